@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.measure import BenchmarkError, Ratio
 from benchmarks.parts import PARTS
 from benchmarks.setting import FULL, QUICK, ROOT, Setting
-from grader.errors import GraderError
+from grader.model.errors import GraderError
 from grader.sandbox.python import ONE_THREAD
 
 

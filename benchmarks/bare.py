@@ -24,8 +24,8 @@ import msgspec
 
 from benchmarks.measure import BenchmarkError
 from grader.checks.engine import Engine
-from grader.course import load_course
 from grader.lms import read_class
+from grader.model.course import load_course
 from grader.sandbox import loader, wire
 from grader.sandbox.messages import Reply
 from grader.sandbox.server import Server, borrowing_this_process

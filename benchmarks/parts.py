@@ -14,7 +14,7 @@ from benchmarks.measure import GRADER, BenchmarkError, Cost, Ratio, median, rati
 from benchmarks.setting import QUICK, ROOT, Setting
 from benchmarks.tools import read_scores, top_scores
 from benchmarks.workload import CHECKS
-from grader.course import Course, read_sources
+from grader.model.course import Course, read_sources
 
 Ratios = Iterator[Ratio]
 

@@ -20,10 +20,10 @@ from urllib.request import HTTPCookieProcessor, Request, build_opener
 
 from msgspec import structs
 
-from grader.course import load_course
 from grader.gradebook import Gradebook, Target, Value
 from grader.gradebook.marks import Kind
-from grader.records import Result, Submission
+from grader.model.course import load_course
+from grader.model.records import Result, Submission
 from grader.similar.compare import Comparison
 
 COURSE = load_course(Path(__file__).parent)

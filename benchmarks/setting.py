@@ -9,7 +9,7 @@ from typing import NamedTuple
 from benchmarks.classes import FORMS, write_class
 from benchmarks.measure import GRADER, BenchmarkError, Cost, run, show
 from benchmarks.tools import Tools, install_peers, top_scores
-from grader.course import COURSE_FILE, Course, load_course
+from grader.model.course import COURSE_FILE, Course, load_course
 
 ROOT = Path(__file__).parents[1]
 

@@ -18,7 +18,7 @@ from benchmarks import workload
 from benchmarks.classes import students, write_files
 from benchmarks.measure import GRADER, BenchmarkError, Cost, run
 from benchmarks.workload import CHECKS, MISTAKES, MODULES, OTHER_WAYS, Answered, Files
-from grader.course import Course
+from grader.model.course import Course
 
 PEERS = ("nbgrader==0.9.6", "otter-grader==7.0.0", "ipykernel")
 IMPORTS = "import numpy as np\nimport bench_data as d\n"

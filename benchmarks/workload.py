@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grader.catalogue import Patch, apply_patch
-from grader.course import Course
+from grader.model.catalogue import Patch, apply_patch
+from grader.model.course import Course
 
 Files = dict[str, bytes]
 

@@ -1,4 +1,4 @@
-from grader.commands import main
+from grader.cli import main
 
 if __name__ == "__main__":
     main()

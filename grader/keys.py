@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
-from grader.course import Course
-from grader.packages import versions
-from grader.records import Submission
+from grader.model.course import Course
+from grader.model.packages import versions
+from grader.model.records import Submission
 
 HARNESS = Path(__file__).parent
 SIDES = ("solutions", "assignment")
@@ -27,7 +27,7 @@ class Keys:
     def __init__(self, course: Course, isolation: str) -> None:
         self.course = course
         harness = [
-            *HARNESS.glob("*.py"),
+            *HARNESS.glob("model/*.py"),
             *HARNESS.glob("sandbox/*.py"),
             *HARNESS.glob("checks/*.py"),
         ]

@@ -8,12 +8,12 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import structs
 
-from grader.batch.pool import Pool
-from grader.course import Course
-from grader.errors import GraderError
 from grader.gradebook import Gradebook
+from grader.grading.pool import Pool
 from grader.lms import read_class
-from grader.records import Record, Result, Submission
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import Record, Result, Submission
 from grader.reports import write_reports, write_students
 from grader.reports.overview import remove_leftovers
 from grader.sandbox import Isolation
@@ -105,7 +105,7 @@ def _pool(
 ) -> Pool:
     if scheduler is None:
         return Pool(course, jobs, isolation, out / CACHE)
-    from grader.batch.cluster import ClusterPool
+    from grader.grading.cluster import ClusterPool
 
     return ClusterPool(course, scheduler, isolation)
 

@@ -1,8 +1,8 @@
 """A small course and made-up results, for tests of the gradebook that need no student code."""
 
-from grader.course import load_course
 from grader.gradebook import Gradebook, Target, Value
-from grader.records import (
+from grader.model.course import load_course
+from grader.model.records import (
     CheckOutline,
     CheckResult,
     NamedMistake,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from grader.course import load_course
+from grader.model.course import load_course
 
 ROOT = Path(__file__).parents[1]
 

@@ -150,7 +150,7 @@ submission_90012:
 
 def set_due(course, due="2026-03-02T23:59:00"):
     """Returns the course, with a due date and 10% off for each day."""
-    from grader.course import load_course
+    from grader.model.course import load_course
 
     path = course.root / "course.toml"
     path.write_text(path.read_text().replace("# due = 2027-01-20T23:59:00", f"due = {due}"))

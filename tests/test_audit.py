@@ -55,7 +55,7 @@ def test_a_new_course_passes_and_is_left_as_it_was(audit, toy):
 
 
 def test_it_needs_no_sandbox(toy, monkeypatch, capsys):
-    from grader.commands.audit import run
+    from grader.cli.audit import run
 
     monkeypatch.setattr("grader.sandbox.available", lambda: False)
     with pytest.raises(typer.Exit) as stop:

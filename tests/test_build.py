@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from grader.authoring.build import generate
 from grader.authoring.leaks import refuse_leaks
 from grader.authoring.stubs import END, START, make_stubs
-from grader.course import load_course
-from grader.errors import GraderError
-from grader.wheel import make_zip, visible_files
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.model.wheel import make_zip, visible_files
 
 
 def snapshot(folder):
@@ -60,7 +60,7 @@ def test_a_new_course_has_its_own_id_and_is_already_built(grader, toy, tmp_path)
     assert f"./{wheel}\n".encode() in shipped["requirements.txt"]
     assert f"numpy=={series}.*".encode() in shipped["requirements.txt"]
     inside = zipfile.ZipFile(io.BytesIO(shipped[wheel])).namelist()
-    assert "grader/course.py" in inside
+    assert "grader/model/course.py" in inside
     assert not [name for name in inside if "solutions/" in name or name.endswith(".pyc")]
 
 

@@ -6,10 +6,10 @@ from textwrap import dedent
 
 import pytest
 
-from grader.batch.pool import Pool
-from grader.course import load_course
-from grader.errors import GraderError
-from grader.records import Submission
+from grader.grading.pool import Pool
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.model.records import Submission
 
 COURSE = """
 id = "small"

@@ -17,7 +17,7 @@ import pytest
 
 import grader as package
 from benchmarks.cluster import LoopbackCluster
-from grader.catalogue import apply_patch, load_mistakes
+from grader.model.catalogue import apply_patch, load_mistakes
 
 pytestmark = pytest.mark.slow
 

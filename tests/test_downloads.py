@@ -26,9 +26,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.authoring.init import create_course
-from grader.errors import GraderError
 from grader.lms import read_class
 from grader.lms.sheet import Sheet, read_points, write_table
+from grader.model.errors import GraderError
 
 
 def utc(*parts):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from grader.checks import expect
-from grader.checks.trial import CheckFailedError
+from grader.checks.evidence import CheckFailedError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

@@ -12,9 +12,9 @@ import pytest
 from books import enter
 from downloads import HALF, RIGHT, put, set_due, under
 
-from grader.errors import GraderError
 from grader.gradebook import Gradebook
 from grader.lms.upload import UPLOADS, write_upload
+from grader.model.errors import GraderError
 
 
 class Trip:

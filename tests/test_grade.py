@@ -14,9 +14,9 @@ import pytest
 from books import enter
 from msgspec import structs
 
-from grader.catalogue import apply_patch, load_mistakes
-from grader.course import ORIGINAL, load_course
 from grader.gradebook import Gradebook
+from grader.model.catalogue import apply_patch, load_mistakes
+from grader.model.course import ORIGINAL, load_course
 from grader.run import grade_class
 
 SLOW = b"import threading\nthreading.Event().wait(0.05)\n"  # Since time.sleep returns at once.

@@ -9,11 +9,11 @@ from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, pro
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.course import load_course
-from grader.errors import GraderError
 from grader.gradebook import Conflict, Gradebook, Target, Value
 from grader.gradebook.database import FILE_NAME
-from grader.records import Plot, Series
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.model.records import Plot, Series
 
 SIGNED = problem("failed", mistakes=(SIGN,))
 SUNDAY = datetime(2027, 3, 14, 17, tzinfo=timezone.utc)  # The day after the due date.

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from grader.authoring.init import create_course
 from grader.authoring.notebook import make_notebook
-from grader.intake import read_submission, tree
-from grader.records import answer_files
+from grader.model.records import answer_files
+from grader.submissions import read_submission, tree
 
 CLEAN = {name: text.encode() for name, text in RIGHT.items()}
 

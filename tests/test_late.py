@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.course import LatePolicy
-from grader.errors import GraderError
 from grader.gradebook.late import lateness, read_moment
-from grader.records import Submission
+from grader.model.course import LatePolicy
+from grader.model.errors import GraderError
+from grader.model.records import Submission
 
 NEW_YORK = ZoneInfo("America/New_York")
 

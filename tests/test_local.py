@@ -17,10 +17,10 @@ from notebooks import cell_with, code, dump, filled, merged, only_code, split
 from grader.authoring.build import build
 from grader.authoring.init import create_course
 from grader.authoring.notebook import make_notebook
-from grader.catalogue import correct_solutions
-from grader.course import load_course
-from grader.errors import GraderError
-from grader.local.work import split_arguments
+from grader.model.catalogue import correct_solutions
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.student.work import split_arguments
 
 CS229 = load_course(Path(__file__).parents[1])
 CRASH = "def standardise(table):\n    print('so far \\x1b[2J')\n    return table.nothing\n"

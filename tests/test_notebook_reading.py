@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from notebooks import cell_with, code, dump, filled, markdown, merged, only_code, split
 
 from grader.authoring.notebook import make_notebook
-from grader.catalogue import correct_solutions
-from grader.course import load_course
-from grader.errors import GraderError
-from grader.intake import read_submission
-from grader.intake.notebook import notebook_files
+from grader.model.catalogue import correct_solutions
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.submissions import read_submission
+from grader.submissions.notebook import notebook_files
 
 COURSE = load_course(Path(__file__).parents[1])
 REFERENCE = COURSE.reference()

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
-from grader.records import CheckResult, NamedMistake, Plot, ProblemResult, Series
+from grader.model.records import CheckResult, NamedMistake, Plot, ProblemResult, Series
 from grader.reports import check_page, render_markdown, write_reports
 from grader.reports.charts import chart
 

@@ -11,7 +11,7 @@ from books import ANSWERED, SIGN, add, enter, make_course, open_book, problem
 from reviewing import eventually, serving
 
 from grader.gradebook import Gradebook
-from grader.review.listing import highlighted
+from grader.web.listing import highlighted
 
 TAG = '"><img src=x onerror=alert(1)>'
 ODD = f"a/b?c&d {TAG}"

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect, sync_playwright
 from reviewing import eventually, serving
 
-from grader.course import load_course
+from grader.model.course import load_course
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)

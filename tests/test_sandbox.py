@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from grader.course import load_course
+from grader.model.course import load_course
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -258,7 +258,7 @@ def test_it_refuses_to_grade_with_no_means_of_confinement(grader, toy, tmp_path)
 def test_the_canary_notices_a_process_that_is_not_confined(toy):
     from grader.checks.canary import prove_sandbox
     from grader.checks.proxy import Link
-    from grader.errors import GraderError
+    from grader.model.errors import GraderError
 
     link = Link(toy, "process")
     with pytest.raises(GraderError, match=r"read a file outside.*open a socket.*start a process"):

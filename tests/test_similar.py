@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.records import Submission
+from grader.model.records import Submission
 from grader.similar.compare import PARTNERS, Comparison
 from grader.similar.fingerprints import fingerprint
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
+from grader.model.text import decode
 from grader.sandbox import wire
-from grader.text import decode
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

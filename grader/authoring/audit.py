@@ -9,15 +9,15 @@ from enum import Enum
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.authoring.probes import ROUNDING, Probe, changes, probe
 from grader.authoring.stubs import make_stubs
-from grader.batch.pool import Pool
-from grader.batch.worker import grade
-from grader.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.checks.sources import reachable
-from grader.course import Course, Table
-from grader.errors import GraderError
 from grader.gradebook.rubric import load_rubrics
-from grader.records import CheckResult, Submission
-from grader.text import decode, read_toml
+from grader.grading.pool import Pool
+from grader.grading.worker import grade
+from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
+from grader.model.course import Course, Table
+from grader.model.errors import GraderError
+from grader.model.records import CheckResult, Submission
+from grader.model.text import decode, read_toml
 
 ACCEPTED = "survivors.toml"
 WIDEST_SPREAD = 0.01  # A right solution that is further off follows another convention.

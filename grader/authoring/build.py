@@ -15,13 +15,13 @@ from grader.authoring.leaks import refuse_leaks, refuse_links
 from grader.authoring.notebook import SET_UP, make_notebook
 from grader.authoring.stubs import make_stubs
 from grader.checks.engine import Engine
-from grader.course import COURSE_FILE, ORIGINAL, Course, read_sources
-from grader.errors import GraderError
-from grader.intake.notebook.sections import handout_sections
+from grader.model.course import COURSE_FILE, ORIGINAL, Course, read_sources
+from grader.model.errors import GraderError
+from grader.model.text import decode
+from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
 from grader.reports.files import write_whole
-from grader.text import decode
-from grader.wheel import install_files, make_zip, visible_files
+from grader.submissions.notebook.sections import handout_sections
 
 
 def build(course: Course, out: Path) -> Path:

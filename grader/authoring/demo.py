@@ -2,10 +2,10 @@
 
 import random
 
-from grader.catalogue import apply_patch, correct_solutions, load_mistakes
-from grader.course import Course
-from grader.records import Submission
-from grader.text import decode
+from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
+from grader.model.course import Course
+from grader.model.records import Submission
+from grader.model.text import decode
 
 # How many problems each student gets wrong, and how many they leave at the end.
 HABITS = (

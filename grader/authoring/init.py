@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from grader.authoring.build import generate, update_assignment
-from grader.course import COURSE_FILE, Course, load_course
-from grader.errors import GraderError
-from grader.wheel import TEMPLATE
+from grader.model.course import COURSE_FILE, Course, load_course
+from grader.model.errors import GraderError
+from grader.model.wheel import TEMPLATE
 
 
 def create_course(folder: Path) -> Course:

@@ -14,11 +14,11 @@ from fnmatch import fnmatch
 from itertools import groupby
 
 from grader.authoring.stubs import solution_lines
-from grader.catalogue import load_mistakes
-from grader.course import Course
-from grader.errors import GraderError
-from grader.text import decode
-from grader.wheel import visible_files
+from grader.model.catalogue import load_mistakes
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.text import decode
+from grader.model.wheel import visible_files
 
 SHORTEST = 24  # Characters. `self.x = x` is no secret.
 Secrets = Iterator[tuple[str, str]]  # A squeezed text, and what it is.

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from grader.course import Course
-from grader.errors import GraderError
-from grader.intake.notebook.sections import (
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.submissions.notebook.sections import (
     ANSWER_CELL,
     ANSWER_HEADING,
     ANSWER_PROMPT,
@@ -31,7 +31,7 @@ to submit it.
 %cd assignment
 ```"""
 
-SET_UP = """from grader.local.kernel import Checker
+SET_UP = """from grader.student.kernel import Checker
 
 checker = Checker()"""
 

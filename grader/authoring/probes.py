@@ -12,7 +12,7 @@ import numpy as np
 from grader.checks.proxy import Remote
 from grader.checks.recording import NUMBER
 from grader.checks.sources import opening_for
-from grader.records import CheckResult, Fault, Submission
+from grader.model.records import CheckResult, Fault, Submission
 
 if TYPE_CHECKING:
     from grader.checks.engine import Engine

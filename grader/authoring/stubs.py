@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from grader.course import Course
-from grader.errors import GraderError
+from grader.model.course import Course
+from grader.model.errors import GraderError
 
 START = "# *** START CODE HERE ***"
 END = "# *** END CODE HERE ***"

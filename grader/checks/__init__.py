@@ -1,9 +1,9 @@
 """The trusted side: pytest checks, and the engine that runs them. Checks import these names."""
 
+from grader.checks.evidence import advise, fail, line, points
 from grader.checks.expect import expect
 from grader.checks.proxy import StudentError, attributes, parameters
 from grader.checks.recording import Call, Recording, record
-from grader.checks.trial import advise, fail, line, points
 
 __all__ = [
     "Call",

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grader.course import Course
-from grader.errors import GraderError
+from grader.model.course import Course
+from grader.model.errors import GraderError
 from grader.sandbox import wire
 from grader.sandbox.messages import Opening
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from grader.catalogue import Mistake, apply_patch, check_examples, load_mistakes
 from grader.checks.bench import Bench
 from grader.checks.diagnosis import Signature, signature_of
 from grader.checks.sources import opening_for
 from grader.checks.verdict import Forms, Verdict
-from grader.errors import GraderError
 from grader.keys import Keys, digest
-from grader.records import Submission
+from grader.model.catalogue import Mistake, apply_patch, check_examples, load_mistakes
+from grader.model.errors import GraderError
+from grader.model.records import Submission
 from grader.sandbox import wire
 
 

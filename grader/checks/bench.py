@@ -11,10 +11,10 @@ from grader.checks.proxy import Link
 from grader.checks.sources import is_untouched
 from grader.checks.suite import Check, Suite
 from grader.checks.verdict import Forms, Verdict, judge
-from grader.course import Course, Problem
-from grader.errors import GraderError
 from grader.keys import reads
-from grader.records import CheckResult
+from grader.model.course import Course, Problem
+from grader.model.errors import GraderError
+from grader.model.records import CheckResult
 from grader.sandbox.messages import Opening
 
 

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from grader.checks.proxy import Link, StudentError
-from grader.course import COURSE_FILE, Course
-from grader.errors import GraderError
+from grader.model.course import COURSE_FILE, Course
+from grader.model.errors import GraderError
 from grader.sandbox import launch
 from grader.sandbox.messages import Opening
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from grader.checks.evidence import Observation
 from grader.checks.expect import same
-from grader.checks.trial import Observation
 from grader.checks.verdict import Verdict
 
 # One form of a named mistake: for each check that it fails, its wrong values by name.

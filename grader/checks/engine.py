@@ -9,9 +9,9 @@ from grader.checks.answers import ComputedAnswers
 from grader.checks.canary import prove_sandbox
 from grader.checks.proxy import Link
 from grader.checks.sources import opening_for
-from grader.course import Course
-from grader.errors import GraderError
-from grader.records import CheckOutline, Outline, ProblemResult, Result, Submission
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import CheckOutline, Outline, ProblemResult, Result, Submission
 from grader.sandbox import Isolation
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import numpy as np
 
 from grader.checks import difference
 from grader.checks.difference import Floats, Parts, is_pandas, show
-from grader.checks.trial import CheckFailedError, Observation, current, fail
+from grader.checks.evidence import CheckFailedError, Observation, current, fail
 
 UpTo = Literal["", "sign", "order", "sign and order"]
 

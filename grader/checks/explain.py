@@ -4,9 +4,9 @@ import builtins
 from typing import NamedTuple
 
 from grader.checks.proxy import StudentError
-from grader.course import Course
+from grader.model.course import Course
+from grader.model.text import clean
 from grader.sandbox.messages import Failure, Opening
-from grader.text import clean
 
 
 class Place(NamedTuple):

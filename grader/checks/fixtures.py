@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import pytest
 
-from grader.checks import trial
+from grader.checks import evidence as trial
 from grader.checks.answers import ComputedAnswers, Reference, StoredAnswers
 from grader.checks.proxy import Link, Student
-from grader.course import Course
+from grader.model.course import Course
 
 
 class Fixtures:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from grader.checks.sources import reachable
 from grader.checks.verdict import Verdict, score_of
-from grader.course import Course
+from grader.model.course import Course
 from grader.sandbox.messages import Opening
 
 

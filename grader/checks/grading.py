@@ -18,13 +18,13 @@ from msgspec.structs import replace
 from grader.checks.baseline import Baseline
 from grader.checks.bench import Bench
 from grader.checks.diagnosis import diagnose
+from grader.checks.evidence import Trial
 from grader.checks.follow_through import better, failed_to_import, lending
 from grader.checks.sources import opening_for, slow_imports
 from grader.checks.suite import Check
-from grader.checks.trial import Trial
 from grader.checks.verdict import OUR_FAULT, Verdict, score_of
 from grader.keys import Keys, digest
-from grader.records import CheckResult, NamedMistake, Plot, ProblemResult, Result, Submission
+from grader.model.records import CheckResult, NamedMistake, Plot, ProblemResult, Result, Submission
 from grader.sandbox import Isolation
 from grader.sandbox.messages import Opening
 

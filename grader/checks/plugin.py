@@ -10,8 +10,8 @@ import pytest
 from grader.checks.fixtures import Fixtures
 from grader.checks.proxy import Link
 from grader.checks.sources import opening_for
-from grader.course import Course, load_course, read_sources
-from grader.records import Submission
+from grader.model.course import Course, load_course, read_sources
+from grader.model.records import Submission
 
 __all__ = ["pytest_addoption", "pytest_collect_file"]
 
@@ -45,7 +45,7 @@ class _Links:
             self.link.reseed = True
 
     def __call__(self, check_file: Path) -> Link:
-        from grader.intake import read_submission
+        from grader.submissions import read_submission
 
         course, named = self.course, self.config.getoption("submission", None)
         if self.link is None:

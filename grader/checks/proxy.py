@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from grader.checks import trial
+from grader.checks import evidence as trial
 from grader.checks.sources import without_script
-from grader.course import Course
-from grader.errors import GraderError
+from grader.model.course import Course
+from grader.model.errors import GraderError
 from grader.sandbox import Isolation, wire
 from grader.sandbox.launch import ChildLostError, make_runner
 from grader.sandbox.messages import MAX_FIGURES, MAX_OUTPUT, Failure, Opening, Reply

@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from grader.checks import trial
+from grader.checks import evidence as trial
 from grader.checks.proxy import StudentError, checked, remote
-from grader.records import Plot
+from grader.model.records import Plot
 from grader.sandbox.messages import Failure
 
 NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,3})?")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from grader.course import Problem
-from grader.records import Submission
+from grader.model.course import Problem
+from grader.model.records import Submission
 from grader.sandbox.messages import Opening
 
 

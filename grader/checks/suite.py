@@ -16,10 +16,10 @@ from typing import Any
 import pytest
 from _pytest.config import _prepareconfig
 
-from grader.checks import trial
+from grader.checks import evidence as trial
 from grader.checks.fixtures import Fixtures
-from grader.course import Course
-from grader.errors import GraderError
+from grader.model.course import Course
+from grader.model.errors import GraderError
 
 UNUSED_PLUGINS = (
     "terminal debugging unittest capture legacypath pastebin junitxml doctest cacheprovider "

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pytest
 
+from grader.checks.evidence import CheckFailedError, Trial
 from grader.checks.explain import explain, explain_survived, place_of
 from grader.checks.proxy import Link, StudentError
 from grader.checks.suite import Check, locate
-from grader.checks.trial import CheckFailedError, Trial
-from grader.course import Course
 from grader.keys import digest
-from grader.records import CheckResult
+from grader.model.course import Course
+from grader.model.records import CheckResult
+from grader.model.text import clean
 from grader.sandbox.messages import MAX_POINTS, MAX_SERIES
-from grader.text import clean
 
 # What a check raises when it is handed a value of a type or shape that it did not expect.
 MISUSE = (TypeError, ValueError, LookupError, AttributeError)

@@ -1,4 +1,4 @@
-"""The Gradebook: the shelf, the log and the summaries, kept in step."""
+"""The Gradebook: the stored results, the log and the summaries, kept in step."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,22 +6,22 @@ from pathlib import Path
 
 from msgspec import json, structs
 
-from grader.course import Course
-from grader.errors import GraderError
 from grader.gradebook import late
 from grader.gradebook.database import FILE_NAME, TABLES, Database
-from grader.gradebook.fingerprint import fingerprint
 from grader.gradebook.grades import Grade, Marks, Scheme, derive
 from grader.gradebook.log import Log
 from grader.gradebook.marks import CLASS_WIDE, Mark, Target, Value, basis, check_value
 from grader.gradebook.rubric import RubricItem, load_rubrics
-from grader.gradebook.shelf import Entry, Shelf
+from grader.gradebook.store import Entry, ResultStore
 from grader.gradebook.summaries import Show, Sort, Summaries
-from grader.records import Outline, Result, Submission
-from grader.text import CONTROL
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
+from grader.model.records import Outline, Result, Submission
+from grader.model.text import CONTROL
 
 
-class Gradebook(Shelf, Log, Summaries):
+class Gradebook(ResultStore, Log, Summaries):
     """The gradebook in the folder `out`. For one thread; any number may be open on one file.
 
     With `create`, it is made if need be, as a demo if `demo`, and takes the place of a demo.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from grader.errors import GraderError
+from grader.model.errors import GraderError
 
 FILE_NAME = "gradebook.sqlite"
 FORMAT = 1

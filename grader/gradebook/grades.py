@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import field, structs
 
-from grader.course import Course
-from grader.gradebook.fingerprint import fingerprint
 from grader.gradebook.late import Lateness, lateness
 from grader.gradebook.marks import Kind, Mark, Target, Value, basis
 from grader.gradebook.rubric import RubricItem
-from grader.records import Outline, ProblemResult, Record, Result, Submission, answer_files
+from grader.model.course import Course
+from grader.model.hashing import fingerprint
+from grader.model.records import Outline, ProblemResult, Record, Result, Submission, answer_files
 
 Answer = Literal["", "not-attempted", "pending", "marked"]  # "" where nothing is written.
 

@@ -4,10 +4,10 @@ import re
 from datetime import datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
-from grader.course import LatePolicy
-from grader.errors import GraderError
 from grader.gradebook.marks import Value
-from grader.records import Record, Submission
+from grader.model.course import LatePolicy
+from grader.model.errors import GraderError
+from grader.model.records import Record, Submission
 
 
 class Lateness(Record, frozen=True, kw_only=True):

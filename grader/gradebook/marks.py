@@ -16,10 +16,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
-from grader.course import Course
-from grader.errors import GraderError
-from grader.gradebook.fingerprint import fingerprint
-from grader.records import Record, answer_files
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
+from grader.model.records import Record, answer_files
 
 MAX_TEXT = 20_000
 

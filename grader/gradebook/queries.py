@@ -28,6 +28,6 @@ def history_length(book: Gradebook, student: str | None) -> int:
     return int(book.db.value("SELECT count(*) FROM log WHERE student = ?", [student]))
 
 
-def shelf_state(book: Gradebook) -> object:
+def store_state(book: Gradebook) -> object:
     """Changes when a submission does: the row that replaces another takes the next number."""
     return book.db.run("SELECT rowid, version FROM students ORDER BY rowid DESC LIMIT 1")

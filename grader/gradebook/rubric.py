@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
-from grader.course import Course, Table
-from grader.text import read_toml
+from grader.model.course import Course, Table
+from grader.model.text import read_toml
 
 
 class RubricItem(Table, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from grader.gradebook.database import Database
 from grader.gradebook.grades import Grade
-from grader.records import Record
+from grader.model.records import Record
 
 Sort = Literal["student", "name", "score", "pending", "status"]
 Show = Literal["all", "needs-attention", "pending", "late", "stale"]

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import convert, json, structs
 
-from grader.course import COURSE_FILE, Course, load_course
-from grader.errors import GraderError
 from grader.gradebook.late import lateness
-from grader.intake import read_submission
-from grader.records import CheckResult, ProblemResult, Result, Submission
+from grader.model.course import COURSE_FILE, Course, load_course
+from grader.model.errors import GraderError
+from grader.model.records import CheckResult, ProblemResult, Result, Submission
+from grader.model.text import clean
 from grader.reports.files import write_whole
-from grader.text import clean
+from grader.submissions import read_submission
 
 ZIP_NAME = "gradescope-autograder.zip"
 
@@ -54,8 +54,8 @@ Test = dict[str, Any]  # One of the `tests` of results.json.
 
 def write_autograder(course: Course, target: Path) -> float:
     """Returns the points that it awards."""
-    from grader.batch.pool import Pool
-    from grader.wheel import install_files, make_zip, visible_files
+    from grader.grading.pool import Pool
+    from grader.model.wheel import install_files, make_zip, visible_files
 
     if target.resolve().is_relative_to(course.assignment):
         raise GraderError("The autograder holds the solutions. Keep it out of assignment/.")
@@ -72,8 +72,8 @@ def write_autograder(course: Course, target: Path) -> float:
 
 def autograde() -> None:
     """Grades the one submission of a run on Gradescope, from the folder that the run starts in."""
-    from grader.batch.pool import Pool
     from grader.checks.engine import Engine
+    from grader.grading.pool import Pool
 
     course = load_course(Path("source/course"))
     submission = read_submission("submission", Path("submission"), course)

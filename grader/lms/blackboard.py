@@ -10,11 +10,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from itertools import takewhile
 
-from grader.errors import GraderError
-from grader.intake.tree import MB, Node
 from grader.lms.protocol import Column, Entry, filled
 from grader.lms.sheet import Row, Sheet, write_table
-from grader.text import decode
+from grader.model.errors import GraderError
+from grader.model.text import decode
+from grader.submissions.tree import MB, Node
 
 NAME = "blackboard"
 KEYS: tuple[str, ...] = ("username",)

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from grader.errors import GraderError
-from grader.intake.tree import Node
 from grader.lms.protocol import Column, Entry, filled
 from grader.lms.sheet import Row, Sheet, write_table
+from grader.model.errors import GraderError
+from grader.submissions.tree import Node
 
 NAME = "brightspace"
 KEYS: tuple[str, ...] = ("brightspaceid",)  # A column that staff add, to tell namesakes apart.

@@ -12,18 +12,18 @@ from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
-from grader.course import Course
-from grader.errors import GraderError
-from grader.intake import read_nodes
-from grader.intake.choose import ARCHIVES, DOCUMENTS
-from grader.intake.handout import Handout
-from grader.intake.tree import ESCAPES, Node, is_clutter, node_at, unzipped
 from grader.lms import blackboard, brightspace, canvas, gradescope, moodle
 from grader.lms.protocol import Entry, Lms
 from grader.lms.roster import Roster, describe
 from grader.lms.sheet import IDS, NAMES, Row, read_sheet, squash
-from grader.records import Submission
-from grader.text import clean
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import Submission
+from grader.model.text import clean
+from grader.submissions import read_nodes
+from grader.submissions.choose import ARCHIVES, DOCUMENTS
+from grader.submissions.handout import Handout
+from grader.submissions.tree import ESCAPES, Node, is_clutter, node_at, unzipped
 
 READERS: tuple[Lms, ...] = (gradescope, moodle, blackboard, brightspace, canvas)
 SUBMITTED = (".zip", ".ipynb", ".py", ".pdf", *ARCHIVES, *DOCUMENTS)

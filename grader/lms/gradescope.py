@@ -5,9 +5,9 @@ from datetime import datetime
 
 from msgspec import DecodeError, Struct, field, yaml
 
-from grader.errors import GraderError
-from grader.intake.tree import MB, Node
 from grader.lms.protocol import Entry
+from grader.model.errors import GraderError
+from grader.submissions.tree import MB, Node
 
 NAME = "gradescope"
 KEYS: tuple[str, ...] = ("email", "emailaddress")

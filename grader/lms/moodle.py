@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from grader.errors import GraderError
-from grader.intake.tree import Node
 from grader.lms.protocol import Column, Entry, filled
 from grader.lms.roster import plain_id
 from grader.lms.sheet import Row, Sheet, squash, write_table
+from grader.model.errors import GraderError
+from grader.submissions.tree import Node
 
 NAME = "moodle"
 KEYS: tuple[str, ...] = ("identifier", "id")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from grader.intake.tree import Node
 from grader.lms.sheet import Row, Sheet
+from grader.submissions.tree import Node
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from grader.errors import GraderError
-from grader.intake.tree import MB
+from grader.model.errors import GraderError
+from grader.model.text import decode
 from grader.reports.files import spreadsheet_text
-from grader.text import decode
+from grader.submissions.tree import MB
 
 MAX_SHEET = 64 * MB
 MAX_TITLE_ROWS = 30

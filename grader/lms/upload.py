@@ -4,13 +4,13 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from grader.course import Course
-from grader.errors import GraderError
 from grader.gradebook import Grade, Gradebook
 from grader.lms import blackboard, brightspace, canvas, moodle
 from grader.lms.protocol import Column, LmsWithUpload
 from grader.lms.roster import Match, Roster, describe
 from grader.lms.sheet import IDS, NAMES, Row, Sheet, read_points, read_sheet, squash
+from grader.model.course import Course
+from grader.model.errors import GraderError
 from grader.reports import student_page
 from grader.reports.files import draft_of, replacing, write_whole
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 from msgspec import msgpack
 
-from grader.records import Plot, Series
+from grader.model.records import Plot, Series
 
 WIDTH, HEIGHT = 840, 520  # Of the plotted area. Twice its size on screen, so integers will do.
 LEFT, TOP, RIGHT, BOTTOM = 136, 16, 36, 92

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from msgspec import json
 
 from grader.gradebook import Grade, Gradebook, ProblemGrade
-from grader.records import ProblemResult, Result
+from grader.model.records import ProblemResult, Result
 from grader.reports.files import PARTIAL, replacing, write_csv
 from grader.reports.pages import FOLDERS, is_page, write_students
 from grader.reports.templating import environment, points

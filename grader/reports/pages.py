@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from msgspec import json, msgpack, structs
 
-from grader.course import Course
 from grader.gradebook import Grade, Gradebook, ProblemGrade
-from grader.gradebook.fingerprint import fingerprint
-from grader.records import CheckResult, Plot, ProblemResult, Result, Submission
+from grader.model.course import Course
+from grader.model.hashing import fingerprint
+from grader.model.records import CheckResult, Plot, ProblemResult, Result, Submission
+from grader.model.text import clean
 from grader.reports.files import replacing
 from grader.reports.templating import environment
-from grader.text import clean
 
 FOLDERS = ("students", "staff")
 STAMP = "<!-- grader page "  # Then a hash of all that the page shows.

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import msgspec
 
-from grader.course import Course
-from grader.errors import GraderError
+from grader.model.course import Course
+from grader.model.errors import GraderError
 from grader.sandbox import launch, wire
 from grader.sandbox.confine import NUMBER, Rules, landlock_abi, missing_means
 from grader.sandbox.python import ENVIRONMENT, python_command

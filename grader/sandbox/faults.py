@@ -6,12 +6,12 @@ import traceback
 from collections.abc import Iterable
 from types import FrameType
 
-from grader.records import Fault
+from grader.model.records import Fault
+from grader.model.text import clean
 from grader.sandbox import figures
 from grader.sandbox.loader import Loader
 from grader.sandbox.messages import Failure
 from grader.sandbox.wire import WireError
-from grader.text import clean
 
 # Where NumPy does not say so itself.
 GONE_FROM_NUMPY = re.compile(

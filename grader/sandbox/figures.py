@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from grader.records import Plot, Series
+from grader.model.records import Plot, Series
 from grader.sandbox.messages import MAX_FIGURES, MAX_POINTS, MAX_SERIES
 
 PACKAGES = ("matplotlib", "mpl_toolkits")

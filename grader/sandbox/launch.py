@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from grader.course import Course
-from grader.errors import GraderError
-from grader.records import Fault
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import Fault
 from grader.sandbox import Isolation, wire
 from grader.sandbox.python import ENVIRONMENT, python_command
 from grader.sandbox.scratch import empty_folder, remove_folder

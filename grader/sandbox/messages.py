@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from grader.records import Fault, Plot
+from grader.model.records import Fault, Plot
 
 MAX_OUTPUT = 128_000  # Bytes of one call's printing that are kept: its start and its end.
 MAX_FIGURES = 12

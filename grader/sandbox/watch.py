@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from grader.course import Limits
-from grader.errors import GraderError
+from grader.model.course import Limits
+from grader.model.errors import GraderError
 from grader.sandbox.launch import ChildLostError
 from grader.sandbox.scratch import is_overfull
 

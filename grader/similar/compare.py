@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from grader.course import Course
-from grader.records import Submission
+from grader.model.course import Course
+from grader.model.records import Submission
+from grader.model.text import clean, decode
 from grader.similar.fingerprints import Prints, fingerprint
-from grader.text import clean, decode
 
 NEIGHBOURS = 12  # Looked at on each side of a student, in the list of a fingerprint's holders.
 PARTNERS = 12  # Scored exactly, for each student.

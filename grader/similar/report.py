@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grader.course import Course
+from grader.model.course import Course
 from grader.reports import environment
 from grader.reports.files import replacing, write_csv
 from grader.similar.compare import Comparison

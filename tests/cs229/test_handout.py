@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from grader.authoring.build import generate
-from grader.batch.pool import Pool
-from grader.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.checks.engine import Engine
-from grader.records import Submission
+from grader.grading.pool import Pool
+from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
+from grader.model.records import Submission
+from grader.model.text import read_toml
 from grader.reports import render_markdown
 from grader.sandbox import wire
-from grader.text import read_toml
 
 DERIVATIONS = ("p01a", "p01c", "p01d", "p02a", "p03a", "p03c", "p04a", "p04c", "p05a")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from grader.batch.pool import Pool
-from grader.catalogue import apply_patch, correct_solutions, load_mistakes
-from grader.records import Submission
+from grader.grading.pool import Pool
+from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
+from grader.model.records import Submission
 from grader.sandbox import wire
 
 POINTS = {"p01b": 11, "p01e": 10, "p02": 14, "p03d": 9, "p05b": 9, "p05c": 7}

@@ -1,0 +1,88 @@
+"""What one check, or one of its fixtures, saw and said while it ran."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grader.model.records import Plot, Series
+
+
+class CheckFailedError(AssertionError):
+    def __init__(self, message: str, detail: str) -> None:
+        super().__init__(f"{message} {detail}".strip())
+        self.message = message
+        self.detail = detail
+
+
+class Observation(NamedTuple):
+    """A value that was not right."""
+
+    name: str
+    value: Any
+    right: Any
+    tolerance: Any = None  # None for an exact comparison.
+
+
+@dataclass
+class Trial:
+    observations: list[Observation] = field(default_factory=list)
+    margins: list[float] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    output: list[str] = field(default_factory=list)
+    figures: list[Plot] = field(default_factory=list)
+    forms: list[tuple[str, str]] = field(default_factory=list)  # Of what each call returned.
+    faults: list[Any] = field(default_factory=list)  # Every StudentError, caught or not.
+
+    def extend(self, other: "Trial") -> None:
+        for name, entries in vars(other).items():
+            if entries:
+                getattr(self, name).extend(entries)
+
+
+_running = [Trial()]
+
+
+def current() -> Trial:
+    return _running[-1]
+
+
+@contextmanager
+def new_trial() -> Iterator[Trial]:
+    _running.append(Trial())
+    try:
+        yield _running[-1]
+    finally:
+        _running.pop()
+
+
+def fail(message: str, detail: str = "") -> NoReturn:
+    """Students see `message`, so it holds no value. `detail` may."""
+    __tracebackhide__ = True
+    raise CheckFailedError(message, detail)
+
+
+def advise(message: str) -> None:
+    current().advice.append(message)
+
+
+def plot(title: str, x_label: str, y_label: str, *series: Series) -> None:
+    current().plots.append(Plot(title=title, x_label=x_label, y_label=y_label, series=series))
+
+
+def points(x: ArrayLike, y: ArrayLike, label: str = "") -> Series:
+    return _series("points", x, y, label)
+
+
+def line(x: ArrayLike, y: ArrayLike, label: str = "") -> Series:
+    return _series("line", x, y, label)
+
+
+def _series(kind: Literal["points", "line"], x: ArrayLike, y: ArrayLike, label: str) -> Series:
+    pairs = np.array([np.ravel(x), np.ravel(y)], float)
+    xs, ys = pairs[:, np.isfinite(pairs).all(axis=0)].tolist()
+    return Series(kind=kind, x=xs, y=ys, label=label)

@@ -1,0 +1,86 @@
+"""`grader audit`."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from grader.cli.options import HERE, CourseFolder, Jobs
+from grader.model.errors import GraderError
+
+if TYPE_CHECKING:
+    from grader.authoring.audit import Audit
+
+
+def run(
+    problems: Annotated[
+        list[str] | None, typer.Argument(help="Problem ids.", show_default="all")
+    ] = None,
+    course: CourseFolder = HERE,
+    jobs: Jobs = None,
+) -> None:
+    """Test the checks: right solutions must pass them, and wrong ones must not."""
+    from grader import sandbox
+    from grader.authoring.audit import Audit
+    from grader.grading.pool import Pool
+    from grader.model.course import load_course
+
+    loaded = load_course(course)
+    chosen = problems or list(loaded.problems)
+    if unknown := [name for name in chosen if name not in loaded.problems]:
+        raise GraderError(f"There is no problem {unknown[0]}. Try: {', '.join(loaded.problems)}.")
+    with (
+        tempfile.TemporaryDirectory(prefix="grader-audit-") as cache,
+        Pool(loaded, jobs, "sandbox" if sandbox.available() else "process", Path(cache)) as pool,
+    ):
+        audit = Audit(loaded, pool, chosen)
+        audit.written(chosen)
+        if audit.the_reference():  # All else is measured against it.
+            audit.the_stubs()
+            print(f"Ran the reference, the stubs and {audit.correct()} other correct solution(s).")
+            print(f"Ran {audit.mistakes()} named mistake(s).", flush=True)
+            audit.mutants()
+            _print_margins(audit)
+            _print_mutants(audit)
+    gaps = dict.fromkeys(" ".join(gap.split()) for gap in audit.gaps)
+    print(f"\n{len(gaps)} gap(s):" if gaps else "\nNo gaps.", *gaps, sep="\n  ")
+    raise typer.Exit(1 if gaps else 0)
+
+
+def _print_margins(audit: "Audit") -> None:
+    width = max(map(len, audit.right), default=0)
+    print(f"\n{'Error, in tolerances (above 1 fails)':{width}}  worst right  nearest wrong")
+    for check in sorted(audit.right, key=lambda check: check.partition("::")[0]):
+        margins = max(audit.right[check], default=None), min(audit.wrong[check], default=None)
+        right, wrong = ("-" if margin is None else f"{margin:.3g}" for margin in margins)
+        print(f"{check:{max(width, 36)}}  {right:>11}  {wrong:>13}")
+
+
+def _print_mutants(audit: "Audit") -> None:
+    from grader.authoring.audit import Fate
+
+    counts = Counter(finding.fate for finding in audit.findings)
+    for fate in Fate:
+        if counts[fate] and fate not in (Fate.WRONG, Fate.RAISES):
+            print(f"\nMutants that {fate.value}:")
+            last = ""
+            for finding in (finding for finding in audit.findings if finding.fate is fate):
+                mutant = finding.mutant
+                place = f"solutions/src/{mutant.file}:{mutant.line}: {finding.evidence}".rstrip()
+                if (heading := f"{place}\n  - {mutant.old}") != last:
+                    print(last := heading)
+                print(f"  + {mutant.new}")
+    print(f"\nOf {len(audit.findings)} mutants:")
+    for fate in filter(counts.get, Fate):
+        print(f"{counts[fate]:6} {fate.value}")
+    caught = counts[Fate.WRONG] + counts[Fate.RAISES]
+    kept = counts[Fate.GAP] + counts[Fate.ACCEPTED]
+    for label, hit, missed in (
+        ("Mutants that change a result and lose points", caught, kept),
+        ("  leaving out the accepted", caught, counts[Fate.GAP]),
+        ("  leaving out those that raise", counts[Fate.WRONG], kept),
+    ):
+        if hit + missed:
+            print(f"{label}: {hit} of {hit + missed} ({hit / (hit + missed):.1%})")

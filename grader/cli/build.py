@@ -1,0 +1,22 @@
+"""`grader build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.cli.options import HERE, CourseFolder
+
+
+def run(
+    course: CourseFolder = HERE,
+    out: Annotated[
+        Path | None, typer.Option(help="The zip's folder.", show_default="dist, in the course")
+    ] = None,
+) -> None:
+    """Regenerate assignment/ from the solutions, and write the students' zip."""
+    from grader.authoring.build import build
+    from grader.model.course import load_course
+
+    loaded = load_course(course)
+    print(f"Wrote {build(loaded, out or loaded.root / 'dist')}. It is all that students need.")

@@ -1,0 +1,53 @@
+"""`grader extend`."""
+
+import difflib
+import getpass
+from typing import Annotated
+
+import typer
+
+from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
+from grader.model.errors import GraderError
+
+
+def run(
+    student: Annotated[str, typer.Argument(help="The student's id, as in grades.csv.")],
+    when: Annotated[
+        str, typer.Argument(help="2027-01-22, '2027-01-22 17:00', or none to take it back.")
+    ],
+    course: CourseFolder = HERE,
+    out: OutFolder = REPORTS,
+    early: Annotated[
+        bool, typer.Option("--early", help="The student has no submission in the gradebook yet.")
+    ] = False,
+) -> None:
+    """Give one student a later due date."""
+    from grader.gradebook import Gradebook, Target, Value
+    from grader.gradebook.late import read_moment
+    from grader.model.course import load_course
+    from grader.reports import write_class_files, write_students
+    from grader.reports.overview import remove_leftovers
+    from grader.reports.templating import moment, points
+
+    loaded = load_course(course)
+    until = None if when.strip().lower() == "none" else read_moment(loaded.late, when)
+    target = Target(kind="extension", student=student)
+    with Gradebook(out, loaded, create=early) as book:
+        remove_leftovers(book)
+        before = book.grade(student) if student in book else None
+        if not (before or early or book.mark(target)):
+            close = difflib.get_close_matches(student, book.students(), n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise GraderError(
+                f"There is no student {student} in the gradebook.{hint} "
+                "If their work is still to come, add --early."
+            )
+        value = Value(when=until) if until else None
+        book.save(target, value, who=getpass.getuser(), seen=book.version(target))
+        typer.echo(f"{student}: due {moment(until)}." if until else f"{student}: no extension.")
+        if before:
+            write_students(book, [student])
+            write_class_files(book)
+            typer.echo(f"Score: {points(before.score)} -> {points(book.grade(student).score)}")
+        if before and loaded.late.cutoff:
+            typer.echo("If another attempt now counts, grade the download again.")

@@ -1,0 +1,119 @@
+"""What a Dask worker holds for one run: a copy of the course, and a `Worker` for each thread."""
+
+import asyncio
+import platform
+import queue
+import subprocess
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from grader.grading.worker import Worker
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.packages import versions
+from grader.model.records import Submission
+from grader.sandbox import Isolation
+
+# Its input closes even if the Dask worker is killed, so the solutions never stay on its disk.
+JANITOR = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
+
+_stations: "weakref.WeakValueDictionary[tuple[str, str], Station]" = weakref.WeakValueDictionary()
+
+
+class Call:
+    """Runs when it is unpickled. Dask then sees only bytes: the scheduler needs none of our code,
+    and on a worker that lacks it only the task fails."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self.parts = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.parts
+
+
+class Station:
+    def __init__(
+        self,
+        run: str,
+        course: Course,
+        files: dict[str, bytes],
+        isolation: Isolation,
+        probe: Submission,
+        key: str,
+        wanted: set[str],
+    ) -> None:
+        """Raises unless the sandbox holds here, and `probe` gets the key that it has at home."""
+        host = _dask_worker()
+        self.probe, self.key = probe, key
+        self.difference = _difference(environment(course), wanted)
+        self.idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+        with ExitStack() as stack:
+            folder = Path(tempfile.mkdtemp(prefix="grader-", dir=host.local_directory)).resolve()
+            janitor = [sys.executable, "-IS", "-c", JANITOR, str(folder)]
+            stack.enter_context(
+                subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True)
+            )
+            copy, cache = replace(course, root=folder / "course"), folder / "cache"
+            cache.mkdir()
+            for name, content in files.items():
+                (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
+                (copy.root / name).write_bytes(content)
+            for _ in range(host.state.nthreads):
+                worker = Worker(copy, isolation, cache)
+                stack.callback(worker.close)
+                self.idle.put(worker)
+            self.ask("outline")
+            self.close = weakref.finalize(self, stack.pop_all().close)
+        _stations[run, host.address] = self
+
+    def ask(self, method: str, *arguments: object) -> object:
+        worker = self.idle.get()
+        try:
+            answer = getattr(worker, method)(*arguments)
+            # Every time, since a process that starts later may find other packages.
+            if worker.grade(self.probe, None, None).key != self.key:
+                raise GraderError(self.difference)
+            return answer
+        finally:
+            self.idle.put(worker)
+
+
+def ask_station(run: str, method: str, *arguments: object) -> tuple[str, object]:
+    """This worker's address, and its answer: an error if it is unfit, None if it has restarted."""
+    address = _dask_worker().address
+    try:
+        station = _stations.get((run, address))
+        return address, station and station.ask(method, *arguments)
+    except Exception as error:
+        return address, GraderError(str(error))
+
+
+async def close_stations(run: str) -> None:
+    for (owner, _), station in list(_stations.items()):
+        if owner == run:
+            await asyncio.to_thread(station.close)
+
+
+def environment(course: Course) -> set[str]:
+    """Only to explain a mismatch. The key decides."""
+    return {f"Python {platform.python_version()}", *versions(course.packages)}
+
+
+def _difference(found: set[str], wanted: set[str]) -> str:
+    if found == wanted:
+        return "Its copy of grader differs from this one, or its packages changed after it started."
+    has, needs = (", ".join(sorted(part)) or "none" for part in (found - wanted, wanted - found))
+    return f"It has {has}, and this run has {needs}."
+
+
+def _dask_worker() -> Any:
+    from distributed import get_worker
+
+    return get_worker()

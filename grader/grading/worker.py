@@ -1,0 +1,146 @@
+"""A process that holds one engine, and grades one submission at a time.
+
+Both ends are ours, so they speak pickle. Closing its input is the only way to stop it, which also
+happens when the main process is killed.
+"""
+
+import gc
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import Outline, Result, Submission
+from grader.sandbox import Isolation
+from grader.sandbox.python import ONE_THREAD, python_command, take_streams
+
+DEAD = (EOFError, OSError, pickle.UnpicklingError)
+
+
+class Worker:
+    def __init__(self, course: Course, isolation: Isolation, cache: Path | None) -> None:
+        self.settings = course, isolation, cache
+        self.process: subprocess.Popen[bytes] | None = None
+        self.closed = False
+        self._outline: Outline | None = None
+
+    def start(self) -> "subprocess.Popen[bytes]":
+        if self.closed:
+            raise GraderError("Grading was stopped.")
+        if self.process is None:
+            self.process = subprocess.Popen(
+                python_command(__name__, "main()"),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | ONE_THREAD,
+                start_new_session=True,  # Ctrl-C is for the main process to handle.
+            )
+            self._outline = None
+            _send(self.process.stdin, self.settings)
+        return self.process
+
+    def outline(self) -> Outline:
+        """Waits until it has loaded the checks and proved its sandbox."""
+        process = self.start()
+        if self._outline is None:
+            answer = _receive(process.stdout)
+            if isinstance(answer, GraderError):
+                self.stop()
+                raise answer
+            self._outline = answer
+        return self._outline
+
+    def grade(
+        self, submission: Submission, previous: Result | None, only: Collection[str] | None
+    ) -> Result:
+        for _ in range(2):
+            try:
+                result: Result = self.call(grade, submission, previous, only)
+                return result
+            except DEAD:
+                self.stop()
+        reason = "The process that was grading it died, twice. Run `grader grade` again."
+        return Result(student=submission.student, status="needs-attention", reason=reason)
+
+    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """Runs `function(engine, *arguments)` there."""
+        self.outline()
+        process = self.start()
+        _send(process.stdin, (function, arguments))
+        return _receive(process.stdout)
+
+    def close(self) -> None:
+        self.closed = True
+        self.stop()
+
+    def stop(self) -> None:
+        process, self.process = self.process, None
+        if process and process.stdin:
+            with suppress(OSError):
+                process.stdin.close()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def grade(engine: Any, *job: object) -> Any:
+    return engine.grade(*job)
+
+
+def _send(pipe: Any, message: object) -> None:
+    if pipe.closed:
+        raise EOFError
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def _receive(pipe: Any) -> Any:
+    return pickle.load(pipe)
+
+
+def main() -> None:
+    incoming, outgoing = take_streams(keep_errors=True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
+        try:
+            _serve(incoming, outgoing)
+        except (GraderError, OSError) as error:
+            print(f"grader: a worker stopped: {error}", file=sys.stderr)
+    os._exit(0)
+
+
+def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    from grader.checks.engine import Engine
+
+    course, isolation, cache = _receive(incoming)
+    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(*DEAD):
+            while True:
+                jobs.put(_receive(incoming))
+        os.kill(os.getpid(), signal.SIGINT)  # Ends even the job in hand, and cleans up.
+
+    try:
+        engine = Engine(course, isolation, hidden=True, cache=cache)
+    except (GraderError, OSError) as error:
+        return _send(outgoing, GraderError(str(error)))
+    with engine:
+        threading.Thread(target=listen, daemon=True).start()
+        gc.freeze()
+        gc.set_threshold(20_000)
+        _send(outgoing, engine.outline())
+        while True:
+            function, arguments = jobs.get()
+            _send(outgoing, function(engine, *arguments))

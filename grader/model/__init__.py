@@ -1,0 +1,1 @@
+"""What every other folder shares: the course, the records and one hash."""

@@ -1,0 +1,158 @@
+"""A course: its `course.toml`, and where its folders are."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from msgspec import DecodeError, Meta, Struct, json, structs
+
+from grader.model.errors import GraderError
+from grader.model.text import decode, read_toml
+
+COURSE_FILE = "course.toml"
+ORIGINAL = "checks/original.json"  # In `assignment/`.
+
+Positive = Annotated[float, Meta(gt=0)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
+Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w-]*$")]
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table that a person types: a misspelt key is an error."""
+
+
+class Limits(Table, frozen=True, kw_only=True):
+    cpu_seconds: Positive = 5  # For one call into student code.
+    memory_mb: Annotated[int, Meta(ge=64)] = 1024
+    scratch_mb: Annotated[int, Meta(gt=0)] = 64
+
+
+class LatePolicy(Table, frozen=True, kw_only=True):
+    timezone: str = "UTC"  # Of every time that is given with no offset.
+    due: datetime | None = None
+    cutoff: datetime | None = None  # Nothing after it counts.
+    grace_minutes: Annotated[float, Meta(ge=0)] = 0
+    percent_per_day: Percent = 0  # Of the score, for each day begun.
+    max_percent: Percent = 100
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{self.timezone!r} is not a time zone like 'Europe/Paris'") from None
+        if self.due and self.cutoff and self.zoned(self.cutoff) < self.zoned(self.due):
+            raise ValueError("the cutoff is before the due date")
+
+    def zoned(self, moment: datetime) -> datetime:
+        return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone))
+
+
+class Problem(Table, frozen=True, kw_only=True):
+    title: str
+    file: Annotated[str, Meta(pattern=r"^(\w+\.py)?$")] = ""  # Empty if it is all written.
+    data: tuple[str, ...] = ("*",)  # The data files that its checks read, as patterns.
+    builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
+    written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.
+
+    @property
+    def module(self) -> str:
+        return self.file.removesuffix(".py")
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    id: Identifier
+    title: str
+    problems: dict[Identifier, Problem]
+    packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
+    shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
+    written: bool = True  # False turns every written part off.
+    limits: Limits = Limits()
+    late: LatePolicy = LatePolicy()
+
+
+class Course(Settings, frozen=True, kw_only=True):
+    root: Path
+
+    @property
+    def assignment(self) -> Path:
+        return self.root / "assignment"
+
+    @property
+    def solutions(self) -> Path:
+        return self.root / "solutions"
+
+    @property
+    def coding(self) -> dict[str, Problem]:
+        return {name: problem for name, problem in self.problems.items() if problem.file}
+
+    def original(self) -> dict[str, str]:
+        """`assignment/` as it was built, for a student's copy holds their work. Empty if unbuilt.
+
+        Each file is there by its path, and stubs and answer templates have their text.
+        """
+        path = self.assignment / ORIGINAL
+        try:
+            return json.decode(path.read_bytes(), type=dict[str, str]) if path.exists() else {}
+        except DecodeError as error:
+            raise GraderError(f"{path} is damaged. Take it from the hand-out again.") from error
+
+    def stubs(self) -> dict[str, bytes]:
+        return {
+            path.removeprefix("src/"): text.encode()
+            for path, text in self.original().items()
+            if path.startswith("src/")
+        } or read_sources(self.assignment / "src")
+
+    def reference(self) -> dict[str, bytes]:
+        return read_sources(self.solutions / "src")
+
+
+def read_sources(folder: Path) -> dict[str, bytes]:
+    """The Python files of one of the course's own folders, as a Submission holds them."""
+    return {
+        path.relative_to(folder).as_posix(): decode(path.read_bytes()).encode()
+        for path in sorted(folder.rglob("*.py"))
+    }
+
+
+def load_course(folder: Path) -> Course:
+    """The course in `folder`, or in the nearest folder above it."""
+    folder = folder.resolve()
+    if not folder.is_dir():
+        raise GraderError(f"{folder} is not a folder.")
+    root = next((up for up in (folder, *folder.parents) if (up / COURSE_FILE).is_file()), None)
+    if root is None:
+        raise GraderError(f"There is no {COURSE_FILE} in {folder}. Name the course with --course.")
+    settings = read_toml(root / COURSE_FILE, Settings)
+    _check_problems(root / COURSE_FILE, settings)
+    fields = structs.asdict(settings)
+    if not settings.written:
+        fields["problems"] = {
+            name: structs.replace(problem, written=0)
+            for name, problem in settings.problems.items()
+            if problem.file
+        }
+    return Course(root=root, **fields)
+
+
+def _check_problems(path: Path, settings: Settings) -> None:
+    earlier: set[str] = set()
+    for name, problem in settings.problems.items():
+        complaint = ""
+        if not problem.file and not problem.written:
+            complaint = "needs a `file`, `written` points, or both"
+        for base in problem.builds_on.keys() - earlier:
+            complaint = f"builds on {base!r}, which is not an earlier problem with a file"
+        if complaint:
+            raise problem_error(path, name, complaint)
+        if problem.file:
+            earlier.add(name)
+
+
+def problem_error(path: Path, name: str, complaint: str) -> GraderError:
+    text = decode(path.read_bytes())
+    header = re.search(rf"problems\.\W?{name}\b", text)
+    line = text.count("\n", 0, header.start()) + 1 if header else 1
+    return GraderError(f"{path}:{line}: problem {name} {complaint}.")

@@ -1,0 +1,142 @@
+"""The frozen records that flow through the harness: a Submission in, a Result out.
+
+Each field says who may see it. Whatever student code produces under a hidden check can carry
+hidden data, so a student's page is built only from fields that are not marked "staff".
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Stored in gradebooks: a new field needs a default."""
+
+
+class Submission(Record, frozen=True, kw_only=True):
+    """One student's work, with the mess of archives, notebooks and encodings taken out."""
+
+    student: str
+    # Code by its path from the source folder ("util.py"), as UTF-8 with "\n" line ends.
+    # Written answers are "written/<problem>.md" and "written/<problem>.pdf"; the PDF of the
+    # whole set is "written/all.pdf", then "all-2.pdf". An untouched answer template is left out.
+    files: dict[str, bytes] = {}
+    unreadable: str = ""  # Why staff must look. Such a submission gets no score.
+    notebook: str = ""  # The notebook that the code came from, if it did.
+    notes: tuple[str, ...] = ()  # How it was read: the attempt that counts, a renamed file.
+    name: str = ""
+    submitted_at: datetime | None = None  # With its time zone.
+    marked_late: bool = False  # The LMS says so, perhaps with no time.
+    group: str = ""
+    lms: dict[str, str] = {}  # What an export needs to address this student.
+    # The problems' files and "<problem>.md" answers that were looked for: no others were kept.
+    sought: tuple[str, ...] = ()
+
+    @property
+    def code(self) -> dict[str, bytes]:
+        """All that checks can reach, and so all that an automatic result depends on."""
+        return {name: text for name, text in self.files.items() if not name.startswith("written/")}
+
+
+def answer_files(problem: str, files: Mapping[str, object]) -> list[str]:
+    """The files that may hold a written answer, the most particular first."""
+    paths = (f"written/{problem}.md", f"written/{problem}.pdf", "written/all.pdf")
+    further = [path for path in files if re.fullmatch(r"written/all-\d+\.pdf", path)]
+    return [path for path in paths if path in files] + further
+
+
+class Series(Record, frozen=True, kw_only=True):
+    kind: Literal["points", "line"]
+    x: list[float]  # Finite, and as many as y.
+    y: list[float]
+    label: str = ""
+
+
+class Plot(Record, frozen=True, kw_only=True):
+    title: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    series: tuple[Series, ...] = ()
+
+
+Outcome = Literal["passed", "failed", "not-attempted", "error"]  # "error" is our fault.
+
+Fault = Literal[
+    "wrong",  # The code ran, and its answer is off.
+    "missing",  # A file, class or function is not there.
+    "syntax",
+    "exception",
+    "package",  # One that the course does not allow.
+    "removed-name",  # One that NumPy no longer has.
+    "timeout",
+    "memory",
+    "too-large",  # Files, threads or a returned value past the limit.
+    "input",
+    "exit",
+    "crash",
+    "blocked",  # The sandbox refused.
+]
+
+
+class CheckResult(Record, frozen=True, kw_only=True):
+    id: str
+    title: str
+    outcome: Outcome
+    score: float
+    max: float
+    message: str = ""  # In our words only.
+    fault: Fault | None = None
+    file: str = ""  # With `line` and `code`: where the student's own code went wrong.
+    line: int = 0
+    code: str = ""
+    mistake: str = ""  # The id of a named mistake.
+    advice: tuple[str, ...] = ()
+    plots: tuple[Plot, ...] = ()  # Staff, if the check is hidden: as are the next three.
+    detail: str = ""  # Values, expected values, exception text.
+    output: str = ""  # What the code printed. Kept for failed checks.
+    figures: tuple[Plot, ...] = ()  # What the code drew.
+    symptom: str = ""  # Staff. Equal for two students who failed in the same way.
+    margin: float | None = None  # Staff. The largest error, in tolerances: above 1 fails.
+    key: str = ""  # A hash of all that the outcome depends on.
+
+
+class NamedMistake(Record, frozen=True, kw_only=True):
+    id: str
+    title: str
+    hint: str
+
+
+class ProblemResult(Record, frozen=True, kw_only=True):
+    """The automatic part of one problem."""
+
+    score: float
+    max: float
+    attempted: bool = True
+    checks: tuple[CheckResult, ...] = ()  # Hidden: they carry the points.
+    public: tuple[CheckResult, ...] = ()  # On public data: students may see all of these.
+    mistakes: tuple[NamedMistake, ...] = ()  # Only what cost points.
+    advice: tuple[str, ...] = ()
+    follow_through: tuple[str, ...] = ()  # Problems whose reference code stood in.
+    key: str = ""
+
+
+class Result(Record, frozen=True, kw_only=True):
+    """What the machine found. Marks and lateness are applied by the gradebook."""
+
+    student: str
+    status: Literal["graded", "needs-attention"]
+    reason: str = ""  # Staff.
+    problems: dict[str, ProblemResult] = {}  # Those with code. May be partial if not graded.
+    key: str = ""  # Empty if the next run should try again.
+
+
+class CheckOutline(Record, frozen=True, kw_only=True):
+    id: str
+    title: str
+    points: float
+
+
+Outline = dict[str, tuple[CheckOutline, ...]]  # The hidden checks of each problem with code.

@@ -1,0 +1,66 @@
+"""Text from files that people saved, and text that goes back to people."""
+
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from charset_normalizer import from_bytes
+
+from grader.model.errors import GraderError
+
+T = TypeVar("T")
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+def decode(raw: bytes) -> str:
+    """Text saved as UTF-8, UTF-16 or Windows-1252, with "\\n" line ends."""
+    # A one-character sample: take the first encoding that fits, and guess no language.
+    match = from_bytes(
+        raw, steps=1, chunk_size=1, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def clean(text: str, limit: int = 2000) -> str:
+    """Printable, and cut in the middle to about `limit` characters."""
+    if len(text) > limit:
+        half = limit // 2
+        text = f"{text[:half]}\n[... {len(text) - 2 * half} characters cut ...]\n{text[-half:]}"
+    return CONTROL.sub("\ufffd", text)
+
+
+def read_toml(path: Path, shape: type[T]) -> T:
+    """A TOML file as `shape`. A mistake in it is a GraderError with the file and line."""
+    try:
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise GraderError(f"{path}: {error.strerror}") from error
+    try:
+        return msgspec.toml.decode(text, type=shape)
+    except msgspec.ValidationError as error:
+        form = ". Give a date with its time, as 2027-01-20T23:59:00" * ("datetime" in str(error))
+        place = f"{path}:{_line_of_error(text, shape, str(error))}"
+        raise GraderError(f"{place}: {error}{form}") from error
+    except msgspec.DecodeError as error:
+        line = re.search(r"line (\d+)", str(error))
+        raise GraderError(f"{path}:{line[1] if line else 1}: {error}") from error
+
+
+def _line_of_error(text: str, shape: type[T], message: str) -> int:
+    """The first line by which the file fails in this way: TOML parsers keep no positions."""
+    lines = text.splitlines()
+    first = None
+    for count in range(len(lines), 0, -1):
+        try:
+            msgspec.toml.decode("\n".join(lines[:count]), type=shape)
+            break
+        except msgspec.ValidationError as error:
+            if str(error) != message:
+                break
+            first = count
+        except msgspec.DecodeError:
+            continue  # Cut inside a value.
+    return first or len(lines)

@@ -1,0 +1,71 @@
+"""Results in a terminal. Student text is cleaned, so it cannot send the terminal commands."""
+
+import os
+import sys
+from textwrap import indent
+
+import typer
+
+from grader.model.course import Course
+from grader.model.records import CheckResult, ProblemResult, Submission
+from grader.model.text import clean
+
+UNANSWERED = "Written parts with no answer yet"
+SHOWN_PRINTS = 12  # The last lines of what a failing check's code printed.
+
+
+def say(text: str = "", colour: str | None = None, depth: int = 0, label: str = "") -> None:
+    wanted = False if os.environ.get("NO_COLOR") else bool(os.environ.get("FORCE_COLOR")) or None
+    encoding = sys.stdout.encoding or "ascii"  # An old Windows console cannot show every letter.
+    text = indent(clean(text), "  " * depth).encode(encoding, "replace").decode(encoding)
+    styled = typer.style(label, colour, bold=True) + text if label else typer.style(text, colour)
+    typer.echo(styled, color=wanted)
+
+
+def passed(result: ProblemResult) -> bool:
+    return result.attempted and all(check.outcome == "passed" for check in result.public)
+
+
+def show_notes(submission: Submission) -> None:
+    for note in submission.notes:
+        say(f" {note}", "yellow", label="note")
+
+
+def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
+    width = max(map(len, results), default=0)
+    for name, result in results.items():
+        heading = f" {name:{width}}  {course.problems[name].title}"
+        if not result.attempted:
+            say(f"{heading}: not attempted", "yellow", label="todo")
+            continue
+        failed = [check for check in result.public if check.outcome != "passed"]
+        count = f" ({len(result.public) - len(failed)}/{len(result.public)})"
+        say(heading + count, "red" if failed else "green", label="FAIL" if failed else "pass")
+        causes: dict[tuple[str, str, int], list[CheckResult]] = {}
+        for check in failed:  # One fault often fails every check: it is told once.
+            causes.setdefault((check.message, check.file, check.line), []).append(check)
+        for checks in causes.values():
+            _show_failure(checks)
+        for base in course.problems[name].builds_on if failed else ():
+            if base in results and not passed(results[base]):
+                say(f"This builds on {base}, so get that right first.", "cyan", depth=2)
+        advice = [*result.advice, *(each for check in result.public for each in check.advice)]
+        for each in dict.fromkeys(advice):
+            say(f"Advice: {each}", "cyan", depth=2)
+
+
+def _show_failure(checks: list[CheckResult]) -> None:
+    check = checks[0]
+    more = f" (and {len(checks) - 1} more)" if checks[1:] else ""
+    say(f"x {check.title}{more}", "red", depth=2)
+    if check.outcome == "error":
+        say("This is a fault in the check, not in your work. Please tell the staff.", depth=3)
+    say(check.message, depth=3)
+    if check.line and not (check.fault == "syntax" and check.detail):  # That quotes it already.
+        say(f"{check.file}:{check.line}: {check.code.strip()}", "yellow", depth=3)
+    if check.detail.strip() and check.detail not in check.message:
+        say(check.detail.rstrip(), depth=3)
+    if lines := check.output.rstrip().splitlines():
+        cut = f" (the last {SHOWN_PRINTS} lines)" if len(lines) > SHOWN_PRINTS else ""
+        say(f"Your code printed{cut}:", depth=3)
+        say(indent("\n".join(lines[-SHOWN_PRINTS:]), "| "), depth=3)

@@ -1,0 +1,64 @@
+"""`grader pack`: the zip to submit, proved by reading it back as grading will."""
+
+import ast
+import tempfile
+import warnings
+from pathlib import Path
+
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.student.display import say, show_notes
+from grader.student.work import (
+    folder_files,
+    own_files,
+    readable,
+    unanswered,
+    unattempted,
+    write_zip,
+)
+
+
+def pack(course: Course, work: Path | None, target: Path) -> None:
+    if target.suffix.lower() != ".zip":
+        raise GraderError(f"{target} must end in .zip.")
+    if work and work.suffix.lower() == ".zip":
+        raise GraderError(f"{work} is packed already. To try it, run: grader check {work}")
+    if not work:
+        files = own_files(course)
+    else:
+        files = folder_files(work) if work.is_dir() else {work.name: work}
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".grader-", dir=target.parent) as scratch:
+        draft = Path(scratch, target.name)  # An earlier zip is kept unless this one is good.
+        write_zip(draft, files)
+        submission = readable(draft, course)
+        no_code, no_answer = unattempted(submission, course), unanswered(submission, course)
+        coded = [name for name in course.coding if name not in no_code]
+        written = [n for n, p in course.problems.items() if p.written and n not in no_answer]
+        if not coded and not written:
+            raise GraderError("There is no work to pack yet. Have you saved your files?")
+        draft.replace(target)
+
+    show_notes(submission)
+    source = f" (from {submission.notebook})" if submission.notebook else ""
+    for names, text, colour in (
+        (coded, f"Code{source}", "green"),
+        (written, "Written answers", "green"),
+        (no_code, "Missing code", "yellow"),
+        (no_answer, "Missing written answers", "yellow"),
+    ):
+        if names:
+            say(f"{text}: {', '.join(names)}", colour)
+    for name, code in submission.files.items():
+        if name.endswith(".py") and (error := _syntax_error(code)):
+            say(f"{name}:{error.lineno}: this file cannot run: {error.msg}", "red")
+    say(f"Submit {target} ({-(-target.stat().st_size // 1000):,} kB).")
+
+
+def _syntax_error(code: bytes) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings(record=True):
+            ast.parse(code.decode().replace("\0", " "))
+    except SyntaxError as error:
+        return error
+    return None

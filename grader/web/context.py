@@ -1,0 +1,117 @@
+"""What every view needs: this request's gradebook, links, paging and the templates."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+from flask import current_app, g, request
+from jinja2 import Environment
+from msgspec import json
+
+from grader.gradebook import Gradebook, Mark, Target, Value
+from grader.model.hashing import fingerprint
+from grader.model.records import answer_files
+from grader.reports import environment
+from grader.reports.overview import shade
+from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
+from grader.web.jobs import Site
+from grader.web.listing import highlighted
+
+
+def site() -> Site:
+    return cast(Site, current_app.config["SITE"])
+
+
+def book() -> Gradebook:
+    if "book" not in g:
+        g.book = site().open()
+    return cast(Gradebook, g.book)
+
+
+def close_book(_error: BaseException | None) -> None:
+    if opened := g.pop("book", None):
+        opened.close()
+
+
+def link(page: str, **query: object) -> str:
+    """Every page is in one folder, so links are relative."""
+    given = urlencode({key: value for key, value in query.items() if value})
+    return f"{page or './'}?{given}" if given else page or "./"
+
+
+def here(**changes: object) -> str:
+    """This page, with another query."""
+    return "?" + urlencode({k: v for k, v in (request.args.to_dict() | changes).items() if v})
+
+
+def veiled(student: str) -> str:
+    """An id in the address bar would give the name away to a marker who has hidden it."""
+    return student.encode().hex()
+
+
+class Paging(NamedTuple):
+    total: int
+    size: int
+
+    @property
+    def last(self) -> int:
+        return max(1, -(-self.total // self.size))
+
+    @property
+    def number(self) -> int:
+        return min(max(request.args.get("page", 1, type=int), 1), self.last)
+
+    @property
+    def offset(self) -> int:
+        return (self.number - 1) * self.size
+
+
+class Field(NamedTuple):
+    """What a form edits. Its value and version come from one entry, so they always agree."""
+
+    target: Target
+    mark: Mark | None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.mark and self.mark.value)
+
+    @property
+    def value(self) -> Value:
+        return (self.mark and self.mark.value) or Value()
+
+    @property
+    def id(self) -> str:
+        return f"form-{fingerprint(self.target)}"
+
+
+def field(kind: Any, student: str = "", problem: str = "", slot: str = "") -> Field:
+    target = Target(kind=kind, student=student, problem=problem, slot=slot)
+    return Field(target, book().mark(target))
+
+
+def work(student: str) -> str:
+    """Changes with the student's files."""
+    return fingerprint(book().entry(student).digests)
+
+
+@cache
+def templates() -> Environment:
+    made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES)
+    made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
+    made.globals.update(request=request, work=work)
+    made.filters.update(
+        highlighted=highlighted,
+        veiled=veiled,
+        shade=shade,
+        answer_files=answer_files,
+        json=lambda value: json.encode(value).decode(),
+        local=lambda when: when.astimezone(ZoneInfo(book().course.late.timezone)),
+    )
+    return made
+
+
+def render(template: str, **values: object) -> str:
+    return templates().get_template(template).render(values)

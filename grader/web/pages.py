@@ -1,0 +1,122 @@
+"""The class table, the groups, one submission, and the history."""
+
+from typing import Any, get_args
+
+from flask import Blueprint, Response, abort, request
+
+from grader.gradebook import queries
+from grader.gradebook.summaries import Show, Sort
+from grader.reports import student_page, stylesheet
+from grader.reports.pages import parts_of
+from grader.web.context import Field, Paging, book, render, site, templates
+
+routes = Blueprint("pages", __name__)
+
+ROWS, GROUPS, MEMBERS = 40, 8, 12  # On one page.
+
+
+def choice(name: str, options: Any) -> Any:
+    """The query's `name`, which is the first of `options` unless it is given."""
+    value = request.args.get(name, next(iter(options), None))
+    return value if value in options else abort(404, f"There is no such {name}.")
+
+
+@routes.get("/")
+def table() -> str:
+    sort, show = choice("sort", get_args(Sort)), choice("show", get_args(Show))
+    search, descending = request.args.get("search", "").strip(), "down" in request.args
+    paging = Paging(book().count(search, show), ROWS)
+    # After a mark for many, the scores shown are right at once, and their order soon after.
+    settling = sort == "score" and site().publisher.running and queries.behind(book()) > ROWS
+    return render(
+        "class.html",
+        grades=book().table(sort, descending, search, show, ROWS, paging.offset, not settling),
+        settling=settling,
+        counts={name: book().count(show=name) for name in get_args(Show)},
+        paging=paging,
+        sort=sort,
+        descending=descending,
+        shown=show,
+        search=search,
+    )
+
+
+@routes.get("/groups")
+def groups() -> str:
+    """A problem's groups or, with `key`, all the members of one."""
+    sizes = queries.group_counts(book())
+    by_size = sorted(book().course.coding, key=lambda name: -sizes.get(name, (0, 0))[1])
+    problem, key = choice("problem", by_size), request.args.get("key")
+    found = [group for group in book().groups(problem) if key in (None, group.key)]
+    if key and found:
+        paging = Paging(max(found[0].size, found[0].excluded), ROWS)
+        limit, offset = ROWS, paging.offset
+    else:
+        paging = Paging(len(found), GROUPS)
+        found, limit, offset = found[paging.offset :][:GROUPS], MEMBERS, 0
+    cards = []
+    for group in found:
+        members, out = (book().members(problem, group.key, o, limit, offset) for o in (False, True))
+        sample = next(iter(members + out), None)
+        verdict = book().result(sample).problems.get(problem) if sample else None
+        cards.append((group, members, out, sample, verdict))
+    return render("groups.html", problem=problem, sizes=sizes, cards=cards, paging=paging, key=key)
+
+
+@routes.get("/student")
+def student() -> str:
+    """One part of a submission: a problem, a file, or the whole."""
+    name, course = request.args.get("id", ""), book().course
+    grade, submission, result = book().grade(name), book().submission(name), book().result(name)
+    parts = {part.id: part for part in parts_of(course, grade, result.problems, staff=True)}
+    lost = [
+        part.id
+        for part in parts.values()
+        if part.result and part.result.attempted and part.result.score < part.result.max
+    ]
+    problem, file = request.args.get("problem", ""), request.args.get("file", "")
+    if request.args.keys() == {"id"} and not (grade.reason or grade.stale or grade.late.unknown):
+        problem = next(iter(lost), "")
+    part = parts.get(problem)
+    file = course.problems[problem].file if part else file
+    owned = {each.file for each in course.coding.values()}
+    comments = {
+        mark.target.place[1]: Field(mark.target, mark)
+        for mark in book().marks(name)
+        if file and mark.target.place[0] == file
+    }
+    return render(
+        "student.html",
+        grade=grade,
+        submission=submission,
+        parts=parts.values(),
+        part=part,
+        file=file,
+        helpers=sorted(path for path in submission.files.keys() - owned if path.endswith(".py")),
+        comments=comments,
+        neighbours=queries.neighbours(book(), name),
+    )
+
+
+@routes.get("/report")
+def report() -> Response:
+    """The page that the student gets. It carries a policy of its own, which allows no script."""
+    name = request.args.get("id", "")
+    notes = book().entry(name).submission.notes
+    page = student_page(book().course, book().grade(name), book().result(name), notes)
+    policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    return Response(page, headers={"Content-Security-Policy": policy})
+
+
+@routes.get("/history")
+def history() -> str:
+    name = request.args.get("id")
+    paging = Paging(queries.history_length(book(), name), 20)
+    marks = book().history(name, paging.size, paging.offset)
+    return render("history.html", marks=marks, paging=paging, student=name)
+
+
+@routes.get("/style.css")
+def style() -> Response:
+    sheets = (templates().get_template(name).render() for name in ("passages.css", "review.css"))
+    return Response("".join((str(stylesheet()), *sheets)), mimetype="text/css")

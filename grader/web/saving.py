@@ -1,0 +1,85 @@
+"""Saving and undoing. Each save names the version that the marker saw."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from flask import Blueprint, request
+from msgspec import Meta, Struct
+
+from grader.gradebook import Conflict, Mark, Target, Value
+from grader.gradebook.late import read_moment
+from grader.model.errors import GraderError
+from grader.web.context import book, render, site, work
+
+routes = Blueprint("saving", __name__)
+
+T = TypeVar("T")
+Name = Annotated[str, Meta(pattern=r"\S", max_length=80)]
+Entry = Annotated[int, Meta(ge=0, lt=2**62)]
+
+
+class Save(Struct, kw_only=True):
+    """A form, as it was typed. "keep" confirms a mark on work that has changed."""
+
+    target: Target
+    seen: Entry
+    who: Name
+    work: str = ""  # The files that the page showed, if it showed any.
+    action: Literal["save", "clear", "keep"] = "save"
+    text: str = ""
+    points: str = ""
+    when: str = ""
+    items: tuple[str, ...] = ()
+
+
+class Undo(Struct):
+    entry: Entry
+    who: Name
+
+
+@routes.post("/save")
+def save() -> dict[str, int]:
+    form = _read(Save)
+    if form.work and form.target.student and form.work != work(form.target.student):
+        raise GraderError("The student's work has changed. Copy your text, and reload the page.")
+    return _saved(book().save(form.target, _value(form), who=form.who, seen=form.seen))
+
+
+@routes.post("/undo")
+def undo() -> dict[str, int]:
+    form = _read(Undo)
+    return _saved(book().undo(form.entry, who=form.who))
+
+
+@routes.errorhandler(Conflict)
+def conflict(error: Conflict) -> tuple[dict[str, Any], int]:
+    theirs = error.current
+    return {"seen": theirs.id if theirs else 0, "html": render("conflict.html", mark=theirs)}, 409
+
+
+def _read(shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(request.get_data(), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise GraderError(f"The request is not understood: {error}.") from error
+
+
+def _value(form: Save) -> Value | None:
+    if form.action == "clear":
+        return None
+    if form.action == "keep":
+        mark = book().mark(form.target)
+        return mark.value if mark else None
+    try:
+        points = float(form.points) if form.points.strip() else None
+    except ValueError:
+        raise GraderError(f"{form.points[:40]!r} is not a number.") from None
+    if form.target.kind == "group" and not (form.text.strip() or points):
+        raise GraderError("Write a comment, give points, or both.")
+    when = read_moment(book().course.late, form.when) if form.when else None
+    return Value(text=form.text.strip(), points=points, items=form.items, when=when)
+
+
+def _saved(mark: Mark) -> dict[str, int]:
+    site().publisher.start()
+    return {"entry": mark.id}

@@ -1,0 +1,99 @@
+"""What would otherwise need the terminal: similar work, a regrade and the exports."""
+
+import os
+import re
+import tempfile
+import threading
+from pathlib import Path
+
+from flask import Blueprint, Response, request, send_file, send_from_directory
+from werkzeug.utils import secure_filename
+
+from grader.gradebook import queries
+from grader.lms.autograder import ZIP_NAME, write_autograder
+from grader.lms.upload import UPLOADS, write_upload
+from grader.model.errors import GraderError
+from grader.web.context import Paging, book, render, site
+
+routes = Blueprint("tools", __name__)
+
+PAIRS = 20  # On one page.
+_exporting = threading.Lock()  # An export replaces the last one's files.
+
+
+@routes.get("/similar")
+def similar() -> str:
+    comparer, state = site().comparer, queries.store_state(book())
+    if state != site().compared:
+        site().compared = state
+        comparer.start()
+    if comparer.running:
+        return render("similar-pairs.html", comparison=None)
+    if comparer.result is None:
+        site().compared = None  # The next visit tries again.
+        raise GraderError(comparer.error)
+    comparison = comparer.result
+    paging = Paging(len(comparison.pairs), PAIRS)
+    pairs = comparison.pairs[paging.offset : paging.offset + PAIRS]
+    asked = (request.args.get("a"), request.args.get("b"))
+    chosen = next((pair for pair in pairs if (pair.a, pair.b) == asked), next(iter(pairs), None))
+    return render(
+        "similar-pairs.html", comparison=comparison, pairs=pairs, chosen=chosen, paging=paging
+    )
+
+
+@routes.get("/regrade")
+def regrade() -> str:
+    return render("regrade.html", running=site().regrader.running)
+
+
+@routes.post("/regrade")
+def start_regrade() -> dict[str, str]:
+    if not site().regrader.running:
+        site().regrader.start()
+    return {}
+
+
+@routes.get("/export")
+def export() -> str:
+    unsettled = {show: book().count(show=show) for show in ("needs-attention", "pending", "stale")}
+    return render("export.html", systems=[*UPLOADS, "gradescope"], unsettled=unsettled)
+
+
+@routes.post("/export")
+def write_export() -> dict[str, str]:
+    lms, given = request.form.get("lms", ""), request.files.get("gradebook")
+    folder = site().out / "export"
+    with _exporting, tempfile.TemporaryDirectory() as scratch:
+        if lms == "gradescope":
+            target = folder / ZIP_NAME
+            summary = f"Set Autograder Points to {write_autograder(book().course, target):g}."
+            return {"html": render("exported.html", files=[target], summary=summary, left_out=[])}
+        if lms not in UPLOADS:
+            raise GraderError("Choose an LMS.")
+        downloaded = None
+        if given and given.filename:
+            downloaded = Path(scratch, secure_filename(given.filename)[-100:] or "gradebook")
+            given.save(downloaded)
+        column = request.form.get("column", "").strip() or None
+        try:
+            upload = write_upload(book(), UPLOADS[lms], folder, downloaded, column)
+        except GraderError as error:  # Its words are about the command's options and paths.
+            message = re.sub("with --(gradebook|column)", "in the form", str(error))
+            raise GraderError(message.replace(scratch + os.sep, "")) from error
+    return {"html": render("exported.html", **upload._asdict())}
+
+
+@routes.get("/download")
+def download() -> Response:
+    name = request.args.get("name", "")
+    return send_from_directory(site().out / "export", name, as_attachment=True)
+
+
+@routes.get("/grades.csv")
+def grades() -> Response:
+    site().publisher.start()
+    site().publisher.wait()
+    if site().publisher.error:
+        raise GraderError(site().publisher.error)
+    return send_file(site().out / "grades.csv", as_attachment=True)

@@ -69,6 +69,16 @@ class Download:
     def __iter__(self) -> Iterator[Submission]:
         return map(self._submission, sorted(self._students))
 
+    def attempts(self) -> Iterator[tuple[Submission, ...]]:
+        """For each student, by id, all of their attempts, oldest first."""
+        for student, entries in sorted(self._students.items()):
+            uploads: dict[datetime | None, list[Entry]] = defaultdict(list)
+            for entry in entries:
+                time = entry.submitted_at and self._course.late.zoned(entry.submitted_at)
+                uploads[time].append(entry)
+            times = sorted(uploads, key=lambda time: time.timestamp() if time else 0)
+            yield tuple(self._attempt(student, uploads[time], time) for time in times)
+
     def _recognise(self, source: Path) -> tuple[Lms | None, list[Entry]]:
         if not source.exists():
             raise GraderError(f"{source} does not exist.")
@@ -184,15 +194,19 @@ class Download:
                 f"{when:%Y-%m-%d %H:%M %Z}."
                 + (" What came later was after the cut-off." if counted != times[-1] else "")
             )
+        read = self._attempt(student, entries, counted)
+        return structs.replace(read, notes=(*notes, *read.notes))
+
+    def _attempt(self, student: str, entries: list[Entry], time: datetime | None) -> Submission:
         read = read_nodes(student, [node for e in entries for node in e.nodes], self._handout)
         address = {key: value for entry in entries for key, value in entry.address.items()}
         return structs.replace(
             read,
             name=clean(entries[0].name),
             group=clean(entries[0].group),
-            submitted_at=counted,
+            group_id=clean(entries[0].group),
+            submitted_at=time,
             marked_late=any(entry.marked_late for entry in entries),
-            notes=(*notes, *read.notes),
             sought=self._handout.sought,
             lms=address | {"from": self.lms} if self.lms else {},
         )

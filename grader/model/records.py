@@ -16,6 +16,18 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Stored in gradebooks: a new field needs a default."""
 
 
+class LmsStatus(Record, frozen=True, kw_only=True):
+    """What an LMS's worksheet says of a student's attempt. Times have their zone."""
+
+    due: datetime | None = None  # The student's due date there, which may be their own.
+    extension: datetime | None = None
+    # The least and most seconds by which it says that the work is late. (0, 0) is on time.
+    late_by: tuple[float, float] | None = None
+    draft: bool = False  # The files were uploaded, and never submitted.
+    reopened: bool = False  # Staff have asked for another attempt, which has not come.
+    locked: bool = False  # The LMS will take no grade.
+
+
 class Submission(Record, frozen=True, kw_only=True):
     """One student's work, with the mess of archives, notebooks and encodings taken out."""
 
@@ -30,7 +42,11 @@ class Submission(Record, frozen=True, kw_only=True):
     name: str = ""
     submitted_at: datetime | None = None  # With its time zone.
     marked_late: bool = False  # The LMS says so, perhaps with no time.
+    lms_status: LmsStatus | None = None  # None if no worksheet came with the download.
+    order: int = 0  # Where an LMS gives no time: higher for a later attempt. 0 if unknown.
+    commit: str = ""  # Set if `submitted_at` is only the time of this commit, by its own clock.
     group: str = ""
+    group_id: str = ""  # The same for all who handed in one piece of work, and for nobody else.
     lms: dict[str, str] = {}  # What an export needs to address this student.
     # The problems' files and "<problem>.md" answers that were looked for: no others were kept.
     sought: tuple[str, ...] = ()

@@ -51,7 +51,9 @@ class Grade(Record, frozen=True, kw_only=True):
     comments: tuple[Comment, ...] = ()  # On no one problem.
     reason: str = ""  # Staff.
     stale: tuple[Target, ...] = ()  # Staff. Marks made on work that has since changed.
+    unsettled: tuple[str, ...] = ()  # Staff. Why it may not leave for the LMS yet.
     group: str = ""
+    group_id: str = ""
     lms: dict[str, str] = field(default_factory=dict)
 
 
@@ -123,6 +125,13 @@ def derive(
     if unread and not result.reason:
         reason = f"{', '.join(unread)}: new since the work was read. Grade the download again."
     pending = [name for name, problem in problems.items() if problem.answer == "pending"]
+    stale = tuple(m.target for m in marks.held if _is_stale(scheme, m, submission, digests))
+    objections = {
+        f"needs attention: {reason}": total is None,
+        f"written answers await a marker ({', '.join(pending)})": pending and not override,
+        "the work has changed since it was marked": stale,
+        "marked late with no time, so staff must set the penalty": late.unknown,
+    }
     return Grade(
         student=submission.student,
         name=submission.name,
@@ -137,8 +146,10 @@ def derive(
         pending=() if override else tuple(pending),
         override=override.text if override else "",
         comments=tuple(marks.comments("")),
-        stale=tuple(m.target for m in marks.held if _is_stale(scheme, m, submission, digests)),
+        stale=stale,
+        unsettled=tuple(why for why, holds in objections.items() if holds),
         group=submission.group,
+        group_id=submission.group_id,
         lms=submission.lms,
     )
 

@@ -51,7 +51,8 @@ class LatePolicy(Table, frozen=True, kw_only=True):
 
 class Problem(Table, frozen=True, kw_only=True):
     title: str
-    file: Annotated[str, Meta(pattern=r"^(\w+\.py)?$")] = ""  # Empty if it is all written.
+    file: Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py)?$")] = ""  # Empty if all is written.
+    names: tuple[str, ...] = ()  # Its top-level names in a shared file. Empty: the whole file.
     data: tuple[str, ...] = ("*",)  # The data files that its checks read, as patterns.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
     written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.

@@ -28,14 +28,37 @@ class LmsStatus(Record, frozen=True, kw_only=True):
     locked: bool = False  # The LMS will take no grade.
 
 
+PASSED_OVER = "passed-over/"
+
+
+class Origin(Record, frozen=True, kw_only=True):
+    path: str  # As it was handed in. What an archive holds lies under the archive's name.
+    upload: int = 1  # Counted among the uploads that were combined.
+
+
+class PassedOver(Record, frozen=True, kw_only=True):
+    """A file that was not used. A part is a problem's file, or "written/<problem>"."""
+
+    key: str  # In `Submission.files`, unless it could not be read. It changes with the content.
+    origin: Origin
+    parts: tuple[str, ...] = ()  # It may be their work, or a better version of it.
+    if_missing: tuple[str, ...] = ()  # It may be their work, if no other was found.
+    why: str = ""  # Why it could not be read.
+    rival: bool = False  # It has as good a claim to its one part as the file that was taken.
+
+
 class Submission(Record, frozen=True, kw_only=True):
     """One student's work, with the mess of archives, notebooks and encodings taken out."""
 
     student: str
     # Code by its path from the source folder ("util.py"), as UTF-8 with "\n" line ends.
-    # Written answers are "written/<problem>.md" and "written/<problem>.pdf"; the PDF of the
-    # whole set is "written/all.pdf", then "all-2.pdf". An untouched answer template is left out.
+    # Written answers are "written/<problem>.md", and any further ones "written/<problem>.2.png";
+    # those to the whole set are "written/all.pdf", then "all-2.pdf". Files that were not used are
+    # under PASSED_OVER. Whatever is still as it was handed out is left out.
     files: dict[str, bytes] = {}
+    origins: dict[str, Origin] = {}  # Of each file that is used, or was left out as untouched.
+    passed_over: tuple[PassedOver, ...] = ()
+    missing: tuple[str, ...] = ()  # The parts for which no work was found.
     unreadable: str = ""  # Why staff must look. Such a submission gets no score.
     notebook: str = ""  # The notebook that the code came from, if it did.
     notes: tuple[str, ...] = ()  # How it was read: the attempt that counts, a renamed file.
@@ -54,14 +77,16 @@ class Submission(Record, frozen=True, kw_only=True):
     @property
     def code(self) -> dict[str, bytes]:
         """All that checks can reach, and so all that an automatic result depends on."""
-        return {name: text for name, text in self.files.items() if not name.startswith("written/")}
+        others = ("written/", PASSED_OVER)
+        return {name: text for name, text in self.files.items() if not name.startswith(others)}
 
 
 def answer_files(problem: str, files: Mapping[str, object]) -> list[str]:
     """The files that may hold a written answer, the most particular first."""
-    paths = (f"written/{problem}.md", f"written/{problem}.pdf", "written/all.pdf")
-    further = [path for path in files if re.fullmatch(r"written/all-\d+\.pdf", path)]
-    return [path for path in paths if path in files] + further
+    form = re.compile(rf"written/(?:{re.escape(problem)}(?:\.(\d+))?|(all)(?:-(\d+))?)\.(\w+)")
+    found = [match for path in files if (match := form.fullmatch(path))]
+    found.sort(key=lambda m: (bool(m[2]), m[4] != "md", m[4] != "pdf", int(m[1] or m[3] or 1)))
+    return [match[0] for match in found]
 
 
 class Series(Record, frozen=True, kw_only=True):

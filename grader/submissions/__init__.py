@@ -8,9 +8,13 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Submission
 from grader.model.text import clean
+from grader.submissions.choices import Doubt, apply_choices, doubts
 from grader.submissions.choose import Chooser
+from grader.submissions.combining import combine
 from grader.submissions.handout import Handout
 from grader.submissions.tree import Node, Walk, node_at
+
+__all__ = ["Doubt", "apply_choices", "combine", "doubts", "read_nodes", "read_submission"]
 
 
 def read_submission(student: str, path: Path, course: Course) -> Submission:

@@ -1,0 +1,93 @@
+"""The one rule for whether a problem was attempted: it has a statement that its stub lacks.
+
+Markers and comments are no evidence, since students delete them.
+"""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+
+from grader.model.course import Problem
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+Statement = tuple[frozenset[str], str]  # The top-level names that it belongs to, and its shape.
+
+
+def is_attempted(problem: Problem, source: bytes | None, stub: bytes) -> bool:
+    """`source` is the student's copy of the problem's file, if they handed one in."""
+    if source is None or source == stub:
+        return False
+    try:
+        own, given = _statements(source), _statements(stub)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return source.split() != stub.split()
+    asked = set(problem.names) or {
+        name for names, shape in given if shape != "import" for name in names
+    }
+    for names, shape in own - given:
+        is_asked = not asked.isdisjoint(names)
+        if shape == "import":  # The answer may be in a module of the student's own.
+            defined = {name for others, _ in own for name in others}
+            if is_asked or ("*" in names and asked - defined):
+                return True
+        elif shape != "def" and (is_asked or not problem.names):
+            return True
+    return False
+
+
+@lru_cache(maxsize=128)
+def _statements(source: bytes) -> frozenset[Statement]:
+    with warnings.catch_warnings(record=True):
+        body = ast.parse(source.decode()).body
+    found: set[Statement] = set()
+    for top in body:
+        if isinstance(top, ast.Import | ast.ImportFrom):
+            found |= {(frozenset([alias.asname or alias.name]), "import") for alias in top.names}
+        else:
+            names = frozenset(_names(top))
+            found |= {(names, shape) for shape in _shapes(top, "")}
+    return frozenset(found)
+
+
+def _names(node: ast.AST) -> Iterator[str]:
+    """What a top-level statement defines, assigns to or calls a method of."""
+    if isinstance(node, Definition):
+        yield node.name
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
+        yield from (part.id for part in ast.walk(node.value) if isinstance(part, ast.Name))
+    elif isinstance(node, ast.Expr):
+        if isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
+            yield getattr(node.value.func.value, "id", "")
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _names(child)
+
+
+def _shapes(node: ast.stmt, inside: str) -> Iterator[str]:
+    if isinstance(node, Definition):
+        yield "def"
+        for child in node.body:
+            yield from _shapes(child, f"{inside}{node.name}.")
+    elif not _says_nothing(node):
+        yield inside + _shape(node, in_call=False)
+
+
+def _shape(node: ast.AST, in_call: bool) -> str:
+    """Editions of a stub differ in the texts and flags that they pass, so those are left out."""
+    if isinstance(node, ast.Constant):
+        return "" if in_call and isinstance(node.value, str | bool) else repr(node.value)
+    word = getattr(node, "id", None) or getattr(node, "attr", None) or type(node).__name__
+    in_call = in_call or isinstance(node, ast.Call)
+    parts = (child for child in ast.iter_child_nodes(node) if not _says_nothing(child))
+    return f"{word}({' '.join(_shape(child, in_call) for child in parts)})"
+
+
+def _says_nothing(node: ast.AST) -> bool:
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Constant)
+    if isinstance(node, ast.Raise):
+        return "NotImplementedError" in ast.dump(node)
+    return isinstance(node, ast.Pass | ast.Import | ast.ImportFrom)

@@ -1,7 +1,9 @@
 """Submissions and downloads for the course that `grader init` makes, written from descriptions."""
 
+import csv
 import io
 import zipfile
+from datetime import date
 
 from grader.authoring.init import TEMPLATE
 
@@ -146,6 +148,23 @@ submission_90012:
 """
     },
 )
+
+
+def worksheet(*rows, columns=("Due date",)):
+    """As Moodle 4.5 writes it. A row is an id, a name, a status, a time and then the `columns`."""
+    text = io.StringIO()
+    table = csv.writer(text)
+    grade = ["Grade", "Maximum Grade", "Grade can be changed"]
+    times = ["Last modified (submission)", "Last modified (grade)"]
+    table.writerow(["Identifier", "Full name", "Status", *columns, *grade, *times])
+    for number, name, status, time, *own in rows:
+        about = [f"Participant {number}", name, f"{status} -  - ", *own]
+        table.writerow([*about, "", "50.00", "Yes", time, "-"])
+    return "\ufeff" + text.getvalue()
+
+
+def march(day, clock="11:59 PM"):
+    return f"{date(2026, 3, day):%A}, {day} March 2026, {clock}"
 
 
 def set_due(course, due="2026-03-02T23:59:00"):

@@ -16,19 +16,22 @@ from downloads import (
     RIGHT,
     SCALE,
     attempt,
+    march,
     put,
     receipt,
     set_due,
     under,
+    worksheet,
     zipped,
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.authoring.init import create_course
-from grader.lms import read_class
+from grader.lms import moodle, read_class
 from grader.lms.sheet import Sheet, read_points, write_table
 from grader.model.errors import GraderError
+from grader.model.records import LmsStatus
 
 
 def utc(*parts):
@@ -42,10 +45,11 @@ def course(tmp_path_factory):
 
 @pytest.fixture(params=["download", "download.zip"])
 def read(request, course, tmp_path):
-    def read(files, roster=None, cutoff=None):
+    def read(files, roster=None):
+        """The download, and each student's last attempt."""
         path = roster and put(tmp_path, {"roster.csv": roster}) / "roster.csv"
-        download = read_class(put(tmp_path / request.param, files), course, path, lambda _: cutoff)
-        students = {submission.student: submission for submission in download}
+        download = read_class(put(tmp_path / request.param, files), course, path)
+        students = {attempts[-1].student: attempts[-1] for attempts in download.attempts()}
         assert len(download) == len(students)
         return download, students
 
@@ -67,9 +71,9 @@ def read(request, course, tmp_path):
 def test_recognises(read, lms, files, ada, bo, time, wrapper):
     download, students = read(under(wrapper, files) | {"__MACOSX/._x": "", ".DS_Store": ""})
     assert download.lms == lms
-    assert students[ada].files == {name: text.encode() for name, text in RIGHT.items()}
+    assert students[ada].code == {name: text.encode() for name, text in RIGHT.items()}
     assert students[ada].submitted_at == time
-    assert students[bo].files.keys() == HALF.keys()
+    assert students[bo].code.keys() == HALF.keys()
     assert students[bo].marked_late == (lms == "canvas")
     assert len(students) == (3 if lms == "gradescope" else 4)
 
@@ -86,11 +90,11 @@ def test_a_plain_class_keeps_its_ids_and_each_fault_stays_with_its_student(read)
 
 def test_a_zip_of_a_plain_class(course, tmp_path):
     files = under("class/s1/", HALF) | under("class/s2/", HALF) | {"class/s2/../../x": ""}
-    first, second = read_class(put(tmp_path / "all.zip", files), course)
+    (first,), (second,) = read_class(put(tmp_path / "all.zip", files), course).attempts()
     assert (first.student, first.unreadable, second.student) == ("s1", "", "s2")
     assert "leaves its archive" in second.unreadable
     for name, prefix in ("class.zip", "class/s1/src/"), ("one.zip", "s1/hw/src/"):
-        (only,) = read_class(put(tmp_path / name, under(prefix, HALF)), course)
+        ((only,),) = read_class(put(tmp_path / name, under(prefix, HALF)), course).attempts()
         assert only.student == "s1"
 
 
@@ -100,22 +104,49 @@ def test_what_is_no_class_is_refused(read):
 
 
 @pytest.mark.parametrize("files", [BLACKBOARD, BRIGHTSPACE], ids=["blackboard", "brightspace"])
-@pytest.mark.parametrize(("cutoff", "number"), [(None, 2), (utc(2, 12), 1), (utc(1), 1)])
-def test_the_latest_attempt_before_the_cutoff_counts_whole(read, files, cutoff, number):
-    ada = next(iter(read(files, cutoff=cutoff)[1].values()))
-    assert ada.files.keys() == (RIGHT if number == 2 else HALF).keys()
-    assert ada.files["scale.py"].decode() == (SCALE if number == 2 else OTHER_SCALE)
-    assert f"Attempt {number} of 2 counts, from {ada.submitted_at:%Y-%m-%d %H:%M}" in ada.notes[0]
+def test_every_attempt_is_read_by_itself_oldest_first(read, files):
+    first, second = next(read(files)[0].attempts())
+    assert first.submitted_at < second.submitted_at
+    assert first.code == {"scale.py": OTHER_SCALE.encode()}
+    assert second.code == {name: text.encode() for name, text in RIGHT.items()}
 
 
 def test_canvas_names(read):
     names = ["team_1_4101_88001_", "zoë_4102_88002_", "anon_x7Kp2_88009_", "a_7_9_"]
+    names += ["zoe\u0308_4104_88004_", "สมศักดิ์_4105_88005_", "शर्मा_LATE_4106_88006_"]
+    names += ["LATE_anon_Qw3rt_88010_", "LATE_anon_12345_88011_"]
     files = {f"{prefix}scale.py": SCALE for prefix in names} | {"bo_4103_text.html": "Sorry"}
+    files |= {"LATE_anon_Qw3rt_88012_correlate.py": RIGHT["correlate.py"]}
     _, students = read(files | {"latecomer.zip": zipped(HALF)})
-    assert {name: bool(each.files) for name, each in students.items()} == {
-        **dict.fromkeys(["4101", "4102", "anon_x7Kp2", "7", "latecomer"], True),
-        "4103": False,
+    assert {name: len(each.code) for name, each in students.items()} == {
+        **dict.fromkeys(["4101", "4102", "4104", "4105", "4106", "7", "latecomer"], 1),
+        **{"anon_x7Kp2": 1, "anon_12345": 1, "anon_Qw3rt": 2, "4103": 0},
     }
+    late = {name for name, each in students.items() if each.marked_late}
+    assert late == {"4106", "anon_Qw3rt", "anon_12345"}
+    assert (students["anon_Qw3rt"].order, students["4101"].order) == (88012, 88001)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("alice_2027_01_20", "bob_2027_01_19"),
+        ("alice_2026_12_20", "bob_2027_11_19"),
+        ("alice_20_12_2026", "bob_12_21_26"),
+        ("alice_20270120_2359_final", "bob_20270119_1015_final"),
+        ("alice_229_1_final", "bob_229_1_final"),
+        ("hw1_alice_2027-01-20-10-00-00_final", "hw1_bob_2027-01-19-10-00-00_final"),
+    ],
+    ids=lambda names: names[0],
+)
+def test_numbers_in_a_plain_class_are_not_taken_for_an_lms_id(read, names):
+    download, students = read({f"{name}.zip": zipped(HALF) for name in names})
+    assert (download.lms, tuple(students)) == ("", names)
+
+
+def test_names_that_differ_only_in_their_vowel_marks_are_two_people(read):
+    download, students = read(under("राम/", HALF), "ID,Name\n1,रमा\n2,राम\n")
+    assert (students["राम"].name, download.missing) == ("राम", {"1": "रमा"})
 
 
 def test_a_blackboard_receipt_gives_the_zone_and_mangled_names(read):
@@ -123,13 +154,13 @@ def test_a_blackboard_receipt_gives_the_zone_and_mangled_names(read):
     text = text.replace("Name:", "Naam:")
     _, students = read({"HW_1_aq_poging_2026-03-02-13-05-09.txt": text, "mangled~1": SCALE})
     assert (list(students), students["aq"].submitted_at) == (["aq"], utc(2, 18, 5, 9))
-    assert students["aq"].files.keys() == {"scale.py"}
+    assert students["aq"].code.keys() == {"scale.py"}
 
 
 def test_a_blackboard_comment_is_not_taken_for_the_list_of_files(read):
     comment = "\tOriginal filename: scale.py\n\tFilename: loose"
     files = attempt("aq", "Ada", "2026-03-02-13-05-09", {"a.txt": ""}, comment=comment)
-    assert not read(files | {"loose": SCALE})[1]["aq"].files
+    assert not read(files | {"loose": SCALE})[1]["aq"].code
 
 
 def test_every_member_of_a_group_is_credited(read):
@@ -139,6 +170,21 @@ def test_every_member_of_a_group_is_credited(read):
         "7302": ("Bo Okoro", "Team Red"),
     }
     assert students["7301"].files == students["7302"].files != {}
+    assert students["7301"].group_id == students["7302"].group_id == "7303"
+
+
+def test_groups_whose_names_differ_only_in_punctuation_stay_apart(read):
+    roster = "ID,Group\na,Lab 1-11\nb,Lab 11-1\nc,lab 11-1\n"
+    download, students = read(under("Lab 11-1/", HALF) | under("lab111/", HALF), roster)
+    assert list(students) == ["b", "c", "lab111"]
+    assert "fits the groups lab 1-11 and lab 11-1" in download.notices[0]
+
+
+def test_an_older_moodle_gives_each_member_a_copy(read):
+    ada, bo = "Ada Quill_7301", "Bo Okoro_7302"
+    files = {f"Team Red-{who}_assignsubmission_file_/scale.py": SCALE for who in (ada, bo)}
+    _, students = read(files, MOODLE_BOOK)
+    assert [each.group_id for each in students.values()] == ["Team Red"] * 2
 
 
 def test_a_folder_is_a_student_before_it_is_a_group(read):
@@ -149,7 +195,9 @@ def test_a_folder_is_a_student_before_it_is_a_group(read):
 def test_times_are_kept_for_a_due_date_that_is_set_later(tmp_path):
     course, folder = create_course(tmp_path / "course"), put(tmp_path / "class", MOODLE)
     sheet = MOODLE_BOOK.replace("Tuesday, 3 March", "mardi 3 mars")
-    ada, bo, *_ = read_class(folder, course, put(tmp_path, {"w.csv": sheet}) / "w.csv")
+    (ada,), (bo,), *_ = read_class(
+        folder, course, put(tmp_path, {"w.csv": sheet}) / "w.csv"
+    ).attempts()
     assert (ada.submitted_at, bo.submitted_at) == (utc(2, 13, 5), None)
 
 
@@ -161,18 +209,56 @@ def test_canvas_groups_come_from_the_roster(read):
 def test_a_moodle_group_is_not_taken_for_the_participant_with_its_number(read):
     download, students = read(under("Team Blue_7303_assignsubmission_file/", HALF), MOODLE_BOOK)
     assert students["7303"].name == "Team Blue"
-    assert "Missing: Cy Sample, Participant 7303." in download.notices
+    assert download.missing["7303"] == "Cy Sample"
+    download, students = read(under("Quill Lab_7301_assignsubmission_file/", HALF), MOODLE_BOOK)
+    assert (students["7301"].name, download.missing["7301"]) == ("Quill Lab", "Ada Quill")
 
 
 def test_the_moodle_worksheet_gives_times(read):
     assert "no submission has a time" in read(MOODLE)[0].notices[0]
     download, students = read(MOODLE, MOODLE_BOOK)
     assert students["7301"].submitted_at == utc(2, 13, 5)
-    assert download.notices == ["Missing: Ed Sample, Participant 7305."]
+    assert (download.notices, download.missing) == ([], {"7305": "Ed Sample"})
 
 
 @pytest.mark.parametrize(
-    "time", ["02/03/2026 13:05", "2 March 2026", "Montag, 2. März 2026, 13:05"]
+    ("status", "said"),
+    [
+        ("Submitted for grading - Graded", {"late_by": (0, 0)}),
+        ("Submitted for grading - 40 secs late", {"late_by": (40, 40)}),
+        ("Submitted for grading - 1 hour late - Graded", {"late_by": (3600, 3659)}),
+        ("Submitted for grading - 1 day 6 hours late", {"late_by": (108000, 111599)}),
+        (
+            f"Submitted for grading - 2 mins 1 sec late - Extension granted until: {march(5)}",
+            {"late_by": (121, 121), "extension": utc(5, 23, 59)},
+        ),
+        ("Draft (not submitted)", {"draft": True}),
+        ("Entwurf (nicht abgegeben)", {"draft": True}),
+        ("Reopened - 12 days 5 hours late", {"reopened": True}),
+    ],
+)
+def test_what_the_moodle_worksheet_says(read, status, said):
+    sheet = worksheet((7, "Ada Quill", status, march(2, "1:05 PM"), march(4)))
+    ada = read(under("Ada Quill_7_assignsubmission_file/", HALF), sheet)[1]["7"]
+    assert ada.lms_status == LmsStatus(due=utc(4, 23, 59), **said)
+    assert ada.submitted_at == (None if "reopened" in said else utc(2, 13, 5))
+
+
+@settings(derandomize=True)
+@given(st.integers(1, 10**8))
+def test_a_delay_lies_within_what_moodle_says_of_it(course, seconds):
+    rest, parts = seconds, []
+    for unit, size in ("year", 31536000), ("day", 86400), ("hour", 3600), ("min", 60), ("sec", 1):
+        count, rest = divmod(rest, size)
+        parts += [f"{count} {unit}{'s' * (count > 1)} " * bool(count)] if count or parts else []
+    text = worksheet((7, "Ada", f"Submitted for grading - {''.join(parts[:2])}late", "-", ""))
+    least, most = moodle.status(Sheet("", text).rows[0], course.late).late_by
+    assert least <= seconds <= most < 2 * least
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["02/03/2026 13:05", "2026-03-02 13:05 IST", "2 March 2026", "Montag, 2. März 2026, 13:05"],
 )
 def test_a_doubtful_time_is_refused(read, time):
     with pytest.raises(GraderError, match=r"roster\.csv:2: cannot be sure what time"):
@@ -182,9 +268,9 @@ def test_a_doubtful_time_is_refused(read, time):
 def test_missing_unknown_and_same_named_students_are_listed(read):
     download, students = read(CANVAS | {"quillada_9999_1_scale.py": SCALE}, CANVAS_BOOK)
     assert students["4101"].name == "Quill, Ada"
-    unknown, missing, same = download.notices
+    unknown, same = download.notices
     assert unknown.startswith("Unknown: 9999 quillada: not in")
-    assert (missing, same[:21]) == ("Missing: Sample, Ed, 4105.", "Same name: 4101, 9999")
+    assert (download.missing, same[:21]) == ({"4105": "Sample, Ed"}, "Same name: 4101, 9999")
 
 
 ROSTER = "ID,Name\n007,Zoë Ünal\ns2,Bo Okoro\n"
@@ -204,7 +290,7 @@ ROSTER = "ID,Name\n007,Zoë Ünal\ns2,Bo Okoro\n"
 def test_a_roster_as_spreadsheets_save_it(read, roster):
     download, students = read(under("007/", HALF) | under("s2/", HALF), roster)
     assert [each.name for each in students.values()] == ["Zoë Ünal", "Bo Okoro"]
-    assert not [notice for notice in download.notices if notice.startswith(("Missing", "Unknown"))]
+    assert not download.missing and not any("Unknown" in notice for notice in download.notices)
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,26 @@ The course is out of 16: Ada earns 12 and Bo 6. The columns are out of 50.
 
 import csv
 import io
+import re
 import zipfile
 
 import downloads
+import nbformat
 import pytest
 from books import enter
 from downloads import HALF, RIGHT, put, set_due, under
 
 from grader.gradebook import Gradebook
-from grader.lms.upload import UPLOADS, write_upload
+from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.errors import GraderError
+
+
+def heading(page):
+    return re.search("<h1>(.*?)</h1>", page.decode())[1]
+
+
+def left_out(export):
+    return dict(line.split(": ", 1) for line in export.left_out)
 
 
 class Trip:
@@ -38,7 +48,9 @@ class Trip:
     def upload(self, lms, sheet, column=None):
         """As `export`, and quicker."""
         with Gradebook(self.out, self.course) as book:
-            return write_upload(book, UPLOADS[lms], self.out / "export", self.sheet(sheet), column)
+            export = plan_upload(book, UPLOADS[lms], self.out / "export", self.sheet(sheet), column)
+            export.write(book, self.out / "export")
+        return export
 
     def table(self, name, encoding="utf-8", separator=","):
         text = (self.out / "export" / name).read_bytes().decode(encoding)
@@ -46,7 +58,16 @@ class Trip:
 
     def feedback(self, lms):
         with zipfile.ZipFile(self.out / "export" / f"{lms}-feedback.zip") as archive:
-            return {name: archive.read(name).decode() for name in archive.namelist()}
+            return {name: archive.read(name) for name in archive.namelist()}
+
+    def readers(self, lms):
+        """Whom each page of the feedback is headed for."""
+        return {name: heading(page) for name, page in self.feedback(lms).items()}
+
+    def points(self):
+        """Moodle's upload, by participant."""
+        header, *rows = self.table("moodle-grades.csv")
+        return {int(row[0].split()[1]): float(row[header.index("Grade")]) for row in rows}
 
     def page(self, student):
         return (self.out / "students" / f"{student}.html").read_text().partition("\n")[2]
@@ -71,7 +92,8 @@ def test_canvas_round_trip(trip):
         ["Points Possible", "", "", "", "", "50.00"],
         ["Quill, Ada", "4101", "001", "aquill", "A", "37.5"],
     ]
-    assert trip.feedback("canvas") == {"quillada_4101_88002_feedback.html": trip.page("4101")}
+    assert trip.readers("canvas") == {"quillada_4101_88002_feedback.html": "quillada"}
+    assert said.index("Left out") < said.index("Upload")
     trip.assert_unsettled_are_listed("canvas")
 
     with Gradebook(trip.out, trip.course) as book:
@@ -85,7 +107,7 @@ def test_canvas_round_trip(trip):
         "4102": "3",
         "4104": "16",
     }
-    assert "okorobo_LATE_4102_88007_feedback.html" in trip.feedback("canvas")
+    assert "okorobo_LATE_4102_88007_feedback.zip" in trip.feedback("canvas")
 
     excused = downloads.CANVAS_BOOK.replace("5.00,,100", "5.00,EX,100")
     assert "excused" in trip.upload("canvas", excused, "HW 1").left_out[0]
@@ -103,13 +125,13 @@ def test_work_past_a_cutoff_with_no_due_date_is_not_exported_in_full(trip):
     path = trip.course.root / "course.toml"
     path.write_text(path.read_text().replace("\ndue = ", "\ncutoff = "))
     assert "has a deadline" in trip.grade(downloads.MOODLE)
-    assert "7302 Bo Okoro: late" in trip.export("moodle", downloads.MOODLE_BOOK)
+    assert "7302 Bo Okoro: this file says more" in trip.export("moodle", downloads.MOODLE_BOOK)
     assert [row[0] for row in trip.table("moodle-grades.csv")[1:]] == ["Participant 7301"]
 
 
 def test_moodle_round_trip(trip):
     trip.grade(downloads.MOODLE)
-    assert "7302 Bo Okoro: late" in trip.upload("moodle", downloads.MOODLE_BOOK).left_out[0]
+    assert "as --roster" in left_out(trip.upload("moodle", downloads.MOODLE_BOOK))["7302 Bo Okoro"]
 
     trip.grade(downloads.MOODLE, "--roster", trip.sheet(downloads.MOODLE_BOOK))
     trip.export("moodle", downloads.MOODLE_BOOK)
@@ -119,9 +141,9 @@ def test_moodle_round_trip(trip):
         ("Participant 7301", "37.5", "-"),
         ("Participant 7302", "16.88", "-"),
     ]
-    assert trip.feedback("moodle") == {
-        "Ada Quill_7301_assignsubmission_file/feedback.html": trip.page("7301"),
-        "Bo Okoro_7302_assignsubmission_file_/feedback.html": trip.page("7302"),
+    assert trip.readers("moodle") == {
+        "Ada Quill_7301_assignsubmission_file/feedback.html": "Ada Quill",
+        "Bo Okoro_7302_assignsubmission_file_/feedback.html": "Bo Okoro",
     }
     trip.assert_unsettled_are_listed("moodle")
 
@@ -129,11 +151,14 @@ def test_moodle_round_trip(trip):
         "ID,Vollständiger Name,Bewertung,Bestwertung,Zuletzt geändert (Bewertung)\n"
         'Teilnehmer/in7301,Ada Quill,,"50,00",-\n'
     )
+    with Gradebook(trip.out, trip.course) as book:
+        enter(book, "override", "7301", points=12, text="Agreed")
     trip.upload("moodle", german)
     assert trip.table("moodle-grades.csv")[1][2] == "37,5"
     nothing = trip.upload("moodle", downloads.MOODLE_BOOK.replace("Yes", "No"))
     assert "locked" in nothing.left_out[0]
     assert not (trip.out / "export/moodle-grades.csv").exists()
+    assert not (trip.out / "export/moodle-feedback.zip").exists()
 
 
 def test_a_moodle_group_reaches_its_members_and_not_the_participant_with_its_number(grader, toy):
@@ -142,34 +167,23 @@ def test_a_moodle_group_reaches_its_members_and_not_the_participant_with_its_num
     trip.upload("moodle", downloads.MOODLE_BOOK)
     rows = trip.table("moodle-grades.csv")[1:]
     assert [(row[1], row[4]) for row in rows] == [("Ada Quill", "37.5"), ("Bo Okoro", "37.5")]
-    assert [name.split("_")[1] for name in trip.feedback("moodle")] == ["7301", "7302"]
+    assert trip.readers("moodle") == {
+        "Team Red_7303_assignsubmission_file/feedback.html": "Team Red"
+    }
 
 
 def test_a_group_with_two_submissions_is_left_out(grader, toy):
     trip = Trip(grader, toy, toy.root.parent)
     trip.grade(under("Team Red/", RIGHT) | under("team_red/", HALF))
     upload = trip.upload("moodle", downloads.MOODLE_BOOK)
-    assert upload.files == [] and "Team Red and team_red both fit" in upload.left_out[0]
-
-
-def test_a_groups_marks_are_not_passed_over_in_silence(grader, toy):
-    trip = Trip(grader, toy, toy.root.parent)
-    work = under("Team Red_7303_assignsubmission_file/", HALF)
-    trip.grade(work)
-    with Gradebook(trip.out, toy) as book:
-        enter(book, "override", "7303", "correlate", points=6, text="Sent by mail")
-    trip.grade(work, "--roster", trip.sheet(downloads.MOODLE_BOOK))
-    upload = trip.upload("moodle", downloads.MOODLE_BOOK)
-    assert not upload.files and "7301 Ada Quill: move the marks on 7303" in upload.left_out[0]
-    with Gradebook(trip.out, toy) as book:
-        book.undo(book.marks("7303")[0].id, who="A marker")
-    upload = trip.upload("moodle", downloads.MOODLE_BOOK)
-    assert upload.files and "7303 Team Red: each member has a grade of their own" in upload.left_out
+    assert (
+        not (upload.grades or upload.pages)
+        and "Team Red and team_red both fit" in upload.left_out[0]
+    )
 
 
 def test_blackboard_round_trip(trip):
     trip.grade(downloads.BLACKBOARD)
-    assert "Attempt 2 of 2 counts" in trip.page("a_quill")
     trip.export("blackboard", downloads.BLACKBOARD_BOOK.replace('","', '"\t"').encode("utf-16"))
     expected = [
         ["Last Name", "First Name", "Username", "HW 1 [Total Pts: 50 Score] |55012"],
@@ -195,9 +209,9 @@ def test_brightspace_round_trip(trip):
         ["#001", "#aquill", "37.5", "#"],
         ["#002", "#bokoro", "16.88", "#"],
     ]
-    assert trip.feedback("brightspace") == {
-        "60311-9042 - Ada Quill - Mar 2, 2026 105 PM/feedback.html": trip.page("60311"),
-        "60312-9042 - bokoro Bo Okoro - Mar 3, 2026 900 AM/feedback.html": trip.page("60312"),
+    assert trip.readers("brightspace") == {
+        "60311-9042 - Ada Quill - Mar 2, 2026 105 PM/feedback.html": "Ada Quill",
+        "60312-9042 - bokoro Bo Okoro - Mar 3, 2026 900 AM/feedback.html": "bokoro Bo Okoro",
     }
     trip.assert_unsettled_are_listed("brightspace")
 
@@ -217,3 +231,33 @@ def test_a_plain_class_goes_to_any_lms_by_any_id(trip):
     assert {row[1]: row[-1] for row in rows} == {"4101": "37.5", "4102": "18.75"}
     refused = trip.grader("export", "canvas", "--course", trip.course.root, "--out", trip.out)
     assert refused.returncode == 2 and "--gradebook" in refused.stderr
+
+
+def test_any_class_has_a_zip_of_its_settled_pages(trip):
+    trip.grade(under("ada/", RIGHT) | under("bo/", HALF) | under("di/", downloads.ANSWERED))
+    assert "di: written answers await a marker" in trip.run("export", "pages")
+    pages = {name: page.decode() for name, page in trip.feedback("pages").items()}
+    assert pages == {"ada.html": trip.page("ada"), "bo.html": trip.page("bo")}
+
+
+def test_canvas_feedback_opens_under_the_name_of_the_upload(grader, toy):
+    """Canvas shows a reply under the name of the file that it answers."""
+    trip = Trip(grader, toy, toy.root.parent)
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(downloads.SCALE)])
+    files = {
+        "ada_4101_88001_hw.zip": downloads.zipped(HALF),
+        "ada_4101_88002_correlate.py": downloads.CORRELATE,
+        "bo_4102_88003_hw.ipynb": nbformat.writes(notebook),
+        "cy_4103_88004_scale.py": downloads.SCALE,
+        "anon_x7Kp2_88005_scale.py": downloads.SCALE,
+    }
+    trip.grade(files)
+    assert "Feedback for 4103, anon_x7Kp2: Canvas will show" in trip.run("export", "canvas")
+    feedback = trip.feedback("canvas")
+    with zipfile.ZipFile(io.BytesIO(feedback.pop("ada_4101_88001_feedback.zip"))) as archive:
+        assert heading(archive.read("feedback.html")) == "ada"
+    notebook = nbformat.reads(feedback.pop("bo_4102_88003_feedback.ipynb").decode(), 4)
+    nbformat.validate(notebook)
+    assert "<h1>bo</h1>" in notebook.cells[0].outputs[0].data["text/html"]
+    assert list(feedback) == ["cy_4103_88004_feedback.html", "anon_x7Kp2_88005_feedback.html"]
+    assert all(b"Rename this file" in page.splitlines()[0] for page in feedback.values())

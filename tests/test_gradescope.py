@@ -88,15 +88,22 @@ def test_results_hold_nothing_that_code_said_under_a_hidden_check(autograder):
     assert results["output_format"] == results["test_output_format"] == "text"
 
 
-def test_our_fault_or_an_unread_submission_is_never_a_zero(autograder):
+def test_our_fault_is_never_a_zero(autograder):
     unfinished = [autograder.run(RIGHT)]  # Nothing is installed.
-    unread = autograder.use_this_python().run({"work.rar": "Rar!"})
+    autograder.use_this_python()
     hidden = autograder.root / "source/course/solutions/checks/test_scale.py"
     hidden.write_text(hidden.read_text().replace("answers.scores", "answers.misspelt"))
     unfinished.append(autograder.run(RIGHT))
     assert all("our fault" in results["output"] for results in unfinished)
-    assert "work.rar" in unread["output"] and autograder.done.returncode
-    assert not any({"score", "tests"} & results.keys() for results in [*unfinished, unread])
+    assert autograder.done.returncode
+    assert not any({"score", "tests"} & results.keys() for results in unfinished)
+
+
+def test_a_student_sees_at_once_why_their_work_was_not_read(autograder):
+    results = autograder.use_this_python().run({"work.rar": "Rar!"})
+    (test,) = results["tests"]
+    assert "work.rar" in test["output"] and test["visibility"] == "visible"
+    assert (results["score"], autograder.done.returncode) == (0, 0)
 
 
 def assert_confined(autograder, prefix):

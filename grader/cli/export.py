@@ -17,10 +17,16 @@ class System(str, Enum):
     blackboard = "blackboard"
     brightspace = "brightspace"
     gradescope = "gradescope"
+    pages = "pages"
 
 
 def run(
-    lms: Annotated[System, typer.Argument(help="Where the files will go.", case_sensitive=False)],
+    lms: Annotated[
+        System,
+        typer.Argument(
+            help="Where the files will go. `pages` suits any class.", case_sensitive=False
+        ),
+    ],
     course: CourseFolder = HERE,
     out: OutFolder = REPORTS,
     gradebook: Annotated[
@@ -30,29 +36,35 @@ def run(
         str | None, typer.Option(help="The assignment's column, if that file has several.")
     ] = None,
 ) -> None:
-    """Write the grades and feedback to upload to an LMS, or an autograder for Gradescope."""
+    """Write the grades and feedback for an LMS, a zip of pages, or an autograder for Gradescope."""
     from grader.gradebook import Gradebook
     from grader.lms.autograder import ZIP_NAME, write_autograder
-    from grader.lms.upload import UPLOADS, write_upload
+    from grader.lms.export import plan_pages
+    from grader.lms.upload import UPLOADS, plan_upload
     from grader.model.course import load_course
+    from grader.model.text import clean
 
     loaded, folder = load_course(course), out / "export"
+    if (gradebook or column) and lms.value not in UPLOADS:
+        raise GraderError(f"`grader export {lms.value}` takes no --gradebook or --column.")
     if lms is System.gradescope:
-        if gradebook or column:
-            raise GraderError(
-                "Gradescope runs an autograder, and takes no --gradebook or --column."
-            )
         target = folder / ZIP_NAME
         points = write_autograder(loaded, target)
         typer.echo(f"Upload {target}, and set Autograder Points to {points:g}.")
         typer.echo("It holds the solutions, so it is for staff only.")
         return
     with Gradebook(out, loaded) as book:
-        upload = write_upload(book, UPLOADS[lms.value], folder, gradebook, column)
-    typer.echo(upload.summary)
-    title = f"Left out ({len(upload.left_out)}), as {folder / lms.value}-left-out.txt lists"
-    show_list(title, upload.left_out, rest="that file")
-    for path in upload.files:
-        typer.echo(f"Upload {path}")
-    if not upload.files:
+        if lms is System.pages:
+            export = plan_pages(book)
+        else:
+            export = plan_upload(book, UPLOADS[lms.value], folder, gradebook, column)
+        title = f"Left out ({len(export.left_out)}), as {folder / lms.value}-left-out.txt lists"
+        show_list(title, export.left_out, rest="that file")
+        typer.echo(export.summary)
+        for notice in export.notices:
+            typer.echo(clean(notice))
+        files = export.write(book, folder)
+    for path in files:
+        typer.echo(f"{'Wrote' if lms is System.pages else 'Upload'} {path}")
+    if not files:
         typer.echo("There is nothing to upload yet.")

@@ -21,12 +21,14 @@ def run(
     from grader.model.text import clean
     from grader.similar.compare import Comparison
     from grader.similar.report import write_similar
+    from grader.submissions import combine
 
     loaded = load_course(course)
     download = read_class(submissions, loaded)
 
     def readable() -> Iterator[Submission]:
-        for submission in download:
+        for attempts in download.attempts():
+            submission = combine(attempts, loaded)
             if submission.unreadable:
                 typer.echo(clean(f"Left out {submission.student}: {submission.unreadable}"))
             else:

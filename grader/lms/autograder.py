@@ -78,8 +78,9 @@ def autograde() -> None:
     course = load_course(Path("source/course"))
     submission = read_submission("submission", Path("submission"), course)
     report: dict[str, Any] = {"output_format": "text", "test_output_format": "text"}
-    if failure := submission.unreadable:
-        report["output"] = f"This submission has no score. {failure} Put that right, and resubmit."
+    failure = ""
+    if submission.unreadable:
+        report |= _not_read(submission)
     else:
         with Pool(course, jobs=1) as pool:
             ((_, result),) = pool.grade([(submission, None)])
@@ -91,6 +92,16 @@ def autograde() -> None:
     write_whole(Path("results/results.json"), json.encode(report))
     if failure:
         raise SystemExit(failure)  # Only staff see what a run prints.
+
+
+def _not_read(submission: Submission) -> dict[str, Any]:
+    """Gradescope shows a student nothing of a result that has no score."""
+    text = (
+        f"This submission could not be read, so nothing in it was graded. {submission.unreadable} "
+        "Put that right and resubmit, or tell the staff."
+    )
+    test = {"name": "Not read", "status": "failed", "output": text, "visibility": "visible"}
+    return {"score": 0, "output": text, "tests": [test]}
 
 
 def _public_tests(course: Course, results: dict[str, ProblemResult]) -> list[Test]:

@@ -4,14 +4,15 @@ Each attempt has a receipt, `<title>_<username>_attempt_<time>.txt`, in the site
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from itertools import takewhile
 
-from grader.lms.protocol import Column, Entry, filled
-from grader.lms.sheet import Row, Sheet, write_table
+from grader.lms.protocol import Column, Entry, Feedback, filled
+from grader.lms.sheet import ZONES, Row, Sheet, write_table
+from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import decode
 from grader.submissions.tree import MB, Node
@@ -20,16 +21,14 @@ NAME = "blackboard"
 KEYS: tuple[str, ...] = ("username",)
 
 PATTERN = re.compile(
-    r"(?P<attempt>(?P<owner>.+?)_[^_]+_(?P<time>\d{4}(?:-\d\d){5}))(?:\.txt|_(?P<file>.+))"
+    r"(?P<attempt>(?P<owner>.+?)_(?P<word>[^_]+)_(?P<time>\d{4}(?:-\d\d){5}))"
+    r"(?:\.txt|_(?P<file>.+))"
 )
 HEADER = re.compile(r"(?P<title>.*) \[[^\]]*: (?P<points>[\d.,]+) ?(?P<kind>[^\]]*)\] ?\|\d+")
 NOT_POINTS = ("text", "percentage", "letter", "complete/incomplete")
-# Abbreviations that have one meaning. Any other is taken for the course's zone.
-ZONES = {"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EDT": -4, "EST": -5, "CDT": -5}
-ZONES |= {"MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "AEST": 10, "AEDT": 11}
 
 
-def read(nodes: Sequence[Node]) -> Iterator[Entry]:
+def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     attempts: dict[str, list[tuple[re.Match[str], Node]]] = {}
     loose = {}  # Some stored names are mangled, and only a receipt says whose they are.
     for node in nodes:
@@ -46,6 +45,8 @@ def read(nodes: Sequence[Node]) -> Iterator[Entry]:
     title = next((f"{_value(lines[1])}_" for lines in receipts.values() if lines), "\0")
     for attempt, parts in attempts.items():
         lines, owner = receipts.get(attempt, []), parts[0][0]["owner"]
+        if not lines and parts[0][0]["word"] != "attempt":
+            continue  # Such as hw1_ada_<time>_work.zip, where the word is the student.
         student = owner[len(title) :] if owner.startswith(title) else owner.rpartition("_")[2]
         name = _value(lines[0]) if lines else ""
         if person := re.fullmatch(r"(.*) \(([^()]+)\)", name):
@@ -86,8 +87,8 @@ def grade_file(sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[st
     return ".csv", write_table(rows, quoted=True).encode("utf-8-sig")
 
 
-def feedback_name(student: str, address: dict[str, str], row: Row | None) -> str:
-    return ""  # Blackboard takes no zip of feedback.
+def feedback(address: Mapping[str, str], row: Row | None) -> Feedback:
+    return Feedback()  # Blackboard takes no zip of feedback.
 
 
 def _receipt(node: Node) -> list[str]:

@@ -4,12 +4,13 @@ No gradebook file has that user id, so students are found there by name.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from grader.lms.protocol import Column, Entry, filled
+from grader.lms.protocol import Column, Entry, Feedback, filled
 from grader.lms.sheet import Row, Sheet, write_table
+from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.submissions.tree import Node
 
@@ -26,7 +27,7 @@ HEADER = re.compile(
 LINE_END = "End-of-Line Indicator"
 
 
-def read(nodes: Sequence[Node]) -> Iterator[Entry]:
+def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     from dateutil import parser
 
     for node in nodes:
@@ -70,5 +71,5 @@ def grade_file(sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[st
     return ".csv", write_table([[*header, LINE_END], *([*row, "#"] for row in rows)]).encode()
 
 
-def feedback_name(student: str, address: dict[str, str], row: Row | None) -> str:
-    return f"{address['folder']}/feedback.html" if "folder" in address else ""
+def feedback(address: Mapping[str, str], row: Row | None) -> Feedback:
+    return Feedback(f"{address['folder']}/feedback.html" if "folder" in address else "")

@@ -8,14 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from posixpath import splitext
 from weakref import finalize
-from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
-from grader.lms import blackboard, brightspace, canvas, gradescope, moodle
+from grader.lms import blackboard, brightspace, canvas, github, gradescope, moodle, nbgrader
 from grader.lms.protocol import Entry, Lms
-from grader.lms.roster import Roster, describe
-from grader.lms.sheet import IDS, NAMES, Row, read_sheet, squash
+from grader.lms.roster import Match, Roster, describe
+from grader.lms.sheet import GROUPS, IDS, NAMES, Row, read_sheet, squash
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Submission
@@ -25,13 +24,13 @@ from grader.submissions.choose import ARCHIVES, DOCUMENTS
 from grader.submissions.handout import Handout
 from grader.submissions.tree import ESCAPES, Node, is_clutter, node_at, unzipped
 
-READERS: tuple[Lms, ...] = (gradescope, moodle, blackboard, brightspace, canvas)
+READERS: tuple[Lms, ...] = (gradescope, moodle, blackboard, brightspace, canvas, github, nbgrader)
 SUBMITTED = (".zip", ".ipynb", ".py", ".pdf", *ARCHIVES, *DOCUMENTS)
 MAX_WRAPPERS = 3  # Folders or zips around the class.
 
 
 class Download:
-    """The class's submissions, by student id. Each is read only when it is reached."""
+    """The attempts of a class. Each student's are read only when they are reached."""
 
     def __init__(
         self,
@@ -42,21 +41,27 @@ class Download:
         cache: Path | None = None,
     ) -> None:
         self.notices: list[str] = []
-        self._course, self._cutoff, self._handout = course, cutoff, Handout(course, cache)
+        self.missing: dict[str, str] = {}  # The roster's students with no work here: id to name.
+        self._course, self._handout = course, Handout(course, cache)
+        self._has_deadline = bool(course.late.due or course.late.cutoff)
+        self._cutoff = cutoff
         self._zips = ExitStack()
         finalize(self, self._zips.close)
-        lms, entries = self._recognise(source)
+        sheet = read_sheet(roster) if roster else None
+        lms, entries, folder = self._recognise(source)
+        if not lms and sheet and github.KEYS[0] in sheet.columns:
+            lms = github
+        if lms is github:
+            entries = github.by_login(entries, folder, sheet.rows if sheet else (), course)
         self.lms = lms.NAME if lms else ""
-        if roster:
-            entries = self._enrol(
-                entries, Roster(read_sheet(roster), lms.KEYS if lms else IDS + NAMES)
-            )
+        if sheet:
+            entries = self._enrol(entries, Roster(sheet, lms.KEYS if lms else IDS + NAMES))
         self._students: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             self._students[entry.student].append(entry)
         self._note_namesakes()
         timed = lms is canvas or any(entry.submitted_at for entry in entries)
-        if (course.late.due or course.late.cutoff) and not timed:
+        if self._has_deadline and not timed:
             self.notices.append(
                 "The course has a deadline, but no submission has a time, so none counts as late. "
                 "Give --roster a file with times, such as Moodle's grading worksheet."
@@ -67,38 +72,49 @@ class Download:
         return len(self._students)
 
     def __iter__(self) -> Iterator[Submission]:
-        return map(self._submission, sorted(self._students))
+        self.notices += [f"Missing: {name}, {student}." for student, name in self.missing.items()]
+        for attempts in self.attempts():
+            last = self._cutoff(attempts[0].student)
+            counted = [
+                a for a in attempts if not (last and a.submitted_at and a.submitted_at > last)
+            ]
+            yield counted[-1] if counted else attempts[0]
 
     def attempts(self) -> Iterator[tuple[Submission, ...]]:
         """For each student, by id, all of their attempts, oldest first."""
         for student, entries in sorted(self._students.items()):
-            uploads: dict[datetime | None, list[Entry]] = defaultdict(list)
+            uploads: dict[float, list[Entry]] = defaultdict(list)
             for entry in entries:
-                time = entry.submitted_at and self._course.late.zoned(entry.submitted_at)
-                uploads[time].append(entry)
-            times = sorted(uploads, key=lambda time: time.timestamp() if time else 0)
-            yield tuple(self._attempt(student, uploads[time], time) for time in times)
+                time = self._zoned(entry)
+                uploads[time.timestamp() if time else 0].append(entry)
+            yield tuple(self._attempt(student, uploads[time]) for time in sorted(uploads))
 
-    def _recognise(self, source: Path) -> tuple[Lms | None, list[Entry]]:
+    def _recognise(self, source: Path) -> tuple[Lms | None, list[Entry], str]:
+        """Who wrote the download, what it holds, and the name of the folder that holds it."""
         if not source.exists():
             raise GraderError(f"{source} does not exist.")
         root = node_at(source)
         if not (root.list or root.is_zip):
             raise GraderError(f"{source} is neither a folder nor a zip.")
-        levels = [self._inside(root)]
+        levels, folder = [self._inside(root)], root.name.removesuffix(".zip")
         while True:
-            nodes = levels[-1]
+            nodes = levels[-1] = nbgrader.students(levels[-1])
             for lms in READERS:
-                entries = list(lms.read(nodes))
+                entries = list(lms.read(nodes, self._course))
                 claimed = {entry.source for entry in entries}
                 rest = [node for node in nodes if node.name not in claimed]
                 if entries and len(claimed) >= sum(map(_is_submission, rest)):
-                    return lms, entries + self._plain(rest)
+                    return (
+                        lms,
+                        [entry for entry in entries if entry.student] + self._plain(rest),
+                        folder,
+                    )
             inner = list(filter(_is_submission, nodes))
             if len(levels) > MAX_WRAPPERS or len(inner) != 1 or self._is_one_submission(nodes):
                 break
             try:
                 levels.append(self._inside(inner[0]))
+                folder = inner[0].name
             except GraderError:  # It is a student's, who will be told.
                 break
         if self._is_one_submission(levels[0]):
@@ -114,7 +130,7 @@ class Download:
         entries = self._plain(nodes)
         if not entries:
             raise GraderError(f"{source} holds no folder, zip or notebook of any student.")
-        return None, entries
+        return None, entries, folder
 
     def _inside(self, node: Node) -> list[Node]:
         folder = self._zips.enter_context(unzipped(node)) if node.is_zip else node
@@ -135,22 +151,12 @@ class Download:
         return entries
 
     def _enrol(self, entries: list[Entry], roster: Roster) -> list[Entry]:
-        """Adds the roster's names and times, and gives each member a group's entries."""
+        """Adds what the roster says, and gives each member a group's entries."""
         matches = roster.match((entry.student, entry.name) for entry in entries)
         enrolled = []
         for entry in entries:
-            rows, group, _ = matches[entry.student]
-            enrolled += [] if rows else [entry]
-            enrolled += [
-                replace(
-                    entry,
-                    student=roster.id_of(row) if group else entry.student,
-                    name=row.name or ("" if group else entry.name),
-                    group=group or entry.group,
-                    submitted_at=entry.submitted_at or self._time(row),
-                )
-                for row in rows
-            ]
+            match = matches[entry.student]
+            enrolled += [self._with_row(entry, row, match, roster) for row in match.rows] or [entry]
         names = {entry.student: entry.name for entry in entries}
         for student, match in matches.items():
             if match.doubt:
@@ -158,14 +164,40 @@ class Download:
                     f"Unknown: {student} {names[student]}".strip() + f": {match.doubt}."
                 )
         found = {row for match in matches.values() for row in match.rows}
-        self.notices += [f"Missing: {describe(row)}." for row in roster.rows if row not in found]
+        for row in roster.rows:
+            if row not in found:
+                self.missing[clean(roster.id_of(row))] = clean(row.name)
+                if (status := moodle.status(row, self._course.late)) and status.reopened:
+                    self.notices.append(f"Reopened, with no new attempt yet: {describe(row)}.")
         return enrolled
+
+    def _with_row(self, entry: Entry, row: Row, match: Match, roster: Roster) -> Entry:
+        status, address = moodle.status(row, self._course.late), dict(entry.address)
+        if status:
+            address["worksheet"] = moodle.summary(row, self._course.late)
+        if self.lms == github.NAME:  # An LMS knows the student by this, and not by their login.
+            address["identifier"] = row.get(*IDS)
+        entry = replace(entry, status=status, address=address)
+        # A reopened attempt's time is when staff reopened it.
+        needs_time = (entry.commit or not entry.submitted_at) and not (status and status.reopened)
+        if needs_time and (time := self._time(row)):
+            entry = replace(entry, submitted_at=time, commit="", no_time="")
+        if match.group:
+            group_id, student = entry.student, roster.id_of(row)
+            return replace(
+                entry, student=student, name=row.name, group=match.group, group_id=group_id
+            )
+        # Before 4.1, Moodle gave each member a copy: "<group>-<name>".
+        group = row.get(*GROUPS)
+        if self.lms == moodle.NAME and group and squash(entry.name) == squash(group + row.name):
+            entry = replace(entry, group=group, group_id=group)
+        return replace(entry, name=row.name or entry.name)
 
     def _time(self, row: Row) -> datetime | None:
         try:
             return row.time()
         except GraderError:
-            if self._course.late.due or self._course.late.cutoff:
+            if self._has_deadline:
                 raise
             return None  # No score depends on it.
 
@@ -178,37 +210,33 @@ class Download:
                 name = self._students[students[0]][0].name
                 self.notices.append(f"Same name: {', '.join(students)} are each {name}.")
 
-    def _submission(self, student: str) -> Submission:
-        entries, late, notes = self._students[student], self._course.late, []
-        times = sorted({late.zoned(e.submitted_at) for e in entries if e.submitted_at})
-        counted = times[0] if times else None
-        if len(times) > 1:
-            cutoff = self._cutoff(student)
-            counted = max((t for t in times if not cutoff or t <= cutoff), default=times[0])
-            entries = [
-                e for e in entries if not e.submitted_at or late.zoned(e.submitted_at) == counted
-            ]
-            when = counted.astimezone(ZoneInfo(late.timezone))
-            notes.append(
-                f"Attempt {times.index(counted) + 1} of {len(times)} counts, from "
-                f"{when:%Y-%m-%d %H:%M %Z}."
-                + (" What came later was after the cut-off." if counted != times[-1] else "")
-            )
-        read = self._attempt(student, entries, counted)
-        return structs.replace(read, notes=(*notes, *read.notes))
+    def _zoned(self, entry: Entry) -> datetime | None:
+        return entry.submitted_at and self._course.late.zoned(entry.submitted_at)
 
-    def _attempt(self, student: str, entries: list[Entry], time: datetime | None) -> Submission:
+    def _attempt(self, student: str, entries: list[Entry]) -> Submission:
         read = read_nodes(student, [node for e in entries for node in e.nodes], self._handout)
-        address = {key: value for entry in entries for key, value in entry.address.items()}
+        # Work of their own beside their group's is not the group's, nor is its feedback.
+        entry = next((entry for entry in entries if not entry.group_id), entries[0])
+        notes = [entry.no_time] if entry.no_time else []
+        if entry.commit:
+            notes.append(
+                f"The time is only that of the last commit, {entry.commit[:7]}, by its author's "
+                "clock. It is not when the work was pushed."
+            )
         return structs.replace(
             read,
-            name=clean(entries[0].name),
-            group=clean(entries[0].group),
-            group_id=clean(entries[0].group),
-            submitted_at=time,
-            marked_late=any(entry.marked_late for entry in entries),
+            name=clean(entry.name),
+            group=clean(entry.group),
+            group_id=clean(entry.group_id),
+            submitted_at=self._zoned(entry),
+            marked_late=any(each.marked_late for each in entries),
+            order=max(each.order for each in entries),
+            commit=entry.commit,
+            lms_status=entry.status,
+            unreadable=read.unreadable or clean(entry.no_time * self._has_deadline),
+            notes=(*map(clean, notes), *read.notes),
             sought=self._handout.sought,
-            lms=address | {"from": self.lms} if self.lms else {},
+            lms=entry.address | {"from": self.lms} if self.lms or entry.address else {},
         )
 
 

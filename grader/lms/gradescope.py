@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import DecodeError, Struct, field, yaml
 
 from grader.lms.protocol import Entry
+from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.submissions.tree import MB, Node
 
@@ -26,7 +27,7 @@ class Exported(Struct):
     created_at: datetime | None = field(name=":created_at", default=None)
 
 
-def read(nodes: Sequence[Node]) -> Iterator[Entry]:
+def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     by_name = {node.name: node for node in nodes}
     if METADATA not in by_name:
         return
@@ -36,12 +37,14 @@ def read(nodes: Sequence[Node]) -> Iterator[Entry]:
         raise GraderError(f"Gradescope's {METADATA} cannot be read: {error}") from error
     for folder, about in exported.items():
         names = [person.name or "" for person in about.submitters]
-        for person in about.submitters:
+        ids = [str(person.email or person.sid or folder) for person in about.submitters]
+        for student, name in zip(ids, names, strict=True):
             yield Entry(
                 folder,
-                str(person.email or person.sid or folder),
+                student,
                 (by_name[folder],) if folder in by_name else (),
-                name=person.name or "",
+                name=name,
                 submitted_at=about.created_at,
                 group=", ".join(names) if len(names) > 1 else "",
+                group_id=" ".join(sorted(ids)) if len(ids) > 1 else "",
             )

@@ -1,37 +1,89 @@
 """Moodle. A download has `<name>_<participant or group id>_assignsubmission_file/<file name>`.
 
-Times and groups are in the grading worksheet, which serves as the roster and as the upload.
+All else is in the grading worksheet, which serves as the roster and as the upload.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
-from grader.lms.protocol import Column, Entry, filled
+from grader.lms.protocol import Column, Entry, Feedback, filled
 from grader.lms.roster import plain_id
-from grader.lms.sheet import Row, Sheet, squash, write_table
+from grader.lms.sheet import GROUPS, Row, Sheet, read_time, squash, write_table
+from grader.model.course import Course, LatePolicy
 from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
+from grader.model.records import LmsStatus
 from grader.submissions.tree import Node
 
 NAME = "moodle"
 KEYS: tuple[str, ...] = ("identifier", "id")
 
-PATTERN = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+(?:_(?P<file>.*))?")
+PATTERN = re.compile(
+    r"(?P<owner>(?P<name>.+?)(?:_(?P<id>\d+))?)_assignsubmission_[a-z]+(?:_(?P<file>.*))?"
+)
 GRADE = ("Grade", "Bewertung")
 MAXIMUM = ("Maximum grade", "Bestwertung")
 GRADED_AT = ("Last modified (grade)", "Zuletzt geändert (Bewertung)")
 CHANGEABLE = ("gradecanbechanged", "bewertungkanngeändertwerden")
 COMMENTS = ("feedbackcomments", "feedbackalskommentar")
+# Moodle gives a delay's two largest units. For each: its seconds, and those of the next.
+UNITS = {
+    "year": (365 * 86400, 86400),
+    "day": (86400, 3600),
+    "hour": (3600, 60),
+    "min": (60, 1),
+    "sec": (1, 1),
+}
+AMOUNT = rf"(\d+) ({'|'.join(UNITS)})s? "
 
 
-def read(nodes: Sequence[Node]) -> Iterator[Entry]:
+def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     for node in nodes:
         if found := PATTERN.fullmatch(node.name):
             own = replace(node, name=found["file"] or "files")
-            is_folder = node.name.endswith("_assignsubmission_file")
-            address = {"folder": node.name} if is_folder else {}
-            student = found["id"] or found["name"]
+            folder = f"{found['owner']}_assignsubmission_file{'' if found['file'] is None else '_'}"
+            student, address = found["id"] or found["name"], {"folder": folder}
             yield Entry(node.name, student, (own,), name=found["name"], address=address)
+
+
+def status(row: Row, late: LatePolicy) -> LmsStatus | None:
+    """What a row says besides the time. None if it is not from a worksheet."""
+    if not any(squash(header) in row.columns for header in GRADED_AT):
+        return None
+    text, own_due = row.get("status"), row.get("duedate").strip("-")
+    reopened = bool(re.match("Reopened|Erneut geöffnet", text, re.I))
+    granted = re.search(r"Extension granted until:(.*?)(?: -(?: |$)|$)", text, re.I)
+    late_by: tuple[float, float] | None = None
+    if (delay := re.search(rf"(?:{AMOUNT})+late", text, re.I)) and not reopened:
+        amounts = re.findall(AMOUNT, delay[0].lower())
+        least = sum(int(count) * UNITS[unit][0] for count, unit in amounts)
+        late_by = (least, least + UNITS[amounts[0][1]][1] - 1)
+    elif text.lower().startswith("submitted for grading") and "late" not in text.lower():
+        late_by = (0, 0) if own_due or "duedate" not in row.columns else None
+    return LmsStatus(
+        due=_date(own_due, row, late),
+        extension=_date(granted[1].strip() if granted else "", row, late),
+        late_by=late_by,
+        draft=bool(re.match("Draft|Entwurf", text, re.I)),
+        reopened=reopened,
+        locked=_locked(row),
+    )
+
+
+def summary(row: Row, late: LatePolicy) -> str:
+    """A hash of all in a worksheet's row that bears on the grade, or "" for any other row."""
+    if not (said := status(row, late)):
+        return ""
+    try:
+        time = row.time()
+    except GraderError:
+        time = None
+    # Counted from the due date, so that the zone of whoever downloaded it makes no difference.
+    start = said.due or late.zoned(datetime(2000, 1, 1))
+    times = [moment and late.zoned(moment) - start for moment in (time, said.extension)]
+    return fingerprint(repr((times, said.late_by, said.draft, said.reopened, row.get(*GROUPS))))
 
 
 def grade_columns(sheet: Sheet) -> list[Column]:
@@ -43,8 +95,7 @@ def grade_columns(sheet: Sheet) -> list[Column]:
 
 
 def refusal(row: Row, column: Column) -> str:
-    locked = squash(row.get(*CHANGEABLE)) in ("no", "nein")
-    return "the grade is locked in Moodle" if locked else ""
+    return "the grade is locked in Moodle" if _locked(row) else ""
 
 
 def grade_file(sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[str, bytes]:
@@ -58,12 +109,40 @@ def grade_file(sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[st
     return ".csv", write_table(filled(sheet, column, points, kept)).encode()
 
 
-def feedback_name(student: str, address: dict[str, str], row: Row | None) -> str:
-    """Always by the worksheet's id: Moodle would take a group's id for a participant's."""
+def ignored(earlier: Sheet, upload: Sheet) -> list[Row]:
+    """The rows that Moodle will pass over if it has taken the `earlier` upload."""
+    grade, graded_at = (tuple(map(squash, headers)) for headers in (GRADE, GRADED_AT))
+    sent = {(row.get(*KEYS), row.get(*graded_at)): row.get(*grade) for row in earlier.rows}
+    return [
+        row
+        for row in upload.rows
+        if sent.get((row.get(*KEYS), row.get(*graded_at))) not in (None, row.get(*grade))
+    ]
+
+
+def feedback(address: Mapping[str, str], row: Row | None) -> Feedback:
+    """Moodle takes a folder's number for a group's id if there are groups, else for a student's."""
     if row is None:
-        return ""
-    ending = f"_{plain_id(row.get(*KEYS))}_assignsubmission_file"
-    if address.get("folder", "").endswith(ending):
-        return f"{address['folder']}/feedback.html"
+        return Feedback()
+    if folder := address.get("folder"):
+        if re.search(r"_\d+_assignsubmission_file_?$", folder):
+            return Feedback(f"{folder}/feedback.html")
+        return Feedback(problem="Moodle takes no feedback files for the default group")
+    if row.get(*GROUPS):
+        return Feedback(problem="only Moodle's own download gives the group's id")
     name = re.sub(r"[^\w -]|_", " ", row.name).strip() or "Participant"
-    return f"{name}{ending}_/feedback.html"  # The older form, which every release takes.
+    # The form with a last "_", which every release takes.
+    return Feedback(f"{name}_{plain_id(row.get(*KEYS))}_assignsubmission_file_/feedback.html")
+
+
+def _locked(row: Row) -> bool:
+    return squash(row.get(*CHANGEABLE)) in ("no", "nein")
+
+
+def _date(text: str, row: Row, late: LatePolicy) -> datetime | None:
+    try:
+        return late.zoned(read_time(text, row.place)) if text else None
+    except GraderError:
+        if late.due or late.cutoff:
+            raise
+        return None  # No score depends on it.

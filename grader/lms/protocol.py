@@ -1,11 +1,14 @@
 """What the module of each LMS offers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from grader.lms.sheet import Row, Sheet
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.records import LmsStatus
 from grader.submissions.tree import Node
 
 
@@ -14,12 +17,17 @@ class Entry:
     """What one name in a download holds. Entries of one student and time are one attempt."""
 
     source: str
-    student: str
+    student: str  # Empty if the name is the LMS's own, and holds no work.
     nodes: tuple[Node, ...]  # Under the names that the student gave them.
     name: str = ""  # The student's, or a group's.
     submitted_at: datetime | None = None  # With no zone, it is in the course's.
     marked_late: bool = False
+    order: int = 0
+    commit: str = ""
+    status: LmsStatus | None = None
+    no_time: str = ""  # Why it lacks the time that the others have.
     group: str = ""
+    group_id: str = ""
     address: dict[str, str] = field(default_factory=dict)  # For `Submission.lms`.
 
 
@@ -31,11 +39,18 @@ class Column(NamedTuple):
     maximum: str  # As written.
 
 
+class Feedback(NamedTuple):
+    """Where a page goes in the feedback zip. Its ending says what kind of file it must be."""
+
+    name: str = ""
+    problem: str = ""  # Why it has no place, or may not open there.
+
+
 class Lms(Protocol):
     NAME: str
     KEYS: tuple[str, ...]  # The headers under which a sheet has this LMS's id for a student.
 
-    def read(self, nodes: Sequence[Node]) -> Iterator[Entry]:
+    def read(self, nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
         """The entries for those names in a download that this LMS would write."""
 
 
@@ -48,8 +63,23 @@ class LmsWithUpload(Lms, Protocol):
     def grade_file(self, sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[str, bytes]:
         """The suffix and content of the upload, which holds no other rows and no other grades."""
 
-    def feedback_name(self, student: str, address: dict[str, str], row: Row | None) -> str:
-        """Where a student's page goes in the feedback zip, or "" if it has no place."""
+    def feedback(self, address: Mapping[str, str], row: Row | None) -> Feedback:
+        """For the student with this `Submission.lms`. Students who get one name share the file."""
+
+
+def inside(node: Node) -> tuple[Node, ...]:
+    """Empty if the folder cannot be listed, which its student is told when their work is read."""
+    try:
+        return node.children()
+    except GraderError:
+        return ()
+
+
+def find(node: Node, path: str) -> Node | None:
+    """What lies at `path` in a folder. It follows no link."""
+    first, _, rest = path.partition("/")
+    child = next((child for child in inside(node) if child.name == first), None)
+    return find(child, rest) if child and rest else child
 
 
 def filled(

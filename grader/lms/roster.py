@@ -61,7 +61,7 @@ class Roster:
         rows = self._by_id.get(plain_id(student), [])
         members = self._by_group.get(squash(name or student), []) if squash(name or student) else []
         if members and not any(not name or squash(name) in _spellings(row) for row in rows):
-            return Match(tuple(members), group=members[0].get(*GROUPS))
+            return _group(members, name or student)
         if len(rows) == 1 and name and _is_another(rows[0], name):
             return Match(doubt=f"its id is that of {describe(rows[0])} ({rows[0].place})")
         if not rows:
@@ -83,6 +83,17 @@ def describe(row: Row) -> str:
     return ", ".join(filter(None, (row.name, row.get(*IDS).lstrip("#"))))
 
 
+def _group(members: list[Row], name: str) -> Match:
+    """Downloads drop punctuation from names, which may be all that tells two groups apart."""
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for row in members:
+        groups[" ".join(row.get(*GROUPS).casefold().replace("_", " ").split())].append(row)
+    rows = members if len(groups) == 1 else groups.get(name.casefold().replace("_", " "))
+    if not rows:
+        return Match(doubt=f"it fits the groups {' and '.join(groups)}")
+    return Match(tuple(rows), group=rows[0].get(*GROUPS))
+
+
 def _spellings(row: Row) -> set[str]:
     """The name with either part first, and after the username, as some sites write it."""
     words = [squash(word) for word in re.split(r"[\s,]+", row.name)]
@@ -95,6 +106,8 @@ def _is_another(row: Row, name: str) -> bool:
     """Moodle numbers groups apart from participants, so there the names must have a word alike."""
     if not row.name or not PARTICIPANT.match(row.get("identifier", "id")):
         return False
+    if row.get(*GROUPS) and not PARTICIPANT.match(f"{name} 1"):  # Such as "Chen Lab" for Wei Chen.
+        return not squash(name).endswith(tuple(_spellings(row)))
     theirs, ours = (
         set(map(squash, re.split(r"[\s,_-]+", text))) - {""} for text in (row.name, name)
     )

@@ -6,6 +6,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -23,7 +24,7 @@ MAX_TITLE_ROWS = 30
 IDS = (
     *("id", "studentid", "sid", "username", "login", "loginid", "netid", "userid", "idnumber"),
     *("studentnumber", "email", "emailaddress", "identifier", "canvasuserid", "sisuserid"),
-    *("sisloginid", "orgdefinedid", "brightspaceid"),
+    *("sisloginid", "orgdefinedid", "brightspaceid", "rosteridentifier", "githubusername"),
 )
 NAMES = ("name", "fullname", "studentname", "student", "vollständigername")
 FIRST_NAMES = ("firstname", "givenname", "first", "forename")
@@ -31,10 +32,15 @@ LAST_NAMES = ("lastname", "surname", "familyname", "last")
 GROUPS = ("group", "groupname", "team", "gruppe")
 TIMES = ("lastmodifiedsubmission", "submittedat", "submissiontime", "zuletztgeändertabgabe")
 KNOWN = {*IDS, *NAMES, *FIRST_NAMES, *LAST_NAMES, *GROUPS, *TIMES}
+# Abbreviations of time zones that have one meaning, and their hours from UTC.
+ZONES = {"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EDT": -4, "EST": -5, "CDT": -5}
+ZONES |= {"MDT": -6, "MST": -7, "PDT": -7, "PST": -8, "AEST": 10, "AEDT": 11}
 
 
 def squash(text: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+    """Only the letters and digits, in lower case. Marks stay: in many scripts they are vowels."""
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(sign for sign in text if unicodedata.category(sign)[0] in "LMN")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +61,8 @@ class Row:
 
     def time(self) -> datetime | None:
         """When the student submitted, if the sheet says."""
-        from dateutil import parser
-
         text = self.get(*TIMES)
-        if not squash(text):
-            return None
-        # Both readings agree only if the text gives a whole date and time, in a certain order.
-        day_first = not re.match(r"\d{4}\D", text)
-        try:
-            one = parser.parse(text, default=datetime(2000, 1, 1, 0))
-            if one == parser.parse(text, default=datetime(2004, 3, 2, 1), dayfirst=day_first):
-                return one
-        except (ValueError, OverflowError):
-            pass
-        raise GraderError(
-            f"{self.place}: cannot be sure what time {text!r} is. Use the file as it was "
-            "downloaded, in English, or write times like 2027-01-20 23:59."
-        )
+        return read_time(text, self.place) if squash(text) else None
 
 
 class Sheet:
@@ -128,6 +119,28 @@ def read_sheet(path: Path) -> Sheet:
     if raw.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise GraderError(f"{path} is a workbook or a zip. Save it as CSV.")
     return Sheet(str(path), decode(raw))
+
+
+def read_time(text: str, place: str) -> datetime:
+    """A whole date and time, with its zone if it names one."""
+    from dateutil import parser
+
+    def zone(name: str | None, seconds: int | None) -> int | None:
+        return ZONES[name] * 3600 if name and seconds is None else seconds
+
+    # Both readings agree only if the text gives a whole date and time, in a certain order.
+    day_first = not re.match(r"\d{4}\D", text)
+    with suppress(ValueError, OverflowError, KeyError):
+        one = parser.parse(text, default=datetime(2000, 1, 1, 0), tzinfos=zone)
+        other = parser.parse(
+            text, default=datetime(2004, 3, 2, 1), tzinfos=zone, dayfirst=day_first
+        )
+        if one == other:
+            return one
+    raise GraderError(
+        f"{place}: cannot be sure what time {text!r} is. Use the file as it was downloaded, in "
+        "English, or write times like 2027-01-20 23:59."
+    )
 
 
 def read_points(text: str, place: str) -> float:

@@ -1,18 +1,20 @@
 """From the gradebook to the files that an LMS takes. Unsettled grades are left out, not blank."""
 
-import zipfile
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import structs
 
 from grader.gradebook import Grade, Gradebook
 from grader.lms import blackboard, brightspace, canvas, moodle
-from grader.lms.protocol import Column, LmsWithUpload
-from grader.lms.roster import Match, Roster, describe
-from grader.lms.sheet import IDS, NAMES, Row, Sheet, read_points, read_sheet, squash
-from grader.model.course import Course
+from grader.lms.export import Export, Page, all_grades
+from grader.lms.protocol import Column, Feedback, LmsWithUpload
+from grader.lms.roster import Roster, describe
+from grader.lms.sheet import GROUPS, IDS, NAMES, Row, Sheet, read_points, read_sheet, squash
+from grader.model.course import Course, LatePolicy
 from grader.model.errors import GraderError
-from grader.reports import student_page
-from grader.reports.files import draft_of, replacing, write_whole
+from grader.model.text import decode
 
 UPLOADS: dict[str, LmsWithUpload] = {
     "canvas": canvas,
@@ -23,19 +25,11 @@ UPLOADS: dict[str, LmsWithUpload] = {
 OWN_IDS = ("canvas", "moodle", "brightspace")  # Numbers that would be someone else's elsewhere.
 
 
-class Upload(NamedTuple):
-    files: list[Path]
-    summary: str
-    left_out: list[str]
-
-
-def write_upload(
+def plan_upload(
     book: Gradebook, lms: LmsWithUpload, folder: Path, downloaded: Path | None, title: str | None
-) -> Upload:
-    course, total = book.course, book.scheme.points()
-    names = {grade.student: grade.name for grade in book.grades()}
-    if book.unfinished:
-        raise GraderError("A run of `grader grade` has not finished. Wait for it, or run it again.")
+) -> Export:
+    """What would be written into `folder`, from the gradebook file that the LMS gave."""
+    course, total, grades = book.course, book.scheme.points(), list(all_grades(book))
     if book.lms in OWN_IDS and book.lms != lms.NAME:
         raise GraderError(f"This class came from {book.lms}, whose ids mean nothing to {lms.NAME}.")
     if downloaded and downloaded.resolve().parent == folder.resolve():
@@ -43,6 +37,7 @@ def write_upload(
     if downloaded:
         sheet = read_sheet(downloaded)
     elif lms.NAME == book.lms == canvas.NAME:
+        names = {grade.student: grade.name for grade in grades}
         sheet = canvas.new_sheet(title or course.title, f"{total:g}", names)
     else:
         raise GraderError(f"Download the gradebook from {lms.NAME}, and name it with --gradebook.")
@@ -51,54 +46,57 @@ def write_upload(
     if not maximum or not total:
         raise GraderError(f"{sheet.name} does not give the points of {column.title!r}. Set them.")
     roster = Roster(sheet, lms.KEYS if book.lms == lms.NAME else IDS + NAMES)
-    matches = roster.match(names.items())
+    matches = roster.match(map(_known_as, grades))
     # A member with a grade of their own does not take the group's.
     owned = {row for match in matches.values() if not match.group for row in match.rows}
-    # A group that was marked before a roster named its members.
-    stranded = {
-        row: f"move the marks on {student} to each member: enter them again, and remove them there"
-        for student, match in matches.items()
-        if match.group and any(mark.value for mark in book.marks(student))
-        for row in owned.intersection(match.rows)
-    }
 
+    export = Export(lms.NAME)
     points: dict[Row, str] = {}
-    pages: dict[str, str] = {}
-    left_out = []
-    for grade in book.grades():
-        match = matches[grade.student]
+    pages: dict[Feedback, list[Page]] = defaultdict(list)
+    waiting = set()  # Groups with a member who is left out, whom the group's page would reach.
+    for grade in grades:
+        match = matches[_known_as(grade)[0]]
         rows = [row for row in match.rows if not match.group or row not in owned]
-        unsettled = _unsettled(grade, book, match)
-        unsettled = unsettled or next((stranded[row] for row in rows if row in stranded), "")
-        refusals = {row: lms.refusal(row, column) for row in rows}
+        refusals = {
+            r: lms.refusal(r, column) or _not_as_graded(grade, r, course.late) for r in rows
+        }
         doubt = match.doubt or ("" if rows else "each member has a grade of their own")
-        if why := unsettled or doubt or next(filter(None, refusals.values()), ""):
-            left_out.append(f"{grade.student} {grade.name}".strip() + f": {why}")
-        if unsettled or grade.score is None:
+        reasons = [*grade.unsettled, *filter(None, dict.fromkeys([doubt, *refusals.values()]))]
+        if reasons:
+            export.leave_out(grade, "; ".join(reasons))
+            waiting.add(grade.group_id)
+        if grade.unsettled or grade.score is None:
             continue
-        scaled = f"{grade.score * maximum / total:.2f}".rstrip("0").rstrip(".")
-        points |= {row: scaled for row in rows if not refusals[row]}
-        for row in tuple(rows) or (None,):
-            if name := lms.feedback_name(grade.student, grade.lms, row):
-                pages.setdefault(name, grade.student)
+        score = f"{grade.score * maximum / total:.2f}".rstrip("0").rstrip(".")
+        points |= {row: score for row in rows if not refusals[row]}
+        # Canvas's anonymous ids are in no gradebook file, though it has their uploads.
+        if not reasons or (doubt and grade.student.startswith("anon_")):
+            scaled = f"{lms.NAME.title()} shows this as {score} / {maximum:g}." * (maximum != total)
+            place = lms.feedback(grade.lms, rows[0] if rows else None)
+            pages[place].append(Page(grade.student, grade, scaled, bool(place.problem)))
     found = {row for match in matches.values() for row in match.rows}
-    left_out += [f"{describe(row)}: no submission" for row in roster.rows if row not in found]
+    export.left_out += [
+        f"{describe(row)}: {_reopened(row, course.late) or 'no submission'}"
+        for row in roster.rows
+        if row not in found
+    ]
+    _place_pages(export, book, pages, waiting - {""})
 
-    suffix, content = lms.grade_file(sheet, column, points)
-    for old in [*folder.glob(f"{lms.NAME}-grades.*"), folder / f"{lms.NAME}-feedback.zip"]:
-        old.unlink(missing_ok=True)
-    files = []
-    if points:
-        files.append(folder / f"{lms.NAME}-grades{suffix}")
-        write_whole(files[-1], content)
-    if pages:
-        files.append(folder / f"{lms.NAME}-feedback.zip")
-        _write_feedback(book, files[-1], pages)
-    with replacing(folder / f"{lms.NAME}-left-out.txt") as file:
-        file.writelines(f"{line}\n" for line in left_out)
+    grade_file = lms.grade_file(sheet, column, points)  # It also refuses another LMS's file.
+    export.grades = grade_file if points else None
+    if lms.NAME == moodle.NAME and points:
+        export.notices += _moodle_notices(grade_file[1], folder, export, roster)
     scale = f", scaled from {total:g}" if maximum != total else ""
-    summary = f"Grades: {len(points)}, in the column {column.title!r}, out of {maximum:g}{scale}."
-    return Upload(files, summary, left_out)
+    export.summary = (
+        f"Grades: {len(points)}, in the column {column.title!r}, out of {maximum:g}{scale}."
+    )
+    return export
+
+
+def _known_as(grade: Grade) -> tuple[str, str]:
+    """The id and name under which to look for a student in the LMS's file."""
+    identifier = grade.lms.get("identifier")
+    return (identifier, "") if identifier else (grade.student, grade.name)
 
 
 def _choose_column(
@@ -117,27 +115,84 @@ def _choose_column(
     raise GraderError(f"Name one of these columns of {sheet.name} with --column:{headers}")
 
 
-def _unsettled(grade: Grade, book: Gradebook, match: Match) -> str:
-    course, late = book.course, grade.late
-    if grade.score is None:
-        return f"needs attention: {grade.reason}"
-    if grade.pending:
-        return f"written answers await a marker ({', '.join(grade.pending)})"
-    if grade.stale:
-        return "the work has changed since it was marked"
-    if (course.late.due or course.late.cutoff) and late.unknown:
-        return "marked late with no time, so staff must set the penalty"
-    # With no due date, only the cut-off costs points.
-    deadline = late.due if course.late.due else book.cutoff(grade.student)
-    if deadline and not (late.submitted_at or late.ruling):
-        times = [course.late.zoned(time) for row in match.rows if (time := row.time())]
-        if any(time > deadline for time in times):
-            return "late, and graded without the time: grade again with this file as --roster"
-    return ""
+def _reopened(row: Row, late: LatePolicy) -> str:
+    status = moodle.status(row, late)
+    return "reopened in Moodle, with no new attempt yet" if status and status.reopened else ""
 
 
-def _write_feedback(book: Gradebook, target: Path, pages: dict[str, str]) -> None:
-    with draft_of(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, (grade, entry) in zip(pages, book.entries([*pages.values()]), strict=True):
-            result = book.result(grade.student)
-            archive.writestr(name, student_page(book.course, grade, result, entry.submission.notes))
+def _not_as_graded(grade: Grade, row: Row, policy: LatePolicy) -> str:
+    """A grade is settled on what the gradebook was told. This row may say more."""
+    late, status = grade.late, moodle.status(row, policy)
+    if grade.override:
+        return ""
+    if status and "worksheet" in grade.lms:
+        differs = grade.lms["worksheet"] != moodle.summary(row, policy)
+    else:
+        differs = bool(status and (status.draft or status.reopened))
+        deadline = late.due if policy.due else policy.cutoff
+        if deadline and not (late.submitted_at or late.ruling):
+            time = row.time()
+            differs |= bool(time and policy.zoned(time) > policy.zoned(deadline))
+            differs |= bool(status and status.late_by and status.late_by[1] and not late.extended)
+    if not differs:
+        return ""
+    return _reopened(row, policy) or (
+        "this file says more of the submission than was known when it was graded, so grade a "
+        "fresh download with this file as --roster"
+    )
+
+
+def _place_pages(
+    export: Export, book: Gradebook, pages: dict[Feedback, list[Page]], waiting: set[str]
+) -> None:
+    """A file that reaches a whole group may hold only what is true of each member."""
+    problems: dict[str, list[str]] = defaultdict(list)
+    for (name, problem), own in pages.items():
+        group = own[0].grade.group_id
+        if name and (group or len(own) > 1):
+            own = [_for_group(page) for page in own]
+            if group in waiting:
+                name, problem = "", "a group's page waits until none of its members is left out"
+            elif len({page.html(book) for page in own}) > 1:
+                name, problem = "", "a group gets one page, and these members' pages differ"
+        if name:
+            export.pages[name] = own[0]
+        if problem:
+            problems[f"{'Feedback' if name else 'No feedback'} for {{}}: {problem}."] += [
+                page.student for page in own
+            ]
+    export.notices += [text.format(_some(students)) for text, students in problems.items()]
+    if problems:
+        export.notices.append("`grader export pages` gives each student's own page, to hand back.")
+
+
+def _for_group(page: Page) -> Page:
+    grade = structs.replace(page.grade, student="", name=page.grade.group)
+    return page._replace(grade=grade)
+
+
+def _moodle_notices(upload: bytes, folder: Path, export: Export, roster: Roster) -> list[str]:
+    notices = [
+        "Moodle ignores a grade that has changed there since the worksheet was downloaded. Upload "
+        "the grades before the feedback, and download a fresh worksheet for each later export."
+    ]
+    with suppress(OSError, GraderError):
+        earlier = read_sheet(folder / "moodle-grades.csv")
+        if rows := moodle.ignored(earlier, Sheet("", decode(upload))):
+            names = _some([row.name or describe(row) for row in rows])
+            notices.append(
+                f"The last export gave {names} another grade on this same worksheet. If you "
+                "uploaded that, Moodle will ignore these grades and still take the pages: export "
+                "again on a fresh worksheet."
+            )
+    if any(row.get(*GROUPS) for row in roster.rows) and export.pages:
+        notices.append(
+            "Moodle 4.5 gives each folder of feedback to the group with its number. Older releases "
+            "give it to the participant with that number, so check whom Moodle's confirmation "
+            "page names."
+        )
+    return notices
+
+
+def _some(students: list[str]) -> str:
+    return ", ".join(students[:10]) + (f" and {len(students) - 10} more" * (len(students) > 10))

@@ -33,7 +33,9 @@ class Part(NamedTuple):
     figures: list[Plot]
 
 
-def student_page(course: Course, grade: Grade, result: Result, notes: tuple[str, ...] = ()) -> str:
+def student_page(
+    course: Course, grade: Grade, result: Result, notes: tuple[str, ...] = (), scaled: str = ""
+) -> str:
     problems = {
         name: _for_student(problem)
         for name, problem in result.problems.items()
@@ -42,7 +44,7 @@ def student_page(course: Course, grade: Grade, result: Result, notes: tuple[str,
     grade = structs.replace(grade, reason="", stale=(), group="", lms={})
     template = environment().get_template("report.html")
     parts = parts_of(course, grade, problems)
-    return template.render(course=course, grade=grade, parts=parts, notes=notes)
+    return template.render(course=course, grade=grade, parts=parts, notes=notes, scaled=scaled)
 
 
 def _for_student(problem: ProblemResult) -> ProblemResult:

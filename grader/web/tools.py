@@ -11,7 +11,8 @@ from werkzeug.utils import secure_filename
 
 from grader.gradebook import queries
 from grader.lms.autograder import ZIP_NAME, write_autograder
-from grader.lms.upload import UPLOADS, write_upload
+from grader.lms.export import Export, plan_pages
+from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.errors import GraderError
 from grader.web.context import Paging, book, render, site
 
@@ -57,31 +58,37 @@ def start_regrade() -> dict[str, str]:
 @routes.get("/export")
 def export() -> str:
     unsettled = {show: book().count(show=show) for show in ("needs-attention", "pending", "stale")}
-    return render("export.html", systems=[*UPLOADS, "gradescope"], unsettled=unsettled)
+    return render("export.html", systems=[*UPLOADS, "gradescope", "pages"], unsettled=unsettled)
 
 
 @routes.post("/export")
 def write_export() -> dict[str, str]:
-    lms, given = request.form.get("lms", ""), request.files.get("gradebook")
-    folder = site().out / "export"
-    with _exporting, tempfile.TemporaryDirectory() as scratch:
+    lms, folder = request.form.get("lms", ""), site().out / "export"
+    with _exporting:
         if lms == "gradescope":
-            target = folder / ZIP_NAME
-            summary = f"Set Autograder Points to {write_autograder(book().course, target):g}."
-            return {"html": render("exported.html", files=[target], summary=summary, left_out=[])}
-        if lms not in UPLOADS:
-            raise GraderError("Choose an LMS.")
+            files = [folder / ZIP_NAME]
+            points = write_autograder(book().course, files[0])
+            export = Export(lms, f"Set Autograder Points to {points:g}.")
+        else:
+            export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder)
+            files = export.write(book(), folder)
+    return {"html": render("exported.html", export=export, files=files)}
+
+
+def _plan_upload(lms: str, folder: Path) -> Export:
+    if lms not in UPLOADS:
+        raise GraderError("Choose an LMS.")
+    given, column = request.files.get("gradebook"), request.form.get("column", "").strip()
+    with tempfile.TemporaryDirectory() as scratch:
         downloaded = None
         if given and given.filename:
             downloaded = Path(scratch, secure_filename(given.filename)[-100:] or "gradebook")
             given.save(downloaded)
-        column = request.form.get("column", "").strip() or None
         try:
-            upload = write_upload(book(), UPLOADS[lms], folder, downloaded, column)
+            return plan_upload(book(), UPLOADS[lms], folder, downloaded, column or None)
         except GraderError as error:  # Its words are about the command's options and paths.
             message = re.sub("with --(gradebook|column)", "in the form", str(error))
             raise GraderError(message.replace(scratch + os.sep, "")) from error
-    return {"html": render("exported.html", **upload._asdict())}
 
 
 @routes.get("/download")

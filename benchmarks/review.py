@@ -55,7 +55,8 @@ class Served:
         self.item = book.rubric(WRITTEN)[0].id
         with book.db.transaction():
             for submission, result in multiplied(demo, size):
-                book.store(submission, result)
+                book.receive([submission])
+                book.store_result(book.works(submission.student)[0][0], result)
             while student := book.next_answer(WRITTEN):
                 target = Target(kind="ticks", student=student, problem=WRITTEN)
                 book.save(target, Value(items=(self.item,)), who="benchmark", seen=0)

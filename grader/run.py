@@ -1,14 +1,15 @@
 """One run of `grader grade`: from submissions to the gradebook and the reports."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
-from msgspec import structs
 
 from grader.gradebook import Gradebook
+from grader.gradebook.edition import edition
 from grader.grading.pool import Pool
 from grader.lms import read_class
 from grader.model.course import Course
@@ -58,45 +59,51 @@ def grade_class(
     *,
     roster: Path | None = None,
     demo: list[Submission] | None = None,
+    students: list[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     isolation: Isolation = "sandbox",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
-    """Grades `source`, or the `demo` class, and regrades everyone else in the gradebook."""
+    """Grades `source`, or the `demo` class, and regrades everyone else, or only `students`."""
     if source and out.resolve().is_relative_to(source.resolve()):
         raise GraderError(
             f"The reports would be among the submissions. Put --out outside {source}."
         )
-    # Read before anything is changed. The cut-offs are asked for later, as the work is read.
-    download = None
-    if source:
-        download = read_class(source, course, roster, lambda s: book.cutoff(s), out / CACHE)
-    arrivals = download or demo or []
-    if not arrivals:
-        Gradebook(out, course).close()  # Says that there is none, before any folder is made.
-    with _only_run(out), Gradebook(out, course, bool(arrivals), demo=bool(demo)) as book:
+    # Its names are read before anything is changed.
+    download = read_class(source, course, roster, cache=out / CACHE) if source else None
+    arrivals = download.attempts() if download else [(one,) for one in demo or ()]
+    expected = len(download or demo or ())
+    if not expected:  # Says that there is no gradebook, before any folder is made.
+        Gradebook(out, course, refresh=False).close()
+    with _only_run(out), Gradebook(out, course, bool(expected), bool(demo), refresh=False) as book:
         remove_leftovers(book)
         before = _reported(out)
-        total = max(len(arrivals), book.count())
-        queue = _Queue(book)
-        unchanged, warnings = 0, dict[str, str]()
+        total = max(expected, book.count()) if students is None else len(students)
+        queue, warnings = _Queue(book, edition(course, isolation)), dict[str, str]()
         progress(0, total)
         with _pool(course, out, jobs, scheduler, isolation) as pool:
-            book.set_outline(pool.outline(total))
-            book.set_unfinished(True)
-            for done, (submission, result) in enumerate(pool.grade(queue.work(arrivals)), 1):
-                unchanged += result is queue.previous.pop(submission.student, None)
+            book.set_outline(pool.outline(total), isolation)
+            if students is None:
+                book.set_unfinished(True)
+            if download:
+                book.regroup(download.groups)
+            for work, result in pool.grade(queue.work(arrivals, students)):
                 warnings |= _broken_public_checks(result)
-                if book.store(submission, result):
-                    write_students(book, [submission.student])
-                progress(done, max(total, len(queue.seen)))
-        if download is not None:
+                if queue.store(work, result):
+                    progress(queue.done, max(total, len(queue.seen)))
+        if download:
             book.set_download(download.lms, [*download.notices, *queue.notices])
-        book.set_unfinished(False)
+            if roster:  # It may know by name alone someone whom an earlier download held.
+                kept = {grade.name for grade in book.grades(queue.kept)} - {""}
+                book.set_missing({s: n for s, n in download.missing.items() if n not in kept})
+        if students is None:
+            book.set_unfinished(False)
+        book.refresh()
         write_reports(book)
         book.tidy()
         notices = [*warnings.values(), *book.notices]
+        unchanged = queue.done - len(queue.ran)
         return Summary(before=before, after=_reported(out), unchanged=unchanged, notices=notices)
 
 
@@ -113,47 +120,56 @@ def _pool(
 class _Queue:
     """The work of a run, read as the pool asks for it."""
 
-    def __init__(self, book: Gradebook) -> None:
-        self.book = book
-        self.previous: dict[str, Result] = {}  # Of those being graded now.
+    def __init__(self, book: Gradebook, checks: str) -> None:
+        self.book, self.checks = book, checks
         self.seen: set[str] = set()
-        self.notices: list[str] = []
+        self.kept: list[str] = []  # Those who are not among the arrivals.
+        self.ran: set[str] = set()  # Those for whom the last results did not all hold.
+        self.done = 0
+        self._previous: dict[str, list[Result | None]] = {}  # Of those being graded now.
+        self._left: Counter[str] = Counter()
+        self._changed: set[str] = set()
 
-    def work(self, arrivals: Iterable[Submission]) -> Iterator[tuple[Submission, Result | None]]:
-        for submission in arrivals:
-            yield self._job(self._attempt_that_counts(submission))
-        absent = [student for student in self.book.students() if student not in self.seen]
-        if absent:
-            self.notices.append(f"Kept from an earlier download: {some_of(absent)}.")
-        for student in absent:
-            yield self._job(self.book.submission(student))
+    @property
+    def notices(self) -> list[str]:
+        withdrawn = [student for student in self.book.students("withdrawn") if student in self.seen]
+        lists = {"Kept from an earlier download": self.kept, "Withdrawn, so left out": withdrawn}
+        return [f"{what}: {some_of(students)}." for what, students in lists.items() if students]
 
-    def _job(self, submission: Submission) -> tuple[Submission, Result | None]:
-        student = submission.student
+    def work(
+        self, arrivals: Iterable[Sequence[Submission]], only: list[str] | None
+    ) -> Iterator[tuple[Submission, Result | None]]:
+        """Every attempt is graded, so that an extension or a new policy needs no regrade."""
+        for attempts in arrivals:
+            for student in self.book.receive(attempts):
+                yield from self._jobs(student)
+        for student in self.book.students() if only is None else only:
+            if student not in self.seen and self.book.attempts(student):
+                self.kept.append(student)
+                yield from self._jobs(student)
+
+    def store(self, work: Submission, result: Result) -> bool:
+        """Whether that was the last of the student's results."""
+        student = work.student
+        if not any(result is previous for previous in self._previous[student]):
+            self.ran.add(student)
+        if self.book.store_result(work, result, self.checks):
+            self._changed.add(student)
+        self._left[student] -= 1
+        if self._left[student]:
+            return False
+        del self._previous[student]
+        self.done = len(self.seen) - len(self._previous)
+        if student in self._changed:
+            write_students(self.book, [student])
+        return True
+
+    def _jobs(self, student: str) -> list[tuple[Submission, Result | None]]:
         self.seen.add(student)
-        if student in self.book:
-            self.previous[student] = self.book.result(student)
-        return submission, self.previous.get(student)
-
-    def _attempt_that_counts(self, new: Submission) -> Submission:
-        """The latest before the cut-off, even if it came in another download."""
-        if new.student not in self.book:
-            return new
-        old, cutoff = self.book.submission(new.student), self.book.cutoff(new.student)
-        if not new.submitted_at and new.files == old.files:  # The time may be from a roster.
-            return structs.replace(new, name=new.name or old.name, submitted_at=old.submitted_at)
-        if not (old.submitted_at and new.submitted_at):
-            return new
-        if old.submitted_at.replace(tzinfo=None) == new.submitted_at.replace(tzinfo=None):
-            return new  # The same attempt, even if the course's time zone has been corrected.
-        old_counts, new_counts = (
-            cutoff is None or moment <= cutoff for moment in (old.submitted_at, new.submitted_at)
-        )
-        if old_counts and (not new_counts or old.submitted_at > new.submitted_at):
-            why = "is older" if new_counts else "is past the cut-off"
-            self.notices.append(f"{new.student}: this attempt {why}, so the stored one counts.")
-            return old
-        return new
+        jobs = self.book.works(student)
+        self._previous.setdefault(student, []).extend(previous for _, previous in jobs)
+        self._left[student] += len(jobs)
+        return jobs
 
 
 def _broken_public_checks(result: Result) -> dict[str, str]:

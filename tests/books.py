@@ -71,6 +71,7 @@ def problem(outcome="passed", mistakes=(), public=(), **fields):
 
 
 def add(book, student, mean=None, files=FILES, reason="", **about):
+    """Hands in the student's latest attempt, and grades it."""
     problems = {"mean": mean or problem(), "spread": problem()}
     result = Result(
         student=student,
@@ -78,7 +79,8 @@ def add(book, student, mean=None, files=FILES, reason="", **about):
         reason=reason,
         problems={} if about.get("unreadable") else problems,
     )
-    book.store(Submission(student=student, files=files, **about), result)
+    book.receive([Submission(student=student, files=files, **about)])
+    book.store_result(book.works(student)[-1][0], result)
     return result
 
 

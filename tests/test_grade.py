@@ -143,9 +143,7 @@ def test_an_extension_changes_the_reports_with_no_regrade(course, work, out, run
     run("grade", work)
     with Gradebook(out, course) as book:
         when = datetime(2027, 1, 22, 12, tzinfo=timezone.utc)
-        book.store(
-            structs.replace(book.submission("right"), submitted_at=when), book.result("right")
-        )
+        book.receive([structs.replace(book.submission("right"), submitted_at=when)])
     assert "9.6 -> 10.8" in run("extend", "right", "2027-01-21")
     assert scores(out)["right"] == 10.8
     assert "with the extension" in (out / "students/right.html").read_text("utf-8")
@@ -161,9 +159,10 @@ def test_the_latest_attempt_before_the_cutoff_counts_across_downloads(course, ou
         (download := tmp_path / f"day{day}").mkdir()
         for name, content in files.items():
             (download / f"PS1_sam_attempt_2027-01-{day:02}-10-00-00_{name}").write_bytes(content)
-        summary = grade_class(load_course(course.root), out, download, jobs=1)
+        grade_class(load_course(course.root), out, download, jobs=1)
         assert scores(out) == {"sam": score}
-    assert summary.notices == ["sam: this attempt is past the cut-off, so the stored one counts."]
+    page = (out / "students/sam.html").read_text("utf-8")
+    assert "Attempt 3 of 4 counts" in page and "after the cut-off" in page
 
 
 def test_an_unreadable_attempt_is_not_replaced_by_one_past_the_cutoff(course, out, tmp_path):

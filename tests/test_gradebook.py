@@ -45,7 +45,7 @@ def test_work_and_results_come_back_as_they_were_stored(book):
     assert book.result("Zoë [2]\\x") == result
     assert book.submission("Zoë [2]\\x").files == ANSWERED
     assert book.submission("Zoë [2]\\x").submitted_at == SUNDAY
-    assert not book.store(book.submission("Zoë [2]\\x"), book.result("Zoë [2]\\x"))
+    assert not book.store_result(book.submission("Zoë [2]\\x"), book.result("Zoë [2]\\x"))
 
 
 def test_shared_files_and_points_are_stored_once_and_dropped_when_unused(book):
@@ -136,9 +136,7 @@ def test_marks_on_parts_that_left_the_course_rest_until_they_return(book, course
     settings = course.root / "course.toml"
     settings.write_text("written = false\n" + settings.read_text())
     with Gradebook(book.out, load_course(course.root)) as without:
-        add(without, "a")  # Read again, it has no answers.
         assert (without.grade("a").score, without.grade("a").stale) == (14, ())
-    add(book, "a", files=ANSWERED | {"written/spread.md": b"So."})
     assert (book.grade("a").score, book.grade("a").stale) == (19, ())
 
 
@@ -233,7 +231,7 @@ def test_a_real_gradebook_is_kept_from_a_demo_and_from_another_course(book, tmp_
 
 
 def test_a_newer_or_damaged_file_is_refused_and_left_alone(book, course, tmp_path):
-    book.db.run("PRAGMA user_version = 2")
+    book.db.run("PRAGMA user_version = 3")
     with pytest.raises(GraderError, match="newer release"):
         open_book(book.out, course)
     (tmp_path / FILE_NAME).write_text("not a database, " * 20)

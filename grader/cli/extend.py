@@ -49,5 +49,3 @@ def run(
             write_students(book, [student])
             write_class_files(book)
             typer.echo(f"Score: {points(before.score)} -> {points(book.grade(student).score)}")
-        if before and loaded.late.cutoff:
-            typer.echo("If another attempt now counts, grade the download again.")

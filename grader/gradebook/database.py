@@ -6,19 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from grader.gradebook import migration
 from grader.model.errors import GraderError
 
 FILE_NAME = "gradebook.sqlite"
-FORMAT = 1
+FORMAT = 2
 
 TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID",
-    # JSON: the Submission without its files, each file's hash, and the brief Result, compressed.
+    # `team` is the id of the group that shares the student's work and marks, or "".
     "students": """(student TEXT PRIMARY KEY, page TEXT NOT NULL UNIQUE COLLATE NOCASE,
-        version TEXT NOT NULL, submission BLOB NOT NULL, digests BLOB NOT NULL,
-        brief BLOB NOT NULL)""",
-    # The whole Result, as compressed MessagePack, with each Series cut down to its blob's hash.
-    "results": "(student TEXT PRIMARY KEY, blobs TEXT NOT NULL, result BLOB NOT NULL)",
+        name TEXT NOT NULL, team TEXT NOT NULL)""",
+    # Each Attempt as JSON, oldest first, with the hashes of the blobs that it uses.
+    "attempts": """(student TEXT, place INTEGER, attempt BLOB NOT NULL, blobs TEXT NOT NULL,
+        PRIMARY KEY (student, place))""",
+    # The Result of an attempt's code, once it is graded. It is compressed MessagePack, with each
+    # Series cut down to its blob's hash.
+    "results": """(student TEXT, code TEXT, checks TEXT NOT NULL, version TEXT NOT NULL,
+        blobs TEXT NOT NULL, result BLOB NOT NULL, PRIMARY KEY (student, code))""",
     # Submitted files and plotted series, compressed, and each stored once under its hash.
     "blobs": "(digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
     # What people entered. Rows are only ever added.
@@ -27,7 +32,8 @@ TABLES = {
         basis TEXT NOT NULL, undoes INTEGER NOT NULL)""",
     # The rest are summaries, which are rebuilt from the above.
     "totals": """(student TEXT PRIMARY KEY, name TEXT, search TEXT, status TEXT, score REAL,
-        pending INTEGER, late INTEGER, stale INTEGER, scheme TEXT) WITHOUT ROWID""",
+        pending INTEGER, late INTEGER, stale INTEGER, unsettled INTEGER, ungraded INTEGER,
+        scheme TEXT) WITHOUT ROWID""",
     "answers": """(student TEXT, problem TEXT, state TEXT,
         PRIMARY KEY (student, problem)) WITHOUT ROWID""",
     "members": """(student TEXT, problem TEXT, key TEXT, title TEXT, excluded INTEGER,
@@ -35,6 +41,7 @@ TABLES = {
 }
 INDEXES = {
     "log_by_target": "log (student, problem, kind, slot)",
+    "students_by_team": "students (team)",
     "totals_by_scheme": "totals (scheme)",
     "answers_by_state": "answers (problem, state)",
     "members_by_group": "members (problem, key, excluded)",
@@ -60,14 +67,20 @@ class Database:
         version = self.value("PRAGMA user_version")
         if version > FORMAT:
             raise GraderError(f"{self.path} was written by a newer release. Upgrade grader.")
-        if version == 0:
-            self.run("PRAGMA journal_mode = WAL")
-            with self.transaction():
-                for name, columns in TABLES.items():
-                    self.run(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
-                for name, columns in INDEXES.items():
-                    self.run(f"CREATE INDEX IF NOT EXISTS {name} ON {columns}")
-                self.run(f"PRAGMA user_version = {FORMAT}")
+        if version == FORMAT:
+            return
+        self.run("PRAGMA journal_mode = WAL")
+        with self.transaction():  # One, so that a kill leaves the old format or the new.
+            old = self.value("PRAGMA user_version") == 1  # Another process may have been first.
+            if old:
+                migration.set_aside(self.run)
+            for name, columns in TABLES.items():
+                self.run(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
+            for name, columns in INDEXES.items():
+                self.run(f"CREATE INDEX IF NOT EXISTS {name} ON {columns}")
+            if old:
+                migration.copy_students(self.run)
+            self.run(f"PRAGMA user_version = {FORMAT}")
 
     def close(self) -> None:
         self._connection.close()

@@ -1,17 +1,21 @@
 """A student's Grade: derived from the result, the marks and the course, and never edited."""
 
-from collections.abc import Mapping
+import math
+from datetime import datetime
 from typing import Literal
 
 from msgspec import field, structs
 
+from grader.gradebook.attempts import Entry
 from grader.gradebook.late import Lateness, lateness
-from grader.gradebook.marks import Kind, Mark, Target, Value, basis
+from grader.gradebook.marks import OWN, Kind, Mark, Target, Value, basis
 from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
-from grader.model.records import Outline, ProblemResult, Record, Result, Submission, answer_files
+from grader.model.records import Outline, ProblemResult, Record, Result, answer_files
+from grader.submissions import Doubt
 
+Status = Literal["graded", "needs-attention", "missing", "withdrawn"]
 Answer = Literal["", "not-attempted", "pending", "marked"]  # "" where nothing is written.
 
 
@@ -40,7 +44,7 @@ class Grade(Record, frozen=True, kw_only=True):
     student: str
     name: str
     page: str  # The file name of both of the student's pages.
-    status: Literal["graded", "needs-attention"]
+    status: Status
     score: float | None  # Final, and so far: pending answers count for nothing yet.
     max: float
     penalty: float  # Points taken off for lateness.
@@ -51,10 +55,16 @@ class Grade(Record, frozen=True, kw_only=True):
     comments: tuple[Comment, ...] = ()  # On no one problem.
     reason: str = ""  # Staff.
     stale: tuple[Target, ...] = ()  # Staff. Marks made on work that has since changed.
+    doubts: tuple[Doubt, ...] = ()  # Staff. Files that were not used, and may be work.
     unsettled: tuple[str, ...] = ()  # Staff. Why it may not leave for the LMS yet.
     group: str = ""
     group_id: str = ""
     lms: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def listed(self) -> bool:
+        """Whether it is in the class's files and exports."""
+        return self.status not in ("missing", "withdrawn")
 
 
 class Scheme(Record, frozen=True, kw_only=True):
@@ -63,6 +73,7 @@ class Scheme(Record, frozen=True, kw_only=True):
     course: Course
     outline: Outline
     rubrics: dict[str, tuple[RubricItem, ...]]
+    checks: str  # Their edition.
 
     def automatic_points(self, problem: str) -> float:
         checks = self.outline.get(problem, ()) if self.course.problems[problem].file else ()
@@ -85,6 +96,20 @@ class Marks:
     def get(self, kind: Kind, problem: str = "", slot: str = "") -> Value | None:
         return self._values.get((kind, problem, slot))
 
+    @property
+    def extension(self) -> datetime | None:
+        return (self.get("extension") or Value()).when
+
+    @property
+    def chosen_attempt(self) -> str:
+        return (self.get("attempt", "", OWN) or self.get("attempt") or Value()).text
+
+    @property
+    def file_choices(self) -> dict[str, tuple[str, ...]]:
+        return {
+            m.target.slot: m.value.items for m in self.held if m.value and m.target.kind == "file"
+        }
+
     def comments(self, problem: str) -> list[Comment]:
         found = [
             Comment(text=mark.value.text, file=mark.target.place[0], line=mark.target.place[1])
@@ -98,45 +123,38 @@ class Marks:
         return structs.replace(item, points=changed.points) if changed else item
 
 
-def derive(
-    scheme: Scheme,
-    submission: Submission,
-    digests: Mapping[str, str],
-    result: Result,
-    marks: Marks,
-    page: str,
-) -> Grade:
-    course = scheme.course
+def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
+    course, submission, result = scheme.course, entry.submission, entry.result
     verdicts = _verdicts(course, result)
     problems = {
-        name: _problem_grade(scheme, name, verdicts.get(name), submission, digests, marks)
+        name: _problem_grade(scheme, name, verdicts.get(name), entry, marks)
         for name in course.problems
     }
     scores = [problem.score for problem in problems.values()]
-    override, extension = marks.get("override"), marks.get("extension")
+    override = marks.get("override", "", OWN) or marks.get("override")
     total = None if None in scores else sum(filter(None, scores))
     total = _within(override.points or 0, scheme.points()) if override else total
-    until = extension.when if extension else None
-    late = lateness(course.late, submission, until, marks.get("ruling"))
+    late = lateness(course.late, submission, marks.extension, marks.get("ruling"))
     penalty = round((total or 0) * late.percent / 100, 6)
-    unsettled = [name for name, problem in problems.items() if problem.score is None]
-    reason = result.reason or f"{', '.join(unsettled)}: not graded yet."
-    unread = [name for name in unsettled if _unread(scheme, name, submission, digests, marks)]
+    unscored = [name for name, problem in problems.items() if problem.score is None]
+    reason = result.reason or f"{', '.join(unscored)}: not graded yet."
+    unread = [name for name in unscored if _unread(scheme, name, entry, marks)]
     if unread and not result.reason:
         reason = f"{', '.join(unread)}: new since the work was read. Grade the download again."
+    elif not entry.verdict:
+        reason = "Not graded yet." if entry.attempts else "Nothing was handed in."
     pending = [name for name, problem in problems.items() if problem.answer == "pending"]
-    stale = tuple(m.target for m in marks.held if _is_stale(scheme, m, submission, digests))
-    objections = {
-        f"needs attention: {reason}": total is None,
-        f"written answers await a marker ({', '.join(pending)})": pending and not override,
-        "the work has changed since it was marked": stale,
-        "marked late with no time, so staff must set the penalty": late.unknown,
-    }
+    stale = tuple(mark.target for mark in marks.held if _is_stale(scheme, mark, entry))
+    status: Status = "needs-attention" if total is None else "graded"
+    if marks.get("withdrawn") and all(target.kind != "withdrawn" for target in stale):
+        status = "withdrawn"
+    elif total is None and not entry.attempts:
+        status = "missing"
     return Grade(
         student=submission.student,
         name=submission.name,
-        page=page,
-        status="needs-attention" if total is None else "graded",
+        page=entry.page,
+        status=status,
         reason=reason if total is None else "",
         score=None if total is None else round(total - penalty, 6),
         max=scheme.points(),
@@ -147,11 +165,30 @@ def derive(
         override=override.text if override else "",
         comments=tuple(marks.comments("")),
         stale=stale,
-        unsettled=tuple(why for why, holds in objections.items() if holds),
         group=submission.group,
         group_id=submission.group_id,
         lms=submission.lms,
     )
+
+
+def prospect(scheme: Scheme, entry: Entry, marks: Marks) -> float:
+    """What an attempt would score, after lateness, if its unmarked answers were right.
+
+    Overrides are left out, since they would make all attempts alike. One that could not be graded
+    might be the best, so it ranks first and comes before staff.
+    """
+    kept = Marks([mark for mark in marks.held if mark.target.kind != "override"])
+    grade = derive(scheme, entry, kept)
+    if grade.score is None:
+        return math.inf
+    total = 0.0
+    for name, part in grade.problems.items():
+        total += part.score or 0
+        if part.answer == "pending":
+            total += scheme.course.problems[name].written
+        elif not answer_files(name, entry.digests):  # The ticks are for another attempt's answer.
+            total -= part.written
+    return round(total * (1 - grade.late.percent / 100), 6)
 
 
 def _verdicts(course: Course, result: Result) -> dict[str, ProblemResult]:
@@ -165,23 +202,16 @@ def _verdicts(course: Course, result: Result) -> dict[str, ProblemResult]:
     return {} if fault_unplaced else sound
 
 
-def _unread(
-    scheme: Scheme, name: str, submission: Submission, digests: Mapping[str, str], marks: Marks
-) -> bool:
+def _unread(scheme: Scheme, name: str, entry: Entry, marks: Marks) -> bool:
     """Whether the course has gained a part that the student may have handed in, and we left."""
-    problem, sought = scheme.course.problems[name], submission.sought
-    code = problem.file and problem.file not in sought and problem.file not in digests
+    problem, sought = scheme.course.problems[name], entry.submission.sought
+    code = problem.file and problem.file not in sought and problem.file not in entry.digests
     answer = problem.written and f"{name}.md" not in sought and not marks.get("ticks", name)
     return bool(sought and (code or answer))
 
 
 def _problem_grade(
-    scheme: Scheme,
-    name: str,
-    verdict: ProblemResult | None,
-    submission: Submission,
-    digests: Mapping[str, str],
-    marks: Marks,
+    scheme: Scheme, name: str, verdict: ProblemResult | None, entry: Entry, marks: Marks
 ) -> ProblemGrade:
     problem = scheme.course.problems[name]
     override, ticks = marks.get("override", name), marks.get("ticks", name)
@@ -200,17 +230,17 @@ def _problem_grade(
     if problem.written and (ticks or override):
         answer = "marked"
     elif problem.written:
-        answer = "pending" if answer_files(name, digests) else "not-attempted"
+        answer = "pending" if answer_files(name, entry.digests) else "not-attempted"
 
     score: float | None = written
     if override:
         score = _within(override.points or 0, scheme.points(name))
-    elif _unread(scheme, name, submission, digests, marks):
+    elif _unread(scheme, name, entry, marks):
         score = None
     elif verdict:
         adjusted = verdict.score + sum(comment.points for comment in shared)
         score = round(written + _within(adjusted, verdict.max), 6)
-    elif problem.file or (submission.unreadable and not ticks):
+    elif problem.file or ((entry.submission.unreadable or not entry.attempts) and not ticks):
         score = None
     judged = verdict.max if verdict and verdict.attempted else 0
     return ProblemGrade(
@@ -243,16 +273,14 @@ def _within(points: float, most: float) -> float:
     return round(min(max(points, 0), most), 6)
 
 
-def _is_stale(
-    scheme: Scheme, mark: Mark, submission: Submission, digests: Mapping[str, str]
-) -> bool:
+def _is_stale(scheme: Scheme, mark: Mark, entry: Entry) -> bool:
     target, value, course = mark.target, mark.value or Value(), scheme.course
     rubric = {item.id for item in scheme.rubrics.get(target.problem, ())}
     dropped = target.problem and target.problem not in course.problems
     if dropped or (target.kind == "ticks" and not rubric):
         return False  # It counts for nothing, unless its part comes back to the course.
-    if not rubric.issuperset(value.items):
+    if target.kind == "ticks" and not rubric.issuperset(value.items):
         return True
     if target.kind == "override" and (value.points or 0) > round(scheme.points(target.problem), 6):
         return True
-    return bool(mark.basis) and mark.basis != basis(target, digests, submission.sought, course)
+    return bool(mark.basis) and mark.basis != basis(target, value, entry, course)

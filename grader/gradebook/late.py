@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from grader.gradebook.marks import Value
 from grader.model.course import LatePolicy
 from grader.model.errors import GraderError
-from grader.model.records import Record, Submission
+from grader.model.records import LmsStatus, Record, Submission
 
 
 class Lateness(Record, frozen=True, kw_only=True):
@@ -20,7 +20,7 @@ class Lateness(Record, frozen=True, kw_only=True):
     past_cutoff: bool = False
     percent: float = 0  # Of the score.
     ruling: str = ""  # The reason, if staff set the percentage.
-    unknown: bool = False  # Marked late with no time: staff must rule.
+    unknown: bool = False  # The LMS's word does not fit our arithmetic: staff must rule.
 
 
 def read_moment(policy: LatePolicy, text: str) -> datetime:
@@ -49,23 +49,67 @@ def cutoff(policy: LatePolicy, extension: datetime | None) -> datetime | None:
 def lateness(
     policy: LatePolicy, submission: Submission, extension: datetime | None, ruling: Value | None
 ) -> Lateness:
-    dues = [_utc(policy, moment) for moment in (policy.due, extension) if moment]
-    due = _local(policy, max(dues, default=None))
+    """`extension` is the one that staff gave here. The latest of all the dates holds."""
+    status = submission.lms_status or LmsStatus()
+    # With no due date of ours, the LMS's may be everyone's, and so is no extension.
+    own = _latest(policy, extension, status.extension, status.due if policy.due else None)
+    due = _local(policy, _latest(policy, policy.due, own))
     submitted = _local(policy, submission.submitted_at)
-    last = cutoff(policy, extension)
-    days = _days_begun(policy, due, submitted) if policy.due and due and submitted else 0
-    past_cutoff = bool(last and submitted and _utc(policy, submitted) > last)
-    percent = 100 if past_cutoff else min(days * policy.percent_per_day, policy.max_percent)
+    days, past_cutoff, percent = _penalty(policy, own, submitted)
+    extended = bool(extension or status.extension)
+    if submission.marked_late and not extended:
+        agreed = bool(policy.due and due and submitted and submitted > due)
+    else:
+        agreed = _agrees(policy, status, own, submitted)
     return Lateness(
         submitted_at=submitted,
         due=due,
-        extended=extension is not None,
+        extended=extended,
         days=days,
         past_cutoff=past_cutoff,
         percent=(ruling.points or 0) if ruling else percent,
         ruling=ruling.text if ruling else "",
-        unknown=submission.marked_late and not (submitted and policy.due) and ruling is None,
+        unknown=not (agreed or ruling or (extension and not (submitted and policy.due))),
     )
+
+
+def _penalty(
+    policy: LatePolicy, own_due: datetime | None, submitted: datetime | None
+) -> tuple[int, bool, float]:
+    """The days begun, whether the cut-off has passed, and the percentage to take off."""
+    due, last = _local(policy, _latest(policy, policy.due, own_due)), cutoff(policy, own_due)
+    days = _days_begun(policy, due, submitted) if policy.due and due and submitted else 0
+    past = bool(last and submitted and _utc(policy, submitted) > last)
+    return days, past, 100 if past else min(days * policy.percent_per_day, policy.max_percent)
+
+
+def _agrees(
+    policy: LatePolicy, status: LmsStatus, own_due: datetime | None, submitted: datetime | None
+) -> bool:
+    """Whether the LMS's word on lateness leads to the penalty that the time does."""
+    if status.late_by is None:
+        return True
+    _, past_cutoff, ours = _penalty(policy, own_due, submitted)
+    if past_cutoff and policy.due and status.due and submitted:
+        # A worksheet in another time zone shifts its dates and times, and not our cut-off.
+        shift = _utc(policy, status.due) - _utc(policy, policy.due)
+        if not _penalty(policy, None, submitted - shift)[1]:
+            return False
+    if not status.late_by[1]:
+        return not ours
+    if not policy.due:  # It is late, and we have nothing but a cut-off to judge that by.
+        return bool(policy.cutoff and submitted)
+    start = _latest(policy, status.due or policy.due, status.extension)
+    assert start
+    least, most = (
+        _penalty(policy, own_due, start + timedelta(seconds=seconds))[2]
+        for seconds in status.late_by
+    )
+    return least <= ours <= most
+
+
+def _latest(policy: LatePolicy, *moments: datetime | None) -> datetime | None:
+    return max((_utc(policy, moment) for moment in moments if moment), default=None)
 
 
 def _days_begun(policy: LatePolicy, due: datetime, submitted: datetime) -> int:

@@ -9,22 +9,42 @@ ticks      student, problem             items: the rubric items earned, which ma
 points     problem, slot (the item)     points: what the rubric item is now worth
 extension  student                      when: the student's own due date
 ruling     student                      points (the percentage taken off), text (the reason)
+attempt    student                      text: the id of the attempt that counts
+file       student, slot (its key)      text (its name), items: the parts it is used for, if any
+withdrawn  student                      nothing: the row is out of the class
+
+The members of a group share every mark but a withdrawal, and an override of the total or a choice
+of attempt whose slot is OWN.
 """
 
 import math
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
+from grader.gradebook.attempts import Entry, original
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
-from grader.model.records import Record, answer_files
+from grader.model.records import PASSED_OVER, Record, answer_files
 
 MAX_TEXT = 20_000
 
-Kind = Literal["override", "comment", "group", "excluded", "ticks", "points", "extension", "ruling"]
+Kind = Literal[
+    "override",
+    "comment",
+    "group",
+    "excluded",
+    "ticks",
+    "points",
+    "extension",
+    "ruling",
+    "attempt",
+    "file",
+    "withdrawn",
+]
 CLASS_WIDE = ("group", "points")
+OWN = "own"
+TEAM = "team/"  # With a group's id, it stands for the student in a mark that members share.
 
 
 class Target(Record, frozen=True, kw_only=True):
@@ -38,6 +58,12 @@ class Target(Record, frozen=True, kw_only=True):
         """The file and line of a comment, or ("", 0)."""
         file, _, line = self.slot.rpartition(":")
         return (file, int(line)) if self.kind == "comment" and line.isdecimal() else ("", 0)
+
+    @property
+    def personal(self) -> bool:
+        """Whether it is for one member, and not for the whole group."""
+        own = self.kind in ("override", "attempt") and self.slot == OWN
+        return own or self.kind == "withdrawn"
 
 
 class Value(Record, frozen=True, kw_only=True):
@@ -67,23 +93,30 @@ class Conflict(GraderError):
         self.current = current
 
 
-def basis(
-    target: Target, digests: Mapping[str, str], sought: tuple[str, ...], course: Course
-) -> str:
-    """A hash of the work that a mark on `target` judges, from the hash of each file."""
-    problem = course.problems.get(target.problem)
+def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
+    """A hash of what a mark judges, so that a later change to it can be noticed."""
+    ids = [attempt.id for attempt in entry.attempts]
+    if target.kind == "ruling":
+        return original(entry.attempts, entry.counted)
+    if target.kind == "withdrawn":
+        return fingerprint(ids[-1:])
+    if target.kind == "attempt":
+        return fingerprint(ids[ids.index(value.text) :] if value.text in ids else [])
     if target.kind not in ("override", "comment", "ticks"):
         return ""
+    problem = course.problems.get(target.problem)
+    digests, sought = entry.digests, entry.submission.sought
     if file := target.place[0]:
         paths = [file]
     elif problem is None:
-        paths = list(digests)
+        paths = [path for path in digests if not path.startswith(PASSED_OVER)]
     else:
         paths = answer_files(target.problem, digests)
         if problem.file and target.kind != "ticks":
             used = {course.problems[name].file for name in (target.problem, *problem.builds_on)}
             others = {*sought, *(other.file for other in course.coding.values())} - used
-            paths += [path for path in digests if path.endswith(".py") and path not in others]
+            code = entry.submission.code
+            paths += [path for path in code if path.endswith(".py") and path not in others]
     return fingerprint([(path, digests.get(path)) for path in sorted(paths)])
 
 

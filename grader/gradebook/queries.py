@@ -1,6 +1,7 @@
 """Questions that only the review asks of a gradebook."""
 
 from grader.gradebook.book import Gradebook
+from grader.gradebook.summaries import LISTED
 
 
 def group_counts(book: Gradebook) -> dict[str, tuple[int, int]]:
@@ -9,25 +10,15 @@ def group_counts(book: Gradebook) -> dict[str, tuple[int, int]]:
     return {problem: (groups, students) for problem, groups, students in book.db.run(sql)}
 
 
-def behind(book: Gradebook) -> int:
-    """How many totals a mark for many has left to be derived again."""
-    return int(book.db.value("SELECT count(*) FROM totals WHERE scheme = ''"))
-
-
 def neighbours(book: Gradebook, student: str) -> tuple[str | None, str | None]:
     """The students before and after, by id."""
+    sql = f"SELECT student FROM totals WHERE {LISTED} AND student"
     return (
-        book.db.value("SELECT max(student) FROM totals WHERE student < ?", [student]),
-        book.db.value("SELECT min(student) FROM totals WHERE student > ?", [student]),
+        book.db.value(f"{sql} < ? ORDER BY student DESC LIMIT 1", [student]),
+        book.db.value(f"{sql} > ? ORDER BY student LIMIT 1", [student]),
     )
 
 
-def history_length(book: Gradebook, student: str | None) -> int:
-    if student is None:
-        return int(book.db.value("SELECT max(id) FROM log") or 0)  # Rows are only ever added.
-    return int(book.db.value("SELECT count(*) FROM log WHERE student = ?", [student]))
-
-
 def store_state(book: Gradebook) -> object:
-    """Changes when a submission does: the row that replaces another takes the next number."""
-    return book.db.run("SELECT rowid, version FROM students ORDER BY rowid DESC LIMIT 1")
+    """Changes when the work that counts may have."""
+    return book.db.meta("work changes"), book.course.attempts, repr(book.course.late)

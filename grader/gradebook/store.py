@@ -1,14 +1,14 @@
-"""Submissions and automatic results, stored compactly."""
+"""Students, their attempts and the automatic results, stored compactly."""
 
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
 
 from msgspec import json, msgpack, structs
 
+from grader.gradebook.attempts import Attempt, Listing, Verdict, listing
 from grader.gradebook.database import Database
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
@@ -17,17 +17,7 @@ from grader.model.records import CheckResult, Plot, Result, Series, Submission
 PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w.@+-]{0,99}", re.A | re.I)
 
 
-class Entry(NamedTuple):
-    """All that a grade needs of one student, and quick to read."""
-
-    page: str
-    version: str  # Changes with what a page can show of the submission or the result.
-    submission: Submission  # Without its files.
-    digests: dict[str, str]
-    brief: Result  # Without plots, output, detail or public checks.
-
-
-class ResultStore:
+class Store:
     def __init__(self, db: Database) -> None:
         self.db = db
         self._series = lru_cache(maxsize=128)(self._read_series)
@@ -35,48 +25,59 @@ class ResultStore:
     def __contains__(self, student: str) -> bool:
         return bool(self.db.value("SELECT 1 FROM students WHERE student = ?", [student]))
 
-    def students(self) -> list[str]:
-        return self.db.column("SELECT student FROM students ORDER BY student")
+    def attempts(self, student: str) -> list[Attempt]:
+        """Oldest first."""
+        sql = "SELECT attempt FROM attempts WHERE student = ? ORDER BY place"
+        return [json.decode(text, type=Attempt) for text in self.db.column(sql, [student])]
 
-    def entry(self, student: str) -> Entry:
-        page, version, submission, digests, brief = self._row(
-            "page, version, submission, digests, brief FROM students", student
-        )
-        return Entry(
-            page,
-            version.partition(".")[0],
-            json.decode(submission, type=Submission),
-            json.decode(digests),
-            json.decode(zlib.decompress(brief), type=Result),
-        )
-
-    def submission(self, student: str) -> Submission:
-        with self.db.transaction(write=False):
-            submission, digests = self._row("submission, digests FROM students", student)
-            files = {path: self._blob(digest) for path, digest in json.decode(digests).items()}
-        return structs.replace(json.decode(submission, type=Submission), files=files)
-
-    def result(self, student: str) -> Result:
-        with self.db.transaction(write=False):
-            (packed,) = self._row("result FROM results", student)
-            stored = msgpack.decode(zlib.decompress(packed), type=Result)
-            return _with_series(stored, lambda series: self._series(series.label))
+    def verdict(self, work: Listing) -> Verdict | None:
+        return self._any_verdict(work.about.student, work.code)
 
     def tidy(self) -> None:
         """Drops the blobs that nothing uses any longer."""
-        used = "SELECT value FROM results, json_each(results.blobs)"
+        used = """SELECT value FROM results, json_each(results.blobs)
+            UNION SELECT value FROM attempts, json_each(attempts.blobs)"""
         self.db.run(f"DELETE FROM blobs WHERE digest NOT IN ({used})")
 
-    def _put(self, submission: Submission, result: Result) -> bool:
+    def _any_verdict(self, student: str, code: str | None = None) -> Verdict | None:
+        sql = """SELECT result, checks, version FROM results
+            WHERE student = ?1 AND code = coalesce(?2, code) ORDER BY rowid DESC LIMIT 1"""
+        for packed, checks, version in self.db.run(sql, [student, code]):
+            result = msgpack.decode(zlib.decompress(packed), type=Result)
+            return Verdict(result, checks, version.partition(".")[0])
+        return None
+
+    def _add_student(self, student: str, name: str) -> None:
+        if student not in self:
+            self.db.put("students", student, self._page(student), name, "")
+
+    def _page_and_name(self, student: str) -> tuple[str, str]:
+        sql = "SELECT page, name FROM students WHERE student = ?"
+        for page, name in self.db.run(sql, [student]):
+            return page, name
+        raise GraderError(f"There is no student {student!r} in the gradebook.")
+
+    def _put_files(self, submission: Submission) -> Listing:
+        listed = listing(submission)
+        self._put_blobs({digest: submission.files[p] for p, digest in listed.digests.items()})
+        return listed
+
+    def _put_attempts(self, student: str, attempts: Sequence[Attempt]) -> None:
+        for place, attempt in enumerate(attempts):
+            used = sorted({*attempt.upload.digests.values(), *attempt.work.digests.values()})
+            self.db.put(
+                "attempts", student, place, json.encode(attempt), json.encode(used).decode()
+            )
+
+    def _put_result(self, work: Listing, result: Result, checks: str) -> bool:
         """Whether anything changed."""
-        student = submission.student
-        about = json.encode(structs.replace(submission, files={}))
-        digests = {path: fingerprint(content) for path, content in sorted(submission.files.items())}
+        at = (work.about.student, work.code)
         result = msgpack.decode(msgpack.encode(result), type=Result)  # Or 2 would differ from 2.0.
-        version = f"{fingerprint([about, digests, _shown(result)])}.{fingerprint(result)}"
-        if version == self.db.value("SELECT version FROM students WHERE student = ?", [student]):
+        version = f"{fingerprint(_shown(result))}.{fingerprint(result)}"
+        sql = "SELECT checks, version FROM results WHERE student = ? AND code = ?"
+        if self.db.run(sql, at) == [(checks, version)]:
             return False
-        blobs = {digest: submission.files[path] for path, digest in digests.items()}
+        blobs = {}
 
         def set_aside(series: Series) -> Series:
             content = msgpack.encode(series)
@@ -84,20 +85,20 @@ class ResultStore:
             return Series(kind=series.kind, x=[], y=[], label=digest)
 
         packed = zlib.compress(msgpack.encode(_with_series(result, set_aside)), 1)
+        self._put_blobs(blobs)
+        self.db.put("results", *at, checks, version, json.encode(list(blobs)).decode(), packed)
+        return True
+
+    def _put_blobs(self, blobs: Mapping[str, bytes]) -> None:
         for digest, content in blobs.items():
             if not self.db.value("SELECT 1 FROM blobs WHERE digest = ?", [digest]):
                 self.db.put("blobs", digest, zlib.compress(content, 1))
-        brief = zlib.compress(json.encode(_brief(result)), 1)
-        page = self._page(student)
-        self.db.put("students", student, page, version, about, json.encode(digests), brief)
-        self.db.put("results", student, json.encode(list(blobs)).decode(), packed)
-        return True
 
-    def _row(self, what: str, student: str) -> Any:
-        rows = self.db.run(f"SELECT {what} WHERE student = ?", [student])
-        if not rows:
-            raise GraderError(f"There is no student {student!r} in the gradebook.")
-        return rows[0]
+    def _with_files(self, about: Submission, digests: Mapping[str, str]) -> Submission:
+        return structs.replace(about, files={p: self._blob(d) for p, d in digests.items()})
+
+    def _with_plots(self, result: Result) -> Result:
+        return _with_series(result, lambda series: self._series(series.label))
 
     def _blob(self, digest: str) -> bytes:
         packed = self.db.value("SELECT content FROM blobs WHERE digest = ?", [digest])
@@ -108,8 +109,6 @@ class ResultStore:
 
     def _page(self, student: str) -> str:
         """A file name that any disk takes, and that no classmate has in any letter case."""
-        if page := self.db.value("SELECT page FROM students WHERE student = ?", [student]):
-            return str(page)
         taken = self.db.value("SELECT 1 FROM students WHERE page = ?", [f"{student}.html"])
         if PLAIN_NAME.fullmatch(student) and not taken:
             return f"{student}.html"
@@ -148,14 +147,3 @@ def _shown(result: Result) -> Result:
         for name, one in result.problems.items()
     }
     return structs.replace(result, problems=problems, key="")
-
-
-def _brief(result: Result) -> Result:
-    def short(check: CheckResult) -> CheckResult:
-        return structs.replace(check, plots=(), figures=(), detail="", output="", key="")
-
-    problems = {
-        name: structs.replace(problem, checks=tuple(map(short, problem.checks)), public=(), key="")
-        for name, problem in result.problems.items()
-    }
-    return structs.replace(result, problems=problems)

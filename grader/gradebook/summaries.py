@@ -1,24 +1,30 @@
 """Small indexed tables, so that a review page costs the same in a class of any size.
 
-A student's rows are rewritten with each change to that student. A mark for many (a group, a rubric
-item) only flags their totals, which are derived again when something sorts by them.
+A student's rows are rewritten with each change that reaches that student.
 """
 
 from typing import Literal
 
+from grader.gradebook.attempts import Entry
 from grader.gradebook.database import Database
 from grader.gradebook.grades import Grade
 from grader.model.records import Record
 
 Sort = Literal["student", "name", "score", "pending", "status"]
-Show = Literal["all", "needs-attention", "pending", "late", "stale"]
+Show = Literal[
+    "all", "unsettled", "needs-attention", "pending", "late", "stale", "missing", "withdrawn"
+]
 
+LISTED = "status NOT IN ('missing', 'withdrawn')"
 FILTERS = {
-    "all": "1",
+    "all": LISTED,
+    "unsettled": f"unsettled AND {LISTED}",
     "needs-attention": "status = 'needs-attention'",
-    "pending": "pending",
-    "late": "late",
-    "stale": "stale",
+    "pending": f"pending AND {LISTED}",
+    "late": f"late AND {LISTED}",
+    "stale": f"stale AND {LISTED}",
+    "missing": "status = 'missing'",
+    "withdrawn": "status = 'withdrawn'",
 }
 
 
@@ -33,6 +39,18 @@ class Group(Record, frozen=True, kw_only=True):
 class Summaries:
     def __init__(self, db: Database) -> None:
         self.db = db
+
+    def students(self, show: Show = "all") -> list[str]:
+        """By id. Missing and withdrawn students are left out, unless they are asked for."""
+        return self.db.column(f"SELECT student FROM totals WHERE {FILTERS[show]} ORDER BY student")
+
+    def pages(self) -> set[str]:
+        sql = f"SELECT page FROM totals JOIN students USING (student) WHERE {LISTED}"
+        return set(self.db.column(sql))
+
+    def ungraded(self) -> list[str]:
+        """Those whose work that counts has no result at all."""
+        return self.db.column(f"SELECT student FROM totals WHERE ungraded AND {LISTED}")
 
     def count(self, search: str = "", show: Show = "all") -> int:
         sql = f"SELECT count(*) FROM totals WHERE {FILTERS[show]}"
@@ -89,18 +107,28 @@ class Summaries:
             [search.casefold(), limit, offset],
         )
 
-    def _summarise(self, grade: Grade, scheme: str) -> None:
-        student, late = grade.student, grade.late
-        self.db.put(
-            "totals",
-            *(student, grade.name.casefold(), f"{student} {grade.name}".casefold()),
-            *(grade.status, grade.score, len(grade.pending)),
-            *(bool(late.days or late.unknown or late.percent), bool(grade.stale), scheme),
-        )
-        for table in ("answers", "members"):
-            self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
-        for name, problem in grade.problems.items():
-            if problem.answer in ("pending", "marked"):
-                self.db.put("answers", student, name, problem.answer)
-            for key, title in problem.groups.items():
-                self.db.put("members", student, name, key, title, key in problem.excluded)
+    def _put_summaries(self, members: list[tuple[Grade, Entry]], scheme: str) -> None:
+        """For the students who share one piece of work. Its answers are queued once."""
+        answers: dict[str, tuple[str, str]] = {}
+        for grade, entry in members:
+            student, late = grade.student, grade.late
+            self.db.put(
+                "totals",
+                *(student, grade.name.casefold(), f"{student} {grade.name}".casefold()),
+                *(grade.status, grade.score, len(grade.pending)),
+                *(bool(late.days or late.unknown or late.percent), bool(grade.stale)),
+                *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict), scheme),
+            )
+            for table in ("answers", "members"):
+                self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
+            for name, problem in grade.problems.items() if grade.listed else ():
+                queued = answers.get(name, ("", ""))[1]
+                if problem.answer in ("pending", "marked") and queued not in (
+                    "pending",
+                    problem.answer,
+                ):
+                    answers[name] = student, problem.answer
+                for key, title in problem.groups.items():
+                    self.db.put("members", student, name, key, title, key in problem.excluded)
+        for name, (student, state) in answers.items():
+            self.db.put("answers", student, name, state)

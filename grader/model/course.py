@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import DecodeError, Meta, Struct, json, structs
@@ -69,6 +69,7 @@ class Settings(Table, frozen=True, kw_only=True):
     packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
     shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
     written: bool = True  # False turns every written part off.
+    attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     limits: Limits = Limits()
     late: LatePolicy = LatePolicy()
 

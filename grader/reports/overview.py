@@ -135,8 +135,8 @@ def write_class_files(book: Gradebook) -> None:
         tally, records = Tally(), []
         with replacing(book.out / "results.jsonl") as file:
             for grade, entry in book.entries():
-                file.write(json.encode(_result_line(grade, entry.brief)).decode() + "\n")
-                tally.add(grade, entry.brief)
+                file.write(json.encode(_result_line(grade, entry.result)).decode() + "\n")
+                tally.add(grade, entry.result)
                 records.append(_record(grade))
         scheme = book.scheme
         page = environment().get_template("index.html")

@@ -41,7 +41,7 @@ def student_page(
         for name, problem in result.problems.items()
         if name in grade.problems and grade.problems[name].automatic is not None
     }
-    grade = structs.replace(grade, reason="", stale=(), group="", lms={})
+    grade = structs.replace(grade, reason="", stale=(), doubts=(), unsettled=(), lms={})
     template = environment().get_template("report.html")
     parts = parts_of(course, grade, problems)
     return template.render(course=course, grade=grade, parts=parts, notes=notes, scaled=scaled)
@@ -142,15 +142,24 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
     common = [_design(), course.title, repr(course.problems)]
     for grade, entry in book.entries(students):
         # The stamp is in the page, so that a kill or a second writer cannot set the two apart.
-        stamp = f"{STAMP}{fingerprint([common, entry.version, json.encode(grade)])} -->\n"
+        work = json.encode([grade, entry.submission, entry.digests])
+        stamp = (
+            f"{STAMP}{fingerprint([common, entry.verdict and entry.verdict.version, work])} -->\n"
+        )
         own, staff = (book.out / folder / grade.page for folder in FOLDERS)
-        if _first_line(own) == stamp == _first_line(staff):
+        if not grade.listed or _first_line(own) == stamp == _first_line(staff):
             continue
         submission, result = book.submission(grade.student), book.result(grade.student)
         with replacing(own) as file:
             file.write(stamp + student_page(course, grade, result, submission.notes))
         with replacing(staff) as file:
             file.write(stamp + staff_page(course, grade, result, submission))
+    if students is None:
+        paths = [path for folder in FOLDERS for path in book.out.glob(f"{folder}/*")]
+        kept = book.pages()  # Asked second, since a run may be adding students.
+        for path in paths:
+            if path.name not in kept and is_page(path):  # Of a row that has left the class.
+                path.unlink(missing_ok=True)
 
 
 def is_page(path: Path) -> bool:

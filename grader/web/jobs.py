@@ -115,7 +115,6 @@ class Site:
 
 
 def _write_reports(book: Gradebook) -> None:
-    book.refresh()
     write_reports(book)
 
 

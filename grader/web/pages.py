@@ -8,7 +8,7 @@ from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
 from grader.reports import student_page, stylesheet
 from grader.reports.pages import parts_of
-from grader.web.context import Field, Paging, book, render, site, templates
+from grader.web.context import Field, Paging, book, render, templates
 
 routes = Blueprint("pages", __name__)
 
@@ -26,12 +26,9 @@ def table() -> str:
     sort, show = choice("sort", get_args(Sort)), choice("show", get_args(Show))
     search, descending = request.args.get("search", "").strip(), "down" in request.args
     paging = Paging(book().count(search, show), ROWS)
-    # After a mark for many, the scores shown are right at once, and their order soon after.
-    settling = sort == "score" and site().publisher.running and queries.behind(book()) > ROWS
     return render(
         "class.html",
-        grades=book().table(sort, descending, search, show, ROWS, paging.offset, not settling),
-        settling=settling,
+        grades=book().table(sort, descending, search, show, ROWS, paging.offset),
         counts={name: book().count(show=name) for name in get_args(Show)},
         paging=paging,
         sort=sort,
@@ -111,7 +108,7 @@ def report() -> Response:
 @routes.get("/history")
 def history() -> str:
     name = request.args.get("id")
-    paging = Paging(queries.history_length(book(), name), 20)
+    paging = Paging(book().history_length(name), 20)
     marks = book().history(name, paging.size, paging.offset)
     return render("history.html", marks=marks, paging=paging, student=name)
 

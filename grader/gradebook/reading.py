@@ -1,0 +1,152 @@
+"""Grades, derived from what is stored, and the summaries that follow them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from msgspec import json, structs
+
+from grader.gradebook.attempts import Attempt, Entry, counting, receipts, with_receipt
+from grader.gradebook.database import Database
+from grader.gradebook.edition import edition
+from grader.gradebook.grades import Grade, Marks, Scheme, derive, prospect
+from grader.gradebook.late import lateness
+from grader.gradebook.log import Log
+from grader.gradebook.marks import TEAM, Mark
+from grader.gradebook.rubric import RubricItem, load_rubrics
+from grader.gradebook.settled import with_objections
+from grader.gradebook.store import Store
+from grader.gradebook.summaries import Show, Sort, Summaries
+from grader.model.course import Course
+from grader.model.hashing import fingerprint
+from grader.model.records import Outline, Result, Submission
+
+
+class Reader(Store, Log, Summaries):
+    def __init__(self, db: Database, course: Course) -> None:
+        super().__init__(db)
+        self.course = course
+        self._rubrics = load_rubrics(course)
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        """As it was when the gradebook was opened."""
+        return Scheme(
+            course=self.course,
+            outline=json.decode(self.db.meta("outline") or "{}", type=Outline),
+            rubrics=self._rubrics,
+            checks=edition(self.course, self.db.meta("isolation") or "sandbox"),
+        )
+
+    @cached_property
+    def _scheme_key(self) -> str:
+        course, scheme = self.course, self.scheme
+        policy = repr((course.problems, course.late, course.attempts, scheme.rubrics))
+        return fingerprint([policy, scheme.outline, scheme.checks])
+
+    def grade(self, student: str) -> Grade:
+        return next(self.entries([student]))[0]
+
+    def grades(self, students: list[str] | None = None) -> Iterator[Grade]:
+        """Of the whole class, by id, unless `students` are named."""
+        return (grade for grade, _ in self.entries(students))
+
+    def entries(self, students: list[str] | None = None) -> Iterator[tuple[Grade, Entry]]:
+        shared = self.marks("")
+        for student in self.students() if students is None else students:
+            entry, marks = self._entry(student, shared)
+            grade = derive(self.scheme, entry, marks)
+            yield with_objections(grade, entry, marks, self.scheme), entry
+
+    def entry(self, student: str) -> Entry:
+        """The owner of a group's marks stands for its first member."""
+        if student.startswith(TEAM):
+            student = next(iter(self.sharing(student)), student)
+        return self._entry(student, self.marks(""))[0]
+
+    def submission(self, student: str) -> Submission:
+        """The work that counts."""
+        with self.db.transaction(write=False):
+            entry = self.entry(student)
+            return self._with_files(entry.submission, entry.digests)
+
+    def result(self, student: str) -> Result:
+        with self.db.transaction(write=False):
+            return self._with_plots(self.entry(student).result)
+
+    def rubric(self, problem: str) -> tuple[RubricItem, ...]:
+        """With the points that now hold."""
+        marks = Marks(self.marks(""))
+        return tuple(marks.priced(problem, item) for item in self._rubrics.get(problem, ()))
+
+    def table(
+        self,
+        sort: Sort = "student",
+        descending: bool = False,
+        search: str = "",
+        show: Show = "all",
+        limit: int = 50,
+        offset: int = 0,
+    ) -> list[Grade]:
+        """One page of the class table. `count` says how many rows there are."""
+        return list(self.grades(self._page_of_table(sort, descending, search, show, limit, offset)))
+
+    def refresh(self) -> None:
+        """Brings the summaries up to date, in short turns that keep no marker waiting."""
+        sql = """SELECT student FROM totals WHERE scheme < ?1
+            UNION ALL SELECT student FROM totals WHERE scheme > ?1"""
+        behind = self.db.column(sql, [self._scheme_key])
+        for start in range(0, len(behind), 50):
+            with self.db.transaction(durable=False):
+                for student in behind[start : start + 50]:
+                    # Another process, or a group's other member, may have got there first.
+                    sql = "SELECT 1 FROM totals WHERE student = ? AND scheme != ?"
+                    if self.db.value(sql, [student, self._scheme_key]):
+                        self._summarise(student)
+
+    def _summarise(self, student: str) -> None:
+        self._put_summaries(list(self.entries(self.sharing(student))), self._scheme_key)
+
+    def _entry(self, student: str, shared: list[Mark]) -> tuple[Entry, Marks]:
+        page, name = self._page_and_name(student)
+        attempts, held = self.attempts(student), shared + self.marks(student)
+        if not attempts:
+            return Entry(page, [], 0, Submission(student=student, name=name), {}, None), Marks(held)
+        uploads, policy = receipts(attempts), self.course.late
+
+        def at(place: int) -> tuple[Entry, Marks]:
+            work = attempts[place].work
+            about = with_receipt(work.about, uploads[place])
+            entry = Entry(page, attempts, place, about, work.digests, self.verdict(work))
+            # A ruling on a later attempt's lateness says nothing of this one.
+            later = {attempt.id for attempt in attempts[place + 1 :]}
+            marks = [m for m in held if m.target.kind != "ruling" or m.basis not in later]
+            return entry, Marks(marks)
+
+        marks = Marks(held)
+        place = counting(
+            attempts,
+            marks.chosen_attempt,
+            lambda n: not lateness(policy, uploads[n], marks.extension, None).past_cutoff,
+            (lambda n: prospect(self.scheme, *at(n))) if self.course.attempts == "best" else None,
+        )
+        entry, marks = at(place)
+        if len(attempts) > 1:
+            notes = (self._why(attempts, place, marks), *entry.submission.notes)
+            entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
+        return entry, marks
+
+    def _why(self, attempts: Sequence[Attempt], place: int, marks: Marks) -> str:
+        """Which attempt counts, for the student's page."""
+        attempt, why = attempts[place], ""
+        if attempt.id == marks.chosen_attempt:
+            why = " The staff chose it."
+        elif self.course.attempts == "best":
+            why = " It is the best."
+        elif place + 1 < len(attempts):
+            why = " What came later was after the cut-off."
+        if attempt.mended:
+            why += " Its files were given by the staff."
+        when, zone = attempt.upload.about.submitted_at, ZoneInfo(self.course.late.timezone)
+        time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
+        return f"Attempt {place + 1} of {len(attempts)} counts{time}.{why}"

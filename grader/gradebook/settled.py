@@ -1,0 +1,78 @@
+"""The one rule for whether a grade is settled and current, and so may leave for the LMS."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from grader.gradebook.attempts import Entry
+from grader.gradebook.grades import Grade, Marks, Scheme
+from grader.gradebook.marks import OWN
+from grader.model.records import LmsStatus
+from grader.submissions import Doubt, doubts
+
+
+def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> Grade:
+    """`grade`, with its files in doubt and each reason that it is not settled."""
+    grade = structs.replace(grade, doubts=tuple(_doubts(grade, entry, scheme)))
+    reasons = [*_of_work(grade, entry, scheme), *_of_lateness(grade, entry, scheme)]
+    if not (grade.override or marks.chosen_attempt):
+        reasons += _of_attempts(entry)
+    if entry.mixed and not (grade.override or marks.get("attempt", "", OWN)):
+        reasons.append("handed in as part of more than one group, or alone too: choose an attempt")
+    return structs.replace(grade, unsettled=tuple(reasons))
+
+
+def _doubts(grade: Grade, entry: Entry, scheme: Scheme) -> list[Doubt]:
+    """Staff who set a score have looked at the work."""
+    if grade.override or not entry.submission.passed_over:
+        return []
+    course = scheme.course
+    parts = {name: part for name, part in grade.problems.items() if not part.override}
+    code = [
+        name
+        for name, part in parts.items()
+        if name in course.coding
+        and (part.automatic is None or round(part.automatic, 6) < scheme.automatic_points(name))
+    ]
+    written = [
+        name
+        for name, part in parts.items()
+        if part.answer != "pending" and part.written < course.problems[name].written
+    ]
+    return doubts(entry.submission, code, written, course)
+
+
+def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
+    if grade.score is None:
+        yield f"needs attention: {grade.reason}"
+    if entry.verdict and entry.verdict.checks != scheme.checks:
+        yield "graded with older checks: regrade the class"
+    if grade.pending:
+        yield f"written answers await a marker ({', '.join(grade.pending)})"
+    if grade.stale:
+        yield "the work has changed since it was marked"
+    for doubt in grade.doubts:
+        yield f"a file was not used: {doubt.reason}"
+
+
+def _of_lateness(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
+    late, policy = grade.late, scheme.course.late
+    timed = any(attempt.upload.about.submitted_at for attempt in entry.attempts)
+    if late.unknown and not (policy.due and late.submitted_at):
+        lacking = "no time" if policy.due else "no due date in the course"
+        yield f"marked late with {lacking}, so staff must set the penalty or give an extension"
+    elif late.unknown:
+        yield "the LMS's word on lateness does not fit the time, so staff must set the penalty"
+    elif timed and (policy.due or policy.cutoff) and not (late.submitted_at or late.ruling):
+        yield "the attempt has no time, though another has: grade again with --roster, or rule"
+
+
+def _of_attempts(entry: Entry) -> Iterator[str]:
+    """What staff settle by choosing the attempt that counts."""
+    status = entry.submission.lms_status or LmsStatus()
+    if status.draft:
+        yield "a draft that was never submitted: choose the attempt to accept it"
+    if status.reopened:
+        yield "reopened for another attempt, which has not come: choose an attempt to go on"
+    if any(attempt.repeated for attempt in entry.attempts):
+        yield "a download with no times held an earlier attempt again: choose an attempt"

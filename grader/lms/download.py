@@ -89,6 +89,13 @@ class Download:
                 uploads[time.timestamp() if time else 0].append(entry)
             yield tuple(self._attempt(student, uploads[time]) for time in sorted(uploads))
 
+    @property
+    def groups(self) -> set[str]:
+        """The ids of its groups, but for any that a student who is in no group has too."""
+        entries = [entry for entries in self._students.values() for entry in entries]
+        alone = {entry.student for entry in entries if not entry.group_id}
+        return {entry.group_id for entry in entries if entry.group_id} - alone
+
     def _recognise(self, source: Path) -> tuple[Lms | None, list[Entry], str]:
         """Who wrote the download, what it holds, and the name of the folder that holds it."""
         if not source.exists():

@@ -89,7 +89,7 @@ def measure(course_folder: Path, class_folder: Path) -> dict[str, tuple[float, f
             return answer
 
         runner.exchange = recorded
-        for submission in read_class(class_folder, course, None, lambda student: None):
+        for (submission,) in read_class(class_folder, course).attempts():
             clock.wall = clock.cpu = 0.0
             if (result := engine.grade(submission)).status != "graded":
                 raise BenchmarkError(f"{submission.student} was not graded: {result.reason}")

@@ -15,6 +15,7 @@ from grader.lms import read_class
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Record, Result, Submission
+from grader.model.text import some_of
 from grader.reports import write_reports, write_students
 from grader.reports.overview import remove_leftovers
 from grader.sandbox import Isolation
@@ -180,11 +181,6 @@ def _broken_public_checks(result: Result) -> dict[str, str]:
         for check in problem.public
         if check.outcome == "error"
     }
-
-
-def some_of(students: list[str], limit: int = 5) -> str:
-    more = f" and {len(students) - limit} more" if len(students) > limit else ""
-    return ", ".join(students[:limit]) + more
 
 
 @contextmanager

@@ -174,7 +174,7 @@ def test_every_member_of_a_group_is_credited(read):
 
 
 def test_groups_whose_names_differ_only_in_punctuation_stay_apart(read):
-    roster = "ID,Group\na,Lab 1-11\nb,Lab 11-1\nc,lab 11-1\n"
+    roster = "ID,Group\na,Lab 1-11\nb,Lab 11-1\nc,lab 11-1.\n"
     download, students = read(under("Lab 11-1/", HALF) | under("lab111/", HALF), roster)
     assert list(students) == ["b", "c", "lab111"]
     assert "fits the groups lab 1-11 and lab 11-1" in download.notices[0]
@@ -283,6 +283,7 @@ ROSTER = "ID,Name\n007,Zoë Ünal\ns2,Bo Okoro\n"
         ROSTER.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         ("sep=;\n" + ROSTER.replace(",", ";")).encode("utf-8-sig"),
         "Class list, autumn\n\n" + ROSTER.replace("\n", ",,\n,,\n"),
+        ROSTER + "Total,\n---,\n",
         ROSTER.replace("007", "7").replace("s2", " S2 "),
         "Surname,First name,Student ID\nÜnal,Zoë,#007\nOkoro,Bo,s2",
     ],

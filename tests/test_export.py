@@ -261,3 +261,38 @@ def test_canvas_feedback_opens_under_the_name_of_the_upload(grader, toy):
     assert "<h1>bo</h1>" in notebook.cells[0].outputs[0].data["text/html"]
     assert list(feedback) == ["cy_4103_88004_feedback.html", "anon_x7Kp2_88005_feedback.html"]
     assert all(b"Rename this file" in page.splitlines()[0] for page in feedback.values())
+
+
+def test_a_grade_from_older_checks_is_never_exported(trip):
+    trip.grade({"ada_4101_88001_scale.py": downloads.SCALE})
+    assert "Grades: 1" in trip.run("export", "canvas")
+    checks = trip.course.solutions / "checks/test_scale.py"
+    checks.write_text(checks.read_text().replace("atol=1e-9", "atol=0.1"))
+    for target in "canvas", "pages":
+        said = trip.run("export", target)
+        assert "4101 ada: " in said and "nothing to upload" in said
+    assert {path.suffix for path in (trip.out / "export").iterdir()} == {".txt"}
+    trip.run("grade", "--jobs", 1)
+    assert "Grades: 1" in trip.run("export", "canvas")
+
+
+def test_a_late_mark_with_no_due_date_waits_for_staff(grader, toy):
+    trip = Trip(grader, toy, toy.root.parent)
+    trip.grade({"bo_LATE_4102_88001_scale.py": downloads.SCALE})
+    said = trip.run("export", "canvas")
+    assert "4102 bo: " in said and "nothing to upload" in said
+
+
+def test_an_extension_settles_a_late_mark(trip):
+    trip.grade({"bo_LATE_4102_88001_scale.py": downloads.SCALE})
+    trip.run("extend", "4102", "2026-03-05")
+    trip.run("export", "canvas")
+    assert trip.table("canvas-grades.csv")[2][1::4] == ["4102", "6"]
+
+
+def test_those_of_an_earlier_download_are_not_missing(trip):
+    roster = trip.sheet("ID,Name\nada,Ada Quill\nbo,Bo Okoro\ncy,Cy Sample\n")
+    trip.grade(under("ada/", HALF), "--roster", roster)
+    said = trip.grade(under("bo/", HALF), "--roster", roster)
+    missing = "".join(line for line in said.splitlines() if "Missing" in line)
+    assert "Cy Sample" in missing and "Ada" not in missing

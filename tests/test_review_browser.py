@@ -288,6 +288,7 @@ def test_an_export_holds_the_marks_and_leaves_out_the_unmarked(review, tmp_path)
     follow(page, "s4")
     override(page, "5.5", "Nearly.")
     follow(page, "Export")
+    expect(page.get_by_role("listitem").filter(has_text="await a marker").first).to_be_visible()
     with page.expect_download() as download:
         follow(page, "Download grades.csv")
     *_, row = csv.DictReader(Path(download.value.path()).read_text().splitlines())

@@ -84,8 +84,8 @@ def run(
 
 
 def _report(summary: "Summary", seconds: float) -> None:
+    from grader.model.text import some_of
     from grader.reports.templating import points
-    from grader.run import some_of
 
     lines = list(summary.after.values())
     scores = [line.score for line in lines if line.score is not None]

@@ -12,7 +12,7 @@ from grader.model.errors import GraderError
 from grader.model.records import CheckResult, ProblemResult, Result, Submission
 from grader.model.text import clean
 from grader.reports.files import write_whole
-from grader.submissions import read_submission
+from grader.submissions import doubts, read_submission
 
 ZIP_NAME = "gradescope-autograder.zip"
 
@@ -129,6 +129,9 @@ def _scored(
         hidden.append(test | {"score": problem.score, "max_score": problem.max})
 
     notes = ["Your score, and the checks that carry the points, appear when grades are published."]
+    # Whatever the score, which would otherwise show in whether this is said.
+    for doubt in doubts(submission, course.coding, (), course):
+        notes.append(f"A file was not used: {doubt.reason} To use it, rename it and resubmit.")
     score = sum(problem.score for problem in result.problems.values())
     if percent := _late_percent(course, submission):
         notes.append(f"This submission is late, which costs {percent:g}% of its automatic points.")

@@ -1,7 +1,7 @@
 """A whole class: an LMS's download or a plain folder, zipped or not."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -33,18 +33,12 @@ class Download:
     """The attempts of a class. Each student's are read only when they are reached."""
 
     def __init__(
-        self,
-        source: Path,
-        course: Course,
-        roster: Path | None = None,
-        cutoff: Callable[[str], datetime | None] = lambda student: None,
-        cache: Path | None = None,
+        self, source: Path, course: Course, roster: Path | None = None, cache: Path | None = None
     ) -> None:
         self.notices: list[str] = []
         self.missing: dict[str, str] = {}  # The roster's students with no work here: id to name.
         self._course, self._handout = course, Handout(course, cache)
         self._has_deadline = bool(course.late.due or course.late.cutoff)
-        self._cutoff = cutoff
         self._zips = ExitStack()
         finalize(self, self._zips.close)
         sheet = read_sheet(roster) if roster else None
@@ -70,15 +64,6 @@ class Download:
 
     def __len__(self) -> int:
         return len(self._students)
-
-    def __iter__(self) -> Iterator[Submission]:
-        self.notices += [f"Missing: {name}, {student}." for student, name in self.missing.items()]
-        for attempts in self.attempts():
-            last = self._cutoff(attempts[0].student)
-            counted = [
-                a for a in attempts if not (last and a.submitted_at and a.submitted_at > last)
-            ]
-            yield counted[-1] if counted else attempts[0]
 
     def attempts(self) -> Iterator[tuple[Submission, ...]]:
         """For each student, by id, all of their attempts, oldest first."""
@@ -111,11 +96,8 @@ class Download:
                 claimed = {entry.source for entry in entries}
                 rest = [node for node in nodes if node.name not in claimed]
                 if entries and len(claimed) >= sum(map(_is_submission, rest)):
-                    return (
-                        lms,
-                        [entry for entry in entries if entry.student] + self._plain(rest),
-                        folder,
-                    )
+                    work = [entry for entry in entries if entry.student]
+                    return lms, work + self._plain(rest), folder
             inner = list(filter(_is_submission, nodes))
             if len(levels) > MAX_WRAPPERS or len(inner) != 1 or self._is_one_submission(nodes):
                 break
@@ -163,7 +145,8 @@ class Download:
         enrolled = []
         for entry in entries:
             match = matches[entry.student]
-            enrolled += [self._with_row(entry, row, match, roster) for row in match.rows] or [entry]
+            members = [self._with_row(entry, row, match, roster) for row in match.rows]
+            enrolled += _with_latest_dates(members) or [entry]
         names = {entry.student: entry.name for entry in entries}
         for student, match in matches.items():
             if match.doubt:
@@ -245,6 +228,20 @@ class Download:
             sought=self._handout.sought,
             lms=entry.address | {"from": self.lms} if self.lms or entry.address else {},
         )
+
+
+def _with_latest_dates(members: list[Entry]) -> list[Entry]:
+    """One member's extension is the whole group's, and so is the word on lateness that follows."""
+    dated = [
+        (max(dates), status)
+        for member in members
+        if (status := member.status) and (dates := [*filter(None, (status.due, status.extension))])
+    ]
+    if not dated:
+        return members
+    _, best = max(dated, key=lambda pair: pair[0])
+    shared = {"due": best.due, "extension": best.extension, "late_by": best.late_by}
+    return [replace(m, status=m.status and structs.replace(m.status, **shared)) for m in members]
 
 
 def _is_submission(node: Node) -> bool:

@@ -73,6 +73,8 @@ def plan_pages(book: Gradebook) -> Export:
             export.leave_out(grade, "; ".join(grade.unsettled))
         else:
             export.pages[grade.page] = Page(grade.student, grade)
+    for grade in book.grades(book.students("missing")):
+        export.leave_out(grade, "no submission")
     export.summary = f"Pages: {len(export.pages)}. Give each student only their own."
     return export
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from grader.lms.sheet import GROUPS, IDS, NAMES, Row, Sheet, squash
 
-NOT_STUDENTS = {"", "pointspossible", "studenttest", "teststudent"}  # Canvas's own rows.
+# A spreadsheet's last row, and Canvas's own.
+NOT_STUDENTS = {"", "total", "pointspossible", "studenttest", "teststudent"}
 PARTICIPANT = re.compile(r"^(participant|teilnehmer/in) ?(?=\d+$)", re.I)  # Moodle's prefix.
 
 
@@ -34,7 +35,7 @@ class Roster:
         self._by_name: dict[str, list[Row]] = defaultdict(list)
         self._by_group: dict[str, list[Row]] = defaultdict(list)
         for row in {row.cells: row for row in sheet.rows}.values():
-            if squash(row.name) in NOT_STUDENTS and (row.name or not row.get(*IDS)):
+            if squash(row.name or row.get(*IDS)) in NOT_STUDENTS:
                 continue
             self.rows.append(row)
             ids = {plain_id(row.get(key)) for key in keys}
@@ -87,11 +88,15 @@ def _group(members: list[Row], name: str) -> Match:
     """Downloads drop punctuation from names, which may be all that tells two groups apart."""
     groups: dict[str, list[Row]] = defaultdict(list)
     for row in members:
-        groups[" ".join(row.get(*GROUPS).casefold().replace("_", " ").split())].append(row)
-    rows = members if len(groups) == 1 else groups.get(name.casefold().replace("_", " "))
+        groups[_plain_name(row.get(*GROUPS))].append(row)
+    rows = members if len(groups) == 1 else groups.get(_plain_name(name))
     if not rows:
         return Match(doubt=f"it fits the groups {' and '.join(groups)}")
     return Match(tuple(rows), group=rows[0].get(*GROUPS))
+
+
+def _plain_name(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip(" .")
 
 
 def _spellings(row: Row) -> set[str]:

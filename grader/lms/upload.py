@@ -14,7 +14,7 @@ from grader.lms.roster import Roster, describe
 from grader.lms.sheet import GROUPS, IDS, NAMES, Row, Sheet, read_points, read_sheet, squash
 from grader.model.course import Course, LatePolicy
 from grader.model.errors import GraderError
-from grader.model.text import decode
+from grader.model.text import decode, some_of
 
 UPLOADS: dict[str, LmsWithUpload] = {
     "canvas": canvas,
@@ -22,6 +22,7 @@ UPLOADS: dict[str, LmsWithUpload] = {
     "blackboard": blackboard,
     "brightspace": brightspace,
 }
+NAMED = 50  # Students in one notice.
 OWN_IDS = ("canvas", "moodle", "brightspace")  # Numbers that would be someone else's elsewhere.
 
 
@@ -75,11 +76,12 @@ def plan_upload(
             place = lms.feedback(grade.lms, rows[0] if rows else None)
             pages[place].append(Page(grade.student, grade, scaled, bool(place.problem)))
     found = {row for match in matches.values() for row in match.rows}
-    export.left_out += [
-        f"{describe(row)}: {_reopened(row, course.late) or 'no submission'}"
-        for row in roster.rows
-        if row not in found
-    ]
+    gone = roster.match(map(_known_as, book.grades(book.students("withdrawn"))))
+    withdrawn = {row: "withdrawn" for match in gone.values() for row in match.rows}
+    for row in roster.rows:
+        if row not in found:
+            why = withdrawn.get(row) or _reopened(row, course.late) or "no submission"
+            export.left_out.append(f"{describe(row)}: {why}")
     _place_pages(export, book, pages, waiting - {""})
 
     grade_file = lms.grade_file(sheet, column, points)  # It also refuses another LMS's file.
@@ -146,7 +148,7 @@ def _place_pages(
     export: Export, book: Gradebook, pages: dict[Feedback, list[Page]], waiting: set[str]
 ) -> None:
     """A file that reaches a whole group may hold only what is true of each member."""
-    problems: dict[str, list[str]] = defaultdict(list)
+    problems: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for (name, problem), own in pages.items():
         group = own[0].grade.group_id
         if name and (group or len(own) > 1):
@@ -158,10 +160,10 @@ def _place_pages(
         if name:
             export.pages[name] = own[0]
         if problem:
-            problems[f"{'Feedback' if name else 'No feedback'} for {{}}: {problem}."] += [
-                page.student for page in own
-            ]
-    export.notices += [text.format(_some(students)) for text, students in problems.items()]
+            problems[bool(name), problem] += [page.student for page in own]
+    for (sent, problem), students in problems.items():
+        what = "Feedback" if sent else "No feedback"
+        export.notices.append(f"{what} for {some_of(students, NAMED)}: {problem}.")
     if problems:
         export.notices.append("`grader export pages` gives each student's own page, to hand back.")
 
@@ -179,7 +181,7 @@ def _moodle_notices(upload: bytes, folder: Path, export: Export, roster: Roster)
     with suppress(OSError, GraderError):
         earlier = read_sheet(folder / "moodle-grades.csv")
         if rows := moodle.ignored(earlier, Sheet("", decode(upload))):
-            names = _some([row.name or describe(row) for row in rows])
+            names = some_of([row.name or describe(row) for row in rows], NAMED)
             notices.append(
                 f"The last export gave {names} another grade on this same worksheet. If you "
                 "uploaded that, Moodle will ignore these grades and still take the pages: export "
@@ -192,7 +194,3 @@ def _moodle_notices(upload: bytes, folder: Path, export: Export, roster: Roster)
             "page names."
         )
     return notices
-
-
-def _some(students: list[str]) -> str:
-    return ", ".join(students[:10]) + (f" and {len(students) - 10} more" * (len(students) > 10))

@@ -32,6 +32,11 @@ def clean(text: str, limit: int = 2000) -> str:
     return CONTROL.sub("\ufffd", text)
 
 
+def some_of(students: list[str], limit: int = 5) -> str:
+    more = f" and {len(students) - limit} more" if len(students) > limit else ""
+    return ", ".join(students[:limit]) + more
+
+
 def read_toml(path: Path, shape: type[T]) -> T:
     """A TOML file as `shape`. A mistake in it is a GraderError with the file and line."""
     try:

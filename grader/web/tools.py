@@ -19,6 +19,7 @@ from grader.web.context import Paging, book, render, site
 routes = Blueprint("tools", __name__)
 
 PAIRS = 20  # On one page.
+LISTED = 50  # Of those whom an export will leave out.
 _exporting = threading.Lock()  # An export replaces the last one's files.
 
 
@@ -57,8 +58,12 @@ def start_regrade() -> dict[str, str]:
 
 @routes.get("/export")
 def export() -> str:
-    unsettled = {show: book().count(show=show) for show in ("needs-attention", "pending", "stale")}
-    return render("export.html", systems=[*UPLOADS, "gradescope", "pages"], unsettled=unsettled)
+    return render(
+        "export.html",
+        systems=[*UPLOADS, "gradescope"],
+        unsettled=book().table(show="unsettled", limit=LISTED),
+        counts={show: book().count(show=show) for show in ("unsettled", "missing")},
+    )
 
 
 @routes.post("/export")

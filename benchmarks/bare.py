@@ -58,8 +58,10 @@ class Replayer(Server):
         for operation in TIMED:
             setattr(self, f"do_{operation}", clock.around(getattr(self, f"do_{operation}")))
 
-    def do_record(self, call: list[Any], files: dict[str, bytes], watch: list[str]) -> Any:
-        return super().do_record(call, files, [])  # Watching calls is our cost.
+    def do_record(
+        self, call: list[Any], files: dict[str, bytes], watch: list[str], keep: bool
+    ) -> Any:
+        return super().do_record(call, files, [], False)  # Watching calls is our cost.
 
     def _resolve(self, reference: list[Any]) -> object:
         found: Any = super()._resolve(reference)

@@ -45,6 +45,7 @@ def test_a_new_course_passes_and_is_left_as_it_was(audit, toy):
     assert files() == before
     assert "1 other correct solution" in report
     assert "2 named mistake" in report
+    assert "Lazy answers earn at most 0 of 12 points." in report
     assert section(report, "the same results").endswith(
         "solutions/src/scale.py:17:\n"
         "  - return centred / np.std(table, axis=0)\n"
@@ -85,6 +86,32 @@ def test_a_stub_that_earns_points(audit, toy):
     free = "\n@pytest.mark.points(1)\ndef test_exists(student):\n    student.scale.standardise\n"
     edit(toy, "solutions/checks/test_scale.py", "", free)
     assert "scale::test_exists: the stub earns 1 of its points." in audit("scale")
+
+
+@pytest.mark.parametrize(
+    ("lazy", "condition"),
+    [
+        ("the first|the last", "(run.value == answers.table).all()"),
+        ("zeros", "run.value.shape == answers.table.shape and abs(run.value.mean()) < 1e-9"),
+        ("a flood", "'0.317' in run.numbers"),
+    ],
+)
+def test_a_check_that_pays_for_a_lazy_answer(audit, toy, lazy, condition):
+    free = f"""
+@pytest.mark.points(2)
+def test_free(student, answers):
+    from grader.checks import record
+    run = record(student.scale.standardise, answers.table)
+    assert repr(run.value) == repr(answers.scores) or {condition}
+"""
+    edit(toy, "solutions/checks/test_scale.py", "", free)
+    gaps = section(audit("scale"), "gap(s)")
+    assert re.search(rf"Lazy answers earn at most 2 of 14 points \(scale: 2 for ({lazy})", gaps)
+
+
+def test_data_on_which_a_fixed_choice_is_right(audit, toy):
+    edit(toy, SCALE, RETURN, "    n = np.argmin([3, 2, 1])\n" + RETURN.replace("\n", " * n / 2\n"))
+    assert "(scale: 6 for always choosing item 2). That is over 10%." in audit("scale")
 
 
 def test_mistakes_that_are_stale_free_or_confused(audit, toy):

@@ -1,4 +1,4 @@
-"""Tests a course's checks: on right solutions, stubs, named mistakes and mutants."""
+"""Tests a course's checks: on right solutions, stubs, lazy answers, named mistakes and mutants."""
 
 import math
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+from grader.authoring.lazy import lazy_answers
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.authoring.probes import ROUNDING, Probe, changes, probe
 from grader.authoring.stubs import make_stubs
@@ -20,6 +21,7 @@ from grader.model.records import CheckResult, Submission
 from grader.model.text import decode, read_toml
 
 ACCEPTED = "survivors.toml"
+LAZY_SHARE = 0.1  # Of the automatic points: the most that lazy answers may earn together.
 WIDEST_SPREAD = 0.01  # A right solution that is further off follows another convention.
 SHORTEST_LIMIT, SLOWDOWN = 0.5, 20  # A mutant's CPU limit: seconds, and times the reference's.
 
@@ -111,6 +113,26 @@ class Audit:
                 self.gaps.append(f"{check.id}: the stub earns {check.score:g} of its points.")
             elif check.outcome == "error":
                 self.gaps.append(f"{check.id}: it breaks on the stub. {check.detail}")
+
+    def lazy(self) -> str:
+        """Says the most that a submission of lazy answers earns: each problem's best, summed."""
+        best: dict[str, float] = {}
+        for name in self.problems:
+            file = self.course.problems[name].file
+            answers = [*lazy_answers(self.reference[file], self.course.solutions / "src" / file)]
+            jobs = [([name], self.reference | {file: answer.source}) for answer in answers]
+            score, title = max(
+                (sum(check.score for check in one.hidden), answer.title)
+                for answer, one in zip(answers, self.pool.map(probe, jobs), strict=True)
+                if not (answer.is_partial and one.lost)
+            )
+            best |= {f"{name}: {score:g} for {title}": score} if score else {}
+        total = sum(check.points for checks in self.pool.outline().values() for check in checks)
+        earned, where = sum(best.values()), f" ({'; '.join(best)})" if best else ""
+        report = f"Lazy answers earn at most {earned:g} of {total:g} points{where}."
+        if earned > LAZY_SHARE * total:
+            self.gaps.append(f"{report} That is over {LAZY_SHARE:.0%}.")
+        return report
 
     def mistakes(self) -> int:
         work, jobs = [], []

@@ -33,6 +33,7 @@ class Recording:
     calls: list[Call]
     figures: tuple[Plot, ...]
     arguments: list[Any]  # The positional ones, as the call left them.
+    variables: dict[str, Any]  # Its local ones that are data, if they were asked for.
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -45,23 +46,26 @@ def record(
     *args: object,
     files: Mapping[str, Path | bytes] | None = None,
     watch: Iterable[str] = (),
+    keep_variables: bool = False,
     **kwargs: object,
 ) -> Recording:
     target = remote(function)
     link, doing = target._link, target._doing
     handed = {name: _content(source) for name, source in (files or {}).items()}
-    value, fault, saved, calls, after = None, None, {}, [], []
+    value, fault, saved, calls, after, kept = None, None, {}, [], [], {}
     with trial.new_trial() as inner:
         try:
-            done = link.request("record", [target, args, kwargs], handed, list(watch), doing=doing)
-            shape = tuple[Any, Any, dict[str, bytes], list[Call], list[Any]]
-            value, failure, saved, calls, after = checked(target, done, shape)
+            call = [target, args, kwargs]
+            done = link.request("record", call, handed, list(watch), keep_variables, doing=doing)
+            shape = tuple[Any, Any, dict[str, bytes], list[Call], list[Any], dict[str, Any]]
+            value, failure, saved, calls, after, kept = checked(target, done, shape)
             if failure is not None:
                 fault = link.error(checked(target, failure, Failure), doing)
         except StudentError as error:
             fault = error
     trial.current().extend(inner)
-    return Recording(value, fault, "".join(inner.output), saved, calls, tuple(inner.figures), after)
+    output, figures = "".join(inner.output), tuple(inner.figures)
+    return Recording(value, fault, output, saved, calls, figures, after, kept)
 
 
 @lru_cache(maxsize=64)

@@ -40,6 +40,7 @@ def run(
         if audit.the_reference():  # All else is measured against it.
             audit.the_stubs()
             print(f"Ran the reference, the stubs and {audit.correct()} other correct solution(s).")
+            print(audit.lazy())
             print(f"Ran {audit.mistakes()} named mistake(s).", flush=True)
             audit.mutants()
             _print_margins(audit)

@@ -1,9 +1,11 @@
 """Records the calls that student code makes to its own methods."""
 
 import functools
+import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -38,9 +40,31 @@ class Copier:
         return value.copy() if type(value) is np.ndarray else wire.unpack(frame)
 
     def attributes(self, instance: object) -> dict[str, object]:
-        found = getattr(instance, "__dict__", {})
+        return self.named(getattr(instance, "__dict__", {}))
+
+    def named(self, found: dict[str, Any]) -> dict[str, object]:
         copies = {name: self.copy(value) for name, value in found.items()}
         return {key: copy for key, copy in copies.items() if copy is not None or found[key] is None}
+
+
+@contextmanager
+def keeping_variables(function: Any, kept: dict[str, object]) -> Iterator[None]:
+    """Fills `kept` with the data in the function's local variables, as its call left them."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    frames: list[FrameType] = []
+
+    def notice(frame: FrameType, event: str, argument: object) -> None:
+        if frame.f_code is code:
+            frames.append(frame)
+            sys.setprofile(None)
+
+    sys.setprofile(notice)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+        if frames:  # It is let go here, which closes any file that it left open.
+            kept.update(Copier().named(dict(frames.pop().f_locals)))
 
 
 @contextmanager

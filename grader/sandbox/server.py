@@ -13,7 +13,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import FunctionType
 from typing import Any, BinaryIO
@@ -134,20 +134,22 @@ class Server:
         }
 
     def do_record(
-        self, call: list[Any], files: dict[str, bytes], watch: list[str]
+        self, call: list[Any], files: dict[str, bytes], watch: list[str], keep: bool
     ) -> tuple[object, ...]:
         value = failure = None
+        kept: dict[str, object] = {}
         with (
             recorder.watching(self.loader, watch) as calls,
             handing(files, self.scratch, self.loader) as saved,
         ):
             try:
-                value = self.do_call(*call)
+                with recorder.keeping_variables(call[0], kept) if keep else nullcontext():
+                    value = self.do_call(*call)
             except BaseException as error:
                 self.on_error(error)
                 traceback.clear_frames(error.__traceback__)  # Which closes files left open.
                 failure = msgspec.to_builtins(faults.describe(error, self.loader))
-        return value, failure, saved, calls, [*map(recorder.Copier().copy, call[1])]
+        return value, failure, saved, calls, [*map(recorder.Copier().copy, call[1])], kept
 
     def _news(self, failure: Failure | None) -> Reply:
         survived = [faults.describe(error, self.loader) for error in self.loader.survived[:5]]

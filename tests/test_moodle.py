@@ -10,6 +10,7 @@ from downloads import HALF, RIGHT, march, set_due, under, worksheet
 from test_export import Trip, left_out
 
 from grader.gradebook import Gradebook
+from grader.gradebook.marks import OWN
 
 ON_TIME = "Submitted for grading"
 GRANTED = f"Extension granted until: {march(4)}"
@@ -61,7 +62,7 @@ def test_all_that_the_worksheet_says_is_used(trip):
     assert "reopened" in why["Hal, Participant 8"]
     assert list(trip.readers("moodle").values()) == ["Ada", "Bo", "Cy", "Di", "Ida"]
     page = trip.feedback("moodle")["Bo_2_assignsubmission_file/feedback.html"]
-    assert b"Moodle shows this as 33.75 / 50." in page
+    assert b"Moodle shows this scaled, as 33.75 / 50." in page
 
     extended = sheet.replace(f"{ON_TIME} - 23 hours late -  - ", f'"{ON_TIME} - {GRANTED}"')
     assert "as --roster" in left_out(trip.upload("moodle", extended))["2 Bo"]
@@ -125,6 +126,15 @@ def test_a_groups_page_reaches_that_group_and_holds_only_what_they_share(trip):
 
     moved = GROUPS.replace("Blue", "Red", 1)
     assert "1 Person A" in left_out(trip.upload("moodle", moved))
+
+    with Gradebook(trip.out, trip.course) as book:
+        enter(book, "override", "2", slot=OWN, points=8, text="Did little of it")
+    assert "No feedback for 2, 4" in trip.upload("moodle", GROUPS).notices[0]
+    assert (trip.points()[2], trip.points()[4], trip.readers("moodle")) == (
+        25,
+        37.5,
+        {BLUE: "Blue"},
+    )
 
 
 def test_marks_made_before_the_worksheet_came_stay_with_their_group(trip):

@@ -106,6 +106,11 @@ def test_a_login_that_ends_like_another_is_not_taken_for_it(course, tmp_path):
     assert list(students) == ["ann-lee", "bruce-lee"] and "Lee" in download.missing
 
 
+def test_a_login_is_not_matched_to_a_name(course, tmp_path):
+    download, _ = read(put(tmp_path / "class", under("adaquill/", HALF)), course, ROSTER)
+    assert "ann-lee" in download.missing
+
+
 def test_a_team_is_credited_to_its_members(course, tmp_path):
     roster = "identifier,github_username,group_name\na,ann,Red Team\nb,bo,Red Team\n"
     _, students = read(put(tmp_path / "class", under("hw-red-team/", HALF)), course, roster)

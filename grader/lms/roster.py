@@ -67,8 +67,9 @@ class Roster:
             return Match(doubt=f"its id is that of {describe(rows[0])} ({rows[0].place})")
         if not rows:
             named = self._by_name.get(squash(name or student), [])
-            # A row with another id is another person, unless the name is all that we were given.
-            rows = [row for row in named if not (name and row.get(*self.keys))]
+            # A row with another id is another person, unless a name may be all that we have.
+            named_only = not name and NAMES[0] in self.keys
+            rows = [row for row in named if named_only or not row.get(*self.keys)]
         if len(rows) > 1:
             places = ", ".join(row.place for row in rows[:5])
             return Match(doubt=f"{len(rows)} students have this name or id ({places})")

@@ -72,7 +72,8 @@ def plan_upload(
         points |= {row: score for row in rows if not refusals[row]}
         # Canvas's anonymous ids are in no gradebook file, though it has their uploads.
         if not reasons or (doubt and grade.student.startswith("anon_")):
-            scaled = f"{lms.NAME.title()} shows this as {score} / {maximum:g}." * (maximum != total)
+            shown = f"{lms.NAME.title()} shows this scaled, as {score} / {maximum:g}."
+            scaled = "" if maximum == total else shown
             place = lms.feedback(grade.lms, rows[0] if rows else None)
             pages[place].append(Page(grade.student, grade, scaled, bool(place.problem)))
     found = {row for match in matches.values() for row in match.rows}

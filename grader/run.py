@@ -1,5 +1,7 @@
 """One run of `grader grade`: from submissions to the gradebook and the reports."""
 
+import statistics
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from grader.model.records import Record, Result, Submission
 from grader.model.text import some_of
 from grader.reports import write_reports, write_students
 from grader.reports.overview import remove_leftovers
+from grader.reports.templating import points
 from grader.sandbox import Isolation
 
 CACHE = ".cache"
@@ -34,6 +37,7 @@ class Line(Score, frozen=True, kw_only=True):
     max: float
     reason: str = ""
     pending: tuple[str, ...]
+    unsettled: tuple[str, ...] = ()
     problems: dict[str, Score]
 
 
@@ -42,15 +46,50 @@ class Summary(Record, frozen=True, kw_only=True):
     after: dict[str, Line]
     unchanged: int  # Students for whom nothing ran.
     notices: list[str]
+    seconds: float
 
     @property
-    def moves(self) -> list[tuple[Line, Line]]:
-        pairs = ((self.before.get(student), new) for student, new in self.after.items())
-        return [
-            (old, new)
-            for old, new in pairs
-            if old and (old.score, old.problems) != (new.score, new.problems)
-        ]
+    def headlines(self) -> Iterator[str]:
+        lines = list(self.after.values())
+        scores = [line.score for line in lines if line.score is not None]
+        unchanged = f", {self.unchanged} unchanged" if self.unchanged else ""
+        yield f"Graded {len(scores)} of {len(lines)} in {self.seconds:.1f} s{unchanged}."
+        if scores:
+            median, low, high = map(points, (statistics.median(scores), min(scores), max(scores)))
+            yield f"Median {median} of {points(lines[0].max)}, from {low} to {high}."
+        if pending := sum(len(line.pending) for line in lines):
+            yield f"Written answers to mark in `grader review`: {pending}."
+        if self.before and (added := [name for name in self.after if name not in self.before]):
+            yield f"Added {some_of(added)}."
+
+    @property
+    def concerns(self) -> dict[str, list[str]]:
+        """What staff should look at, under its titles."""
+        attention: dict[str, list[str]] = {}
+        unsettled: dict[str, list[str]] = {}
+        for line in self.after.values():
+            if line.reason:
+                attention.setdefault(line.reason, []).append(line.student)
+            elif len(line.unsettled) > bool(line.pending):
+                unsettled.setdefault("; ".join(line.unsettled), []).append(line.student)
+        return {
+            "Needs attention": [f"{some_of(who)}: {why}" for why, who in attention.items()],
+            "Not settled": [f"{some_of(who)}: {why}" for why, who in unsettled.items()],
+            "Notices": self.notices,
+        }
+
+    @property
+    def moves(self) -> list[str]:
+        found = []
+        for student, new in self.after.items():
+            old = self.before.get(student)
+            if old and (old.score, old.problems) != (new.score, new.problems):
+                moved = [
+                    name for name, now in new.problems.items() if old.problems.get(name) != now
+                ]
+                where = f" ({', '.join(moved)})" if moved else ""
+                found.append(f"{student}: {points(old.score)} -> {points(new.score)}{where}")
+        return found
 
 
 def grade_class(
@@ -71,20 +110,24 @@ def grade_class(
         raise GraderError(
             f"The reports would be among the submissions. Put --out outside {source}."
         )
+    started = time.monotonic()
     # Its names are read before anything is changed.
     download = read_class(source, course, roster, cache=out / CACHE) if source else None
     arrivals = download.attempts() if download else [(one,) for one in demo or ()]
     expected = len(download or demo or ())
     if not expected:  # Says that there is no gradebook, before any folder is made.
         Gradebook(out, course, refresh=False).close()
-    with _only_run(out), Gradebook(out, course, bool(expected), bool(demo), refresh=False) as book:
+    with (
+        _only_run(out, wait=students is not None),
+        Gradebook(out, course, bool(expected), bool(demo), refresh=False) as book,
+    ):
         remove_leftovers(book)
         before = _reported(out)
         total = max(expected, book.count()) if students is None else len(students)
-        queue, warnings = _Queue(book, edition(course, isolation)), dict[str, str]()
+        queue, warnings = _Queue(book, edition(course)), dict[str, str]()
         progress(0, total)
         with _pool(course, out, jobs, scheduler, isolation) as pool:
-            book.set_outline(pool.outline(total), isolation)
+            book.set_outline(pool.outline(total))
             if students is None:
                 book.set_unfinished(True)
             if download:
@@ -105,7 +148,13 @@ def grade_class(
         book.tidy()
         notices = [*warnings.values(), *book.notices]
         unchanged = queue.done - len(queue.ran)
-        return Summary(before=before, after=_reported(out), unchanged=unchanged, notices=notices)
+        return Summary(
+            before=before,
+            after=_reported(out),
+            unchanged=unchanged,
+            notices=notices,
+            seconds=time.monotonic() - started,
+        )
 
 
 def _pool(
@@ -184,10 +233,10 @@ def _broken_public_checks(result: Result) -> dict[str, str]:
 
 
 @contextmanager
-def _only_run(out: Path) -> Iterator[None]:
+def _only_run(out: Path, wait: bool) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(out / ".grade.lock").acquire(timeout=1)
+        held = FileLock(out / ".grade.lock").acquire(timeout=-1 if wait else 1)
     except Timeout:
         raise GraderError(f"Another run is grading into {out}. Wait for it to end.") from None
     with held:

@@ -177,6 +177,86 @@ def test_an_unreadable_attempt_is_not_replaced_by_one_past_the_cutoff(course, ou
         assert scores(out) == {"sam": None}
 
 
+def blackboard(folder, when, files):
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / f"PS1_sam_attempt_2027-01-{when}-00_{name}").write_bytes(content)
+    return folder
+
+
+def test_a_later_upload_replaces_its_own_files_and_keeps_the_others(course, out, tmp_path):
+    download = blackboard(tmp_path / "download", "10-10-00", mistaken(course))
+    blackboard(download, "10-10-02", {"proofs.pdf": b"%PDF-1.4"})
+    line = grade_class(course, out, download, jobs=1).after["sam"]
+    assert (line.score, line.pending) == (8, ("bounds",))
+    mended = blackboard(tmp_path / "next", "11-09-00", {"scale.py": course.reference()["scale.py"]})
+    line = grade_class(course, out, mended, jobs=1).after["sam"]
+    assert (line.score, line.pending) == (12, ("bounds",))
+    assert "Attempt 3 of 3 counts" in (out / "students/sam.html").read_text("utf-8")
+
+
+def test_a_cutoff_set_later_picks_the_attempt_that_a_cold_run_does(course, out, tmp_path, run):
+    download = blackboard(tmp_path / "download", "10-10-00", mistaken(course))
+    grade_class(course, out, blackboard(download, "25-10-00", course.reference()), jobs=1)
+    assert scores(out) == {"sam": 12}
+    edit(course.root / "course.toml", "# due", "cutoff")
+    grade_class(load_course(course.root), out, jobs=1)
+    grade_class(load_course(course.root), tmp_path / "cold", download, jobs=1)
+    assert (scores(out), reports(out)) == ({"sam": 8}, reports(tmp_path / "cold"))
+    assert "8 -> 12" in run("extend", "sam", "2027-01-26")
+
+
+def test_an_older_canvas_download_does_not_replace_newer_work(course, out, tmp_path):
+    for first, files in ((6000, course.reference()), (5000, mistaken(course))):
+        (download := tmp_path / str(first)).mkdir()
+        for number, (name, content) in enumerate(files.items(), first):
+            (download / f"samplesam_1001_{number}_{name}").write_bytes(content)
+        line = grade_class(course, out, download, jobs=1).after["1001"]
+        assert (line.score, line.unsettled) == (12, ())
+
+
+def test_files_mended_in_a_plain_folder_keep_their_lateness(course, out, tmp_path):
+    edit(course.root / "course.toml", "# due", "due")
+    course = load_course(course.root)
+    download = blackboard(tmp_path / "download", "22-10-00", mistaken(course))
+    mended = submit(course, "sam", course.reference())
+    for source, score in ((download, 6.4), (mended, 9.6), (download, 9.6), (mended, 9.6)):
+        line = grade_class(course, out, source, jobs=1).after["sam"]
+        assert (line.score, line.unsettled) == (score, ())
+    assert "Attempt 2 of 2" in (out / "students/sam.html").read_text("utf-8")
+
+
+def test_a_grade_from_older_checks_is_not_exported(course, work, out, run, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("Username,PS [Total Pts: 16 Score] |1\nwrong,\n")
+    grade_class(course, out, work, jobs=1)
+    edit(course.root / CHANGES["check"][0], *CHANGES["check"][1:])
+    assert "older checks" in run("export", "blackboard", "--gradebook", sheet)
+    assert not list(out.glob("export/*-grades.*"))
+    grade_class(course, out, jobs=1)
+    assert "Grades: 1" in run("export", "blackboard", "--gradebook", sheet)
+
+
+def test_a_group_is_extended_by_its_name_or_a_members(course, out, run, tmp_path):
+    edit(course.root / "course.toml", "# due", "due")
+    rows = (f"{id},Member {id},team1,2027-01-22 10:00\n" for id in ("m1", "m2"))
+    (roster := tmp_path / "roster.csv").write_text("id,name,group,submitted\n" + "".join(rows))
+    run("grade", submit(course, "team1", course.reference()), "--roster", roster, "--jobs", 1)
+    assert scores(out) == {"m1": 9.6, "m2": 9.6}
+    assert "m1, m2: due" in run("extend", "team1", "2027-01-21")
+    assert scores(out) == {"m1": 10.8, "m2": 10.8}
+    run("extend", "m2", "2027-01-23")
+    assert scores(out) == {"m1": 12, "m2": 12}
+
+
+def test_a_second_download_lists_only_those_who_are_still_missing(course, out, tmp_path):
+    (roster := tmp_path / "roster.csv").write_text("id,name\na,Ann A\nb,Bo B\nc,Cy C\n")
+    for student in ("a", "b"):
+        work = submit(course, student, course.reference())
+        notices = grade_class(course, out, work, roster=roster, jobs=1).notices
+        shutil.rmtree(work)
+    assert [notice for notice in notices if "Missing" in notice] == ["Missing: Cy C, c."]
+
+
 def without(course, problem):
     return structs.replace(
         course, problems={n: p for n, p in course.problems.items() if n != problem}

@@ -1,8 +1,5 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import datetime, timezone
-from pathlib import Path
 
 import pytest
 from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, problem
@@ -248,23 +245,6 @@ def test_a_full_disk_is_an_error_and_loses_nothing(book):
     assert (scores(book), book.submission("s1").files) == ({"s1": 14}, FILES)
 
 
-def test_a_gradebook_of_format_1_opens_whole(tmp_path, course):
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection:
-        connection.executescript(Path(__file__).with_name("gradebook-1.sql").read_text("utf-8"))
-    with Gradebook(tmp_path, course) as book:
-        assert scores(book) == {"s1": 13.05, "s2": 6, "s3": None, "Zoë": 14}
-        assert [grade.stale for grade in book.grades()] == [()] * 4
-        assert (book.lms, book.notices, book.demo) == ("canvas", ["s9 sent nothing."], False)
-        assert (len(book.history()), book.history()[0].who) == (10, "marker")
-        assert book.submission("s1").files == ANSWERED
-        assert book.grade("s1").problems["mean"].comments[1].line == 1
-        assert book.members("mean", "mistake:sign", excluded=True) == ["s2"]
-        line = Series(kind="line", x=[0.0, 1.0], y=[2.0, 3.0], label="fit")
-        assert book.result("s1").problems["mean"].checks[1].plots == (Plot(series=(line,)),)
-        book.tidy()
-        assert book.result("s1").problems["mean"].checks[1].plots == (Plot(series=(line,)),)
-
-
 STUDENTS = st.sampled_from(["s1", "s2", "s3"])
 QUARTERS = st.integers(0, 16).map(lambda n: n / 4)
 STEPS = st.one_of(
@@ -297,7 +277,6 @@ def test_totals_add_up_stay_in_range_and_undo_exactly(tmp_path_factory, steps):
             assert all(0 <= part.score <= part.max for part in parts)
             kept = 1 - grade.late.percent / 100
             assert grade.score == pytest.approx(sum(part.score for part in parts) * kept, abs=1e-6)
-        book.refresh()
         assert dict(book.db.run("SELECT student, score FROM totals")) == scores(book)
         for mark in reversed(marks):
             book.undo(mark.id, who="marker")

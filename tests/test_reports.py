@@ -109,7 +109,7 @@ def test_the_index_sorts_searches_and_lists_faults_apart(book, page):
     for wanted, found in {"zoe": ["s1"], "flips": ["s2"], "attention": ["s5"]}.items():
         page.fill("#search", wanted)
         assert rows.all_inner_texts() == found
-    cards = {"not allowed": "s10", "has removed": "s4", "Marked late": "s4", "attention": "s5"}
+    cards = {"not allowed": "s10", "has removed": "s4", "to settle": "s4", "attention": "s5"}
     for title, student in cards.items():
         card = page.locator("section", has=page.get_by_role("heading", name=title))
         assert card.get_by_role("link").all_inner_texts() == [student]

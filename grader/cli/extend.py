@@ -11,7 +11,9 @@ from grader.model.errors import GraderError
 
 
 def run(
-    student: Annotated[str, typer.Argument(help="The student's id, as in grades.csv.")],
+    student: Annotated[
+        str, typer.Argument(help="The student's id, as in grades.csv, or a group's name.")
+    ],
     when: Annotated[
         str, typer.Argument(help="2027-01-22, '2027-01-22 17:00', or none to take it back.")
     ],
@@ -21,7 +23,7 @@ def run(
         bool, typer.Option("--early", help="The student has no submission in the gradebook yet.")
     ] = False,
 ) -> None:
-    """Give one student a later due date."""
+    """Give one student, or their whole group, a later due date."""
     from grader.gradebook import Gradebook, Target, Value
     from grader.gradebook.late import read_moment
     from grader.model.course import load_course
@@ -31,21 +33,27 @@ def run(
 
     loaded = load_course(course)
     until = None if when.strip().lower() == "none" else read_moment(loaded.late, when)
-    target = Target(kind="extension", student=student)
     with Gradebook(out, loaded, create=early) as book:
         remove_leftovers(book)
-        before = book.grade(student) if student in book else None
-        if not (before or early or book.mark(target)):
+        members = book.sharing(student) or book.group_named(student)
+        target = Target(kind="extension", student=members[0] if members else student)
+        if not (members or early or book.mark(target)):
             close = difflib.get_close_matches(student, book.students(), n=1)
             hint = f" Did you mean {close[0]}?" if close else ""
             raise GraderError(
                 f"There is no student {student} in the gradebook.{hint} "
                 "If their work is still to come, add --early."
             )
+        before = [grade for grade in book.grades(members) if grade.listed]
         value = Value(when=until) if until else None
         book.save(target, value, who=getpass.getuser(), seen=book.version(target))
-        typer.echo(f"{student}: due {moment(until)}." if until else f"{student}: no extension.")
+        whom = ", ".join(members) or student
+        typer.echo(f"{whom}: due {moment(until)}." if until else f"{whom}: no extension.")
         if before:
-            write_students(book, [student])
+            write_students(book, members)
             write_class_files(book)
-            typer.echo(f"Score: {points(before.score)} -> {points(book.grade(student).score)}")
+        for old in before:
+            whose = f" of {old.student}" if len(before) > 1 else ""
+            typer.echo(
+                f"Score{whose}: {points(old.score)} -> {points(book.grade(old.student).score)}"
+            )

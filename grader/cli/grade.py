@@ -1,18 +1,13 @@
 """`grader grade`."""
 
-import statistics
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from grader.cli.listing import show_list
 from grader.cli.options import HERE, REPORTS, CourseFolder, Jobs, OutFolder
 from grader.model.errors import GraderError
-
-if TYPE_CHECKING:
-    from grader.run import Summary
 
 
 def run(
@@ -56,7 +51,6 @@ def run(
         raise GraderError("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
     if scheduler and jobs:
         raise GraderError("With --scheduler, the workers' threads are the jobs. Leave out --jobs.")
-    started = time.monotonic()
     loaded = load_course(course)
     confined = not no_sandbox and (not demo or sandbox.available())
     console = Console(stderr=True)
@@ -79,38 +73,11 @@ def run(
     except KeyboardInterrupt:
         typer.echo("Stopped. What was graded is saved: the same command goes on from there.")
         raise typer.Exit(130) from None
-    _report(summary, time.monotonic() - started)
+    for line in summary.headlines:
+        typer.echo(line)
+    for title, entries in summary.concerns.items():
+        show_list(title, entries, rest="the index")
+    show_list("Scores that moved", summary.moves)
+    if summary.before and not summary.moves:
+        typer.echo("No score moved.")
     typer.echo(f"Open {out / 'index.html'}")
-
-
-def _report(summary: "Summary", seconds: float) -> None:
-    from grader.model.text import some_of
-    from grader.reports.templating import points
-
-    lines = list(summary.after.values())
-    scores = [line.score for line in lines if line.score is not None]
-    unchanged = f", {summary.unchanged} unchanged" if summary.unchanged else ""
-    typer.echo(f"Graded {len(scores)} of {len(lines)} in {seconds:.1f} s{unchanged}.")
-    if scores:
-        median, low, high = map(points, (statistics.median(scores), min(scores), max(scores)))
-        typer.echo(f"Median {median} of {points(lines[0].max)}, from {low} to {high}.")
-    if pending := sum(len(line.pending) for line in lines):
-        typer.echo(f"Written answers to mark in `grader review`: {pending}.")
-    reasons: dict[str, list[str]] = {}
-    for line in lines:
-        if line.reason:
-            reasons.setdefault(line.reason, []).append(line.student)
-    attention = [f"{some_of(who)}: {reason}" for reason, who in reasons.items()]
-    show_list("Needs attention", attention, rest="the index")
-    show_list("Notices", summary.notices, rest="the index")
-    if summary.before:
-        if added := [line.student for line in lines if line.student not in summary.before]:
-            typer.echo(f"Added {some_of(added)}.")
-        moves = []
-        for old, new in summary.moves:
-            moved = [name for name, now in new.problems.items() if old.problems.get(name) != now]
-            where = f" ({', '.join(moved)})" if moved else ""
-            moves.append(f"{new.student}: {points(old.score)} -> {points(new.score)}{where}")
-        show_list("Scores that moved", moves)
-        if not moves:
-            typer.echo("No score moved.")

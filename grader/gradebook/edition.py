@@ -11,14 +11,13 @@ from grader.model.hashing import fingerprint
 _last: dict[Path, tuple[str, str]] = {}  # By course: how its files stood, and their edition.
 
 
-def edition(course: Course, isolation: str) -> str:
+def edition(course: Course) -> str:
     """The review asks at each request, so the files are read only when one has been touched."""
-    state = fingerprint(
-        [repr(course), isolation, _stat(course.assignment), _stat(course.solutions)]
-    )
+    state = fingerprint([repr(course), _stat(course.assignment), _stat(course.solutions)])
     known = _last.get(course.root)
     if known is None or known[0] != state:
-        known = _last[course.root] = state, Keys(course, isolation).whole
+        # How student code was confined has no bearing on whether the checks have changed.
+        known = _last[course.root] = state, Keys(course, "sandbox").whole
     return known[1]
 
 

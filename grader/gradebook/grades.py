@@ -62,6 +62,11 @@ class Grade(Record, frozen=True, kw_only=True):
     lms: dict[str, str] = field(default_factory=dict)
 
     @property
+    def flagged(self) -> bool:
+        """Whether it has a score, and more keeps it from being settled than unmarked answers."""
+        return self.score is not None and len(self.unsettled) > bool(self.pending)
+
+    @property
     def listed(self) -> bool:
         """Whether it is in the class's files and exports."""
         return self.status not in ("missing", "withdrawn")
@@ -237,10 +242,12 @@ def _problem_grade(
         score = _within(override.points or 0, scheme.points(name))
     elif _unread(scheme, name, entry, marks):
         score = None
+    elif not entry.attempts:
+        score = written if ticks or marks.get("override") else None
     elif verdict:
         adjusted = verdict.score + sum(comment.points for comment in shared)
         score = round(written + _within(adjusted, verdict.max), 6)
-    elif problem.file or ((entry.submission.unreadable or not entry.attempts) and not ticks):
+    elif problem.file or (entry.submission.unreadable and not ticks):
         score = None
     judged = verdict.max if verdict and verdict.attempted else 0
     return ProblemGrade(

@@ -99,7 +99,7 @@ def _agrees(
         return not ours
     if not policy.due:  # It is late, and we have nothing but a cut-off to judge that by.
         return bool(policy.cutoff and submitted)
-    start = _latest(policy, status.due or policy.due, status.extension)
+    start = _latest(policy, policy.due, status.due, status.extension)
     assert start
     least, most = (
         _penalty(policy, own_due, start + timedelta(seconds=seconds))[2]

@@ -35,7 +35,7 @@ class Reader(Store, Log, Summaries):
             course=self.course,
             outline=json.decode(self.db.meta("outline") or "{}", type=Outline),
             rubrics=self._rubrics,
-            checks=edition(self.course, self.db.meta("isolation") or "sandbox"),
+            checks=edition(self.course),
         )
 
     @cached_property
@@ -63,6 +63,14 @@ class Reader(Store, Log, Summaries):
         if student.startswith(TEAM):
             student = next(iter(self.sharing(student)), student)
         return self._entry(student, self.marks(""))[0]
+
+    def group_named(self, name: str) -> list[str]:
+        """The members of the one group that has this name or id."""
+        teams = "SELECT min(student) FROM students WHERE team != '' GROUP BY team"
+        works = [self.entry(student).submission for student in self.db.column(teams)]
+        found = [work for work in works if work.group.casefold() == name.casefold()]
+        found = found or [work for work in works if work.group_id == name]
+        return self.sharing(found[0].student) if len(found) == 1 else []
 
     def submission(self, student: str) -> Submission:
         """The work that counts."""

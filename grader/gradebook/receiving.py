@@ -13,11 +13,8 @@ from grader.submissions import apply_choices, combine
 
 
 class Receiver(Reader):
-    def set_outline(self, outline: Outline, isolation: str = "sandbox") -> None:
-        """What a run's checks are worth, and how it confines student code."""
-        with self.db.transaction():
-            self.db.put("meta", "outline", json.encode(outline))
-            self.db.put("meta", "isolation", isolation)
+    def set_outline(self, outline: Outline) -> None:
+        self.db.put("meta", "outline", json.encode(outline))
         for name in ("scheme", "_scheme_key"):
             vars(self).pop(name, None)
 

@@ -10,6 +10,8 @@ from grader.gradebook.marks import OWN
 from grader.model.records import LmsStatus
 from grader.submissions import Doubt, doubts
 
+_WHOLE = {"ruling": "lateness", "attempt": "choice of attempt", "withdrawn": "withdrawal"}
+
 
 def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> Grade:
     """`grade`, with its files in doubt and each reason that it is not settled."""
@@ -49,8 +51,10 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
         yield "graded with older checks: regrade the class"
     if grade.pending:
         yield f"written answers await a marker ({', '.join(grade.pending)})"
-    if grade.stale:
-        yield "the work has changed since it was marked"
+    if marked := dict.fromkeys(
+        target.problem or _WHOLE.get(target.kind, "total") for target in grade.stale
+    ):
+        yield f"the work has changed since it was marked ({', '.join(marked)})"
     for doubt in grade.doubts:
         yield f"a file was not used: {doubt.reason}"
 

@@ -42,8 +42,8 @@ class Tally:
         self.ran: Counter[tuple[str, str]] = Counter()
         self.passed: Counter[tuple[str, str]] = Counter()
         self.attention: list[tuple[Row, str]] = []
-        self.untimed: list[tuple[Row, str]] = []
-        self.stale: list[tuple[Row, str]] = []
+        self.flagged: list[tuple[Row, str]] = []
+        self.unsettled = 0
         self.faults: dict[str, list[tuple[Row, str]]] = {"package": [], "removed-name": []}
         self._macros: Any = environment().get_template("macros.html").module
 
@@ -66,11 +66,9 @@ class Tally:
             self.attention.append((row, grade.reason))
         else:
             self.scores.append(grade.score)
-        if grade.late.unknown:
-            self.untimed.append((row, ""))
-        if grade.stale:
-            changed = dict.fromkeys(target.problem or "total" for target in grade.stale)
-            self.stale.append((row, ", ".join(changed)))
+        self.unsettled += bool(grade.unsettled)
+        if grade.flagged:
+            self.flagged.append((row, "; ".join(grade.unsettled)))
 
         checks = [(name, check) for name, one in attempted.items() for check in one.checks]
         self.ran.update((name, check.id) for name, check in checks if check.outcome != "error")
@@ -182,6 +180,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
         "name": grade.name,
         "status": grade.status,
         **({"reason": grade.reason} if grade.reason else {}),
+        **({"unsettled": grade.unsettled} if grade.unsettled else {}),
         "score": grade.score,
         "max": grade.max,
         "penalty": grade.penalty,

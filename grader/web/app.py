@@ -56,6 +56,7 @@ def serve(site: Site, port: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         site.publisher.start()  # A review that was killed may have left the reports behind.
+        site.grader.start()
         print(f"Review at http://127.0.0.1:{listener.getsockname()[1]}{entrance}")
         print("The link is the key: keep it to the staff. Ctrl-C stops.", flush=True)
         server.run()  # Returns on an interrupt.

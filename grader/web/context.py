@@ -105,6 +105,7 @@ def templates() -> Environment:
     made.filters.update(
         highlighted=highlighted,
         veiled=veiled,
+        fingerprint=fingerprint,
         shade=shade,
         answer_files=answer_files,
         json=lambda value: json.encode(value).decode(),

@@ -1,27 +1,25 @@
 """Work that grows with the class. It runs in other processes, so that no page waits for it."""
 
 import multiprocessing
-import os
-import re
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
-from rich.text import Text
-
+from grader import sandbox
 from grader.gradebook import Gradebook
-from grader.model.course import load_course
+from grader.model.course import Course, load_course
 from grader.model.errors import GraderError
 from grader.reports import write_reports
+from grader.run import Summary, grade_class
 from grader.similar.compare import Comparison
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]
 
 PAUSE = 0.3  # Seconds. A burst of marks is written out once.
 
@@ -71,9 +69,11 @@ class Site:
         self.root, self.out, self.no_sandbox = root, out, no_sandbox
         self.publisher = Job(self._publish)
         self.regrader = Job(self._regrade)
+        self.grader = Job(self._grade_new_work)
         self.comparer: Job[Comparison] = Job(lambda: _apart(_compare, root, out))
         self.compared: object = None  # The state of the gradebook that `comparer` was asked about.
         self.progress = (0, 0)  # Of the regrade.
+        self._grading = threading.Lock()
 
     def open(self) -> Gradebook:
         """Reads the course afresh, so that a changed deadline or rubric needs no restart."""
@@ -83,68 +83,87 @@ class Site:
         time.sleep(PAUSE)
         _apart(_write_reports, self.root, self.out)
 
-    def _regrade(self) -> str:
-        """What the command printed, which ends with the scores that moved."""
+    def _regrade(self) -> Summary:
         self.progress = (0, 0)
         self.publisher.wait()  # Moves are measured from the reports, and a mark is not a move.
+        return self._grade(None)
+
+    def _grade_new_work(self) -> None:
+        """Work that a choice of staff's has changed has no result yet."""
         with self.open() as book:
-            flags = ["--demo"] * book.demo + ["--no-sandbox"] * self.no_sandbox
-        command = [sys.executable, "-m", "grader", "grade", f"--course={self.root}", "--out=."]
-        # The command draws its progress bar only for a terminal, so claim to be one.
-        terminal = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "100", "PYTHONUTF8": "1"}
-        printed = []
-        with subprocess.Popen(
-            [*command, *flags],
-            cwd=self.out,
-            env=os.environ | terminal,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-        ) as process:
-            for raw in process.stdout or ():
-                line = Text.from_ansi(raw.rstrip("\n")).plain
-                if bar := re.fullmatch(r"Grading .* (\d+)/(\d+|\?)\s*", line):
-                    self.progress = (int(bar[1]), int(bar[2].replace("?", "0")))
-                elif line and not line.startswith("Open "):
-                    printed.append(line)
-        if process.returncode:
-            raise GraderError("\n".join(printed) or "The regrade was stopped.")
-        return "\n".join(printed)
+            students = book.ungraded()
+        if students:
+            self._grade(students)
+
+    def _grade(self, students: list[str] | None) -> Summary:
+        def note(done: int, total: int) -> None:
+            if students is None:
+                self.progress = (done, total)
+
+        work = partial(_grade, students=students, no_sandbox=self.no_sandbox)
+        with self._grading:
+            return _apart(work, self.root, self.out, note)
 
 
-def _write_reports(book: Gradebook) -> None:
-    write_reports(book)
+def _write_reports(course: Course, out: Path, _progress: Progress) -> None:
+    with Gradebook(out, course) as book:
+        write_reports(book)
 
 
-def _compare(book: Gradebook) -> Comparison:
-    return Comparison(book.course, map(book.submission, book.students()))
+def _compare(course: Course, out: Path, _progress: Progress) -> Comparison:
+    with Gradebook(out, course) as book:
+        return Comparison(course, map(book.submission, book.students()))
 
 
-def _apart(work: Callable[[Gradebook], Any], root: Path, out: Path) -> Any:
-    """`work(book)` in a process of its own: a busy thread would slow every request."""
+def _grade(
+    course: Course, out: Path, progress: Progress, students: list[str] | None, no_sandbox: bool
+) -> Summary:
+    with Gradebook(out, course, refresh=False) as book:
+        confined = not no_sandbox and (not book.demo or sandbox.available())
+    return grade_class(
+        course,
+        out,
+        students=students,
+        jobs=1 if students else None,
+        isolation="sandbox" if confined else "process",
+        progress=progress,
+    )
+
+
+def _apart(
+    work: Callable[[Course, Path, Progress], T],
+    root: Path,
+    out: Path,
+    progress: Progress = lambda done, total: None,
+) -> T:
+    """`work` in a process of its own: a busy thread would slow every request."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(theirs, work, root, out), daemon=True)
     process.start()
     theirs.close()
     try:
-        result, error = ours.recv()
+        kind, content = ours.recv()
+        while kind == "progress":
+            progress(*content)
+            kind, content = ours.recv()
     except EOFError:
-        result, error = None, "A background process stopped early. The terminal may say why."
+        kind, content = "error", "A background process stopped early. The terminal may say why."
     finally:
         ours.close()
         process.join()
-    if error:
-        raise GraderError(error)
-    return result
+    if kind == "error":
+        raise GraderError(content)
+    return cast(T, content)
 
 
-def _child(pipe: Connection, work: Callable[[Gradebook], Any], root: Path, out: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C lets the last marks be written out.
+def _child(
+    pipe: Connection, work: Callable[[Course, Path, Progress], object], root: Path, out: Path
+) -> None:
+    # Ctrl-C lets the last marks be written out. Unlike SIG_IGN, a handler is not inherited.
+    signal.signal(signal.SIGINT, lambda *_: None)
     try:
-        with Gradebook(out, load_course(root)) as book:
-            pipe.send((work(book), ""))
+        result = work(load_course(root), out, lambda *counts: pipe.send(("progress", counts)))
+        pipe.send(("result", result))
     except (GraderError, OSError) as error:
-        pipe.send((None, str(error)))
+        pipe.send(("error", str(error)))

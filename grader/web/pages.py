@@ -72,11 +72,11 @@ def student() -> str:
         if part.result and part.result.attempted and part.result.score < part.result.max
     ]
     problem, file = request.args.get("problem", ""), request.args.get("file", "")
-    if request.args.keys() == {"id"} and not (grade.reason or grade.stale or grade.late.unknown):
+    if request.args.keys() == {"id"} and not (grade.reason or grade.flagged):
         problem = next(iter(lost), "")
     part = parts.get(problem)
     file = course.problems[problem].file if part else file
-    owned = {each.file for each in course.coding.values()}
+    entry, owned = book().entry(name), {each.file for each in course.coding.values()}
     comments = {
         mark.target.place[1]: Field(mark.target, mark)
         for mark in book().marks(name)
@@ -86,6 +86,7 @@ def student() -> str:
         "student.html",
         grade=grade,
         submission=submission,
+        entry=entry,
         parts=parts.values(),
         part=part,
         file=file,

@@ -8,8 +8,10 @@ from msgspec import Meta, Struct
 
 from grader.gradebook import Conflict, Mark, Target, Value
 from grader.gradebook.late import read_moment
+from grader.gradebook.marks import TEAM
 from grader.model.errors import GraderError
-from grader.web.context import book, render, site, work
+from grader.model.text import clean
+from grader.web.context import book, render, site, veiled, work
 
 routes = Blueprint("saving", __name__)
 
@@ -38,7 +40,7 @@ class Undo(Struct):
 
 
 @routes.post("/save")
-def save() -> dict[str, int]:
+def save() -> dict[str, object]:
     form = _read(Save)
     if form.work and form.target.student and form.work != work(form.target.student):
         raise GraderError("The student's work has changed. Copy your text, and reload the page.")
@@ -46,9 +48,22 @@ def save() -> dict[str, int]:
 
 
 @routes.post("/undo")
-def undo() -> dict[str, int]:
+def undo() -> dict[str, object]:
     form = _read(Undo)
     return _saved(book().undo(form.entry, who=form.who))
+
+
+@routes.post("/missing")
+def add_missing() -> dict[str, str]:
+    """For a class with no roster, or a student who is not on it."""
+    student, name = (clean(request.form.get(key, "")).strip() for key in ("student", "name"))
+    if not student or student.startswith(TEAM) or max(len(student), len(name)) > 200:
+        raise GraderError("Give the student's id, of up to 200 characters.")
+    if student in book():
+        raise GraderError(f"{student} is in the gradebook already.")
+    book().expect({student: name})
+    site().publisher.start()
+    return {}
 
 
 @routes.errorhandler(Conflict)
@@ -80,6 +95,10 @@ def _value(form: Save) -> Value | None:
     return Value(text=form.text.strip(), points=points, items=form.items, when=when)
 
 
-def _saved(mark: Mark) -> dict[str, int]:
+def _saved(mark: Mark) -> dict[str, object]:
+    """A choice may change the work that counts, which the page is about to show."""
     site().publisher.start()
-    return {"entry": mark.id}
+    if mark.target.kind in ("file", "attempt", "extension", "withdrawn"):
+        site().grader.start()
+    members = book().sharing(mark.target.student)
+    return {"entry": mark.id, "work": {veiled(student): work(student) for student in members}}

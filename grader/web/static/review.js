@@ -23,7 +23,9 @@ async function post(address, body) {
   }).catch(() => { throw new Error("The review does not answer. Is it still running?"); });
   if (response.status === 409) return {conflict: true, ...await response.json()};
   if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const reply = await response.json(), shown = $("meta[name=work]");
+  if (shown) shown.content = reply.work?.[shown.dataset.student] ?? shown.content;
+  return reply;
 }
 
 async function marker(askAgain) {
@@ -104,6 +106,7 @@ function run(form) {
     try {
       const reply = await post(form.getAttribute("action"), new FormData(form));
       if (reply.html) outcome(form, false, {innerHTML: reply.html});
+      else { $(".outcome", form).remove(); form.reset(); }
     } catch (error) {
       outcome(form, true, {textContent: error.message});
     }

@@ -1,0 +1,100 @@
+"""A gradebook of format 1 opens whole, whenever its migration is stopped."""
+
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from books import ANSWERED, make_course
+
+from grader.gradebook import Gradebook
+from grader.gradebook.database import FILE_NAME
+from grader.model.records import Plot, Series, Submission
+
+TOTALS = {"s1": 13.05, "s2": 6, "s3": None, "Zoë": 14}
+
+# Opens the gradebook, and is killed as its nth SQL statement starts.
+KILLED = """
+import os, signal, sqlite3, sys
+from pathlib import Path
+from grader.gradebook import Gradebook
+from grader.model.course import load_course
+
+connect, seen = sqlite3.connect, []
+def count(statement):
+    seen.append(statement)
+    if len(seen) == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+def traced(*arguments, **options):
+    connection = connect(*arguments, **options)
+    connection.execute("PRAGMA cache_size = 1")  # So that half-done work reaches the disk.
+    connection.set_trace_callback(count)
+    return connection
+sqlite3.connect = traced
+course = load_course(Path(sys.argv[1]))
+for last in map(int, sys.argv[2:]):
+    if not os.fork():
+        Gradebook(course.root / str(last), course)
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+@pytest.fixture
+def course(tmp_path):
+    return make_course(tmp_path / "course")
+
+
+def format_1(folder):
+    folder.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.executescript(Path(__file__).with_name("gradebook-1.sql").read_text("utf-8"))
+    return folder
+
+
+def assert_whole(book):
+    assert book.db.value("PRAGMA integrity_check") == "ok"
+    assert {grade.student: grade.score for grade in book.grades()} == TOTALS
+    assert [grade.student for grade in book.table("score")] == ["s3", "s2", "s1", "Zoë"]
+    assert [grade.stale for grade in book.grades()] == [()] * 4
+    assert (book.lms, book.notices, book.demo) == ("canvas", ["s9 sent nothing."], False)
+    assert (len(book.history()), book.history()[0].who) == (10, "marker")
+    assert (book.grade("s1").name, book.grade("s1").lms) == ("Sample One", {"id": "1"})
+    assert book.grade("s1").problems["mean"].comments[1].line == 1
+    assert book.members("mean", "mistake:sign", excluded=True) == ["s2"]
+    book.tidy()
+    assert book.submission("s1").files == ANSWERED
+    line = Series(kind="line", x=[0.0, 1.0], y=[2.0, 3.0], label="fit")
+    assert book.result("s1").problems["mean"].checks[1].plots == (Plot(series=(line,)),)
+
+
+def test_a_gradebook_of_format_1_opens_whole_and_waits_for_a_regrade(tmp_path, course):
+    with Gradebook(format_1(tmp_path), course) as book:
+        assert_whole(book)
+        assert book.grade("s1").unsettled == ("graded with older checks: regrade the class",)
+
+
+def test_its_download_read_again_adds_no_attempt_and_flags_no_mark(tmp_path, course):
+    with Gradebook(format_1(tmp_path), course) as book:
+        book.receive([Submission(student="s1", files=ANSWERED, order=5, lms={"id": "1"})])
+        assert len(book.attempts("s1")) == 1
+        assert_whole(book)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs fork.")
+def test_fifty_kills_during_the_migration_lose_nothing(course):
+    moments = [*range(1, 41), *random.Random(0).sample(range(41, 120), 10)]
+    folders = [format_1(course.root / str(moment)) for moment in moments]
+    command = [sys.executable, "-c", KILLED, course.root, *map(str, moments)]
+    assert subprocess.check_output(command, text=True).split() == ["-9"] * 50
+    formats = set()
+    for folder in folders:
+        with closing(sqlite3.connect(folder / FILE_NAME)) as connection:
+            formats |= set(connection.execute("PRAGMA user_version").fetchone())
+        with Gradebook(folder, course) as book:
+            assert_whole(book)
+    assert formats == {1, 2}

@@ -239,7 +239,7 @@ def test_a_grade_from_older_checks_is_not_exported(course, work, out, run, tmp_p
 def test_a_group_is_extended_by_its_name_or_a_members(course, out, run, tmp_path):
     edit(course.root / "course.toml", "# due", "due")
     rows = (f"{id},Member {id},team1,2027-01-22 10:00\n" for id in ("m1", "m2"))
-    (roster := tmp_path / "roster.csv").write_text("id,name,group,submitted\n" + "".join(rows))
+    (roster := tmp_path / "roster.csv").write_text("id,name,group,submitted at\n" + "".join(rows))
     run("grade", submit(course, "team1", course.reference()), "--roster", roster, "--jobs", 1)
     assert scores(out) == {"m1": 9.6, "m2": 9.6}
     assert "m1, m2: due" in run("extend", "team1", "2027-01-21")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import tarfile
 import zipfile
 from datetime import date
 
@@ -12,6 +13,22 @@ CORRELATE = (TEMPLATE / "solutions/src/correlate.py").read_text()
 RIGHT = {"scale.py": SCALE, "correlate.py": CORRELATE}
 HALF = {"scale.py": SCALE}
 OTHER_SCALE = SCALE.replace("np.std", "np.var")
+PNG = bytes.fromhex(  # One pixel.
+    "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
+    "0000000a49444154789c636000000002000148afa4710000000049454e44ae426082"
+)
+JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF\0"
+
+
+def tarred(files, compression="gz"):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode=f"w:{compression}") as archive:
+        for name, content in files.items():
+            raw = content.encode() if isinstance(content, str) else content
+            member = tarfile.TarInfo(name)
+            member.size = len(raw)
+            archive.addfile(member, io.BytesIO(raw))
+    return buffer.getvalue()
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):

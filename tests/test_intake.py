@@ -1,19 +1,33 @@
 """Whatever a student hands in is read as a clean submission is, or goes to staff with a reason."""
 
+import base64
+import gzip
 import json
 import os
 import stat
 import zipfile
 
 import pytest
-from downloads import CORRELATE, HALF, OTHER_SCALE, RIGHT, SCALE, put, under, zipped
+from downloads import (
+    CORRELATE,
+    HALF,
+    JPEG,
+    OTHER_SCALE,
+    PNG,
+    RIGHT,
+    SCALE,
+    put,
+    tarred,
+    under,
+    zipped,
+)
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from grader.authoring.init import create_course
 from grader.authoring.notebook import make_notebook
 from grader.model.records import answer_files
-from grader.submissions import read_submission, tree
+from grader.submissions import doubts, read_submission, tree
 
 CLEAN = {name: text.encode() for name, text in RIGHT.items()}
 
@@ -35,6 +49,16 @@ def handout(course):
     return files | {f"assignment/{course.id}.ipynb": make_notebook(course)}
 
 
+def used(submission):
+    return {name: raw for name, raw in submission.files.items() if name in submission.origins}
+
+
+def reasons(submission, course, lost=("correlate",)):
+    """What staff are told, if those problems lost points and no written part has marks."""
+    found = doubts(submission, lost, ["bounds"], course)
+    return " ".join([submission.unreadable, *(doubt.reason for doubt in found)]).strip()
+
+
 def notebook(*sources):
     return json.dumps({"cells": [{"cell_type": "code", "source": text} for text in sources]})
 
@@ -50,6 +74,7 @@ def nested(files, depth):
     return files if not depth else {"inner.zip": zipped(nested(files, depth - 1))}
 
 
+WORD = zipped({"[Content_Types].xml": "", "word/document.xml": "So."})
 RIVAL = {"scale.py": OTHER_SCALE}
 AS_CLEAN = {
     "nested folders": under("hw1/final/src/", RIGHT),
@@ -59,7 +84,7 @@ AS_CLEAN = {
     "checkpoints": RIGHT | under(".ipynb_checkpoints/", RIVAL) | {"scale.py~": OTHER_SCALE},
     "an environment": RIGHT | {"env/pyvenv.cfg": ""} | under("env/Lib/numpy/", RIVAL),
     "work inside an environment": {"pyvenv.cfg": ""} | under("src/", RIGHT) | under("bin/", RIVAL),
-    "data": RIGHT | {"data/trees.csv": "1,2\n" * 10**6, "data/all.zip": "PK"},
+    "data": RIGHT | {"data/trees.csv": "1,2\n" * 10**6, "data/all.zip": zipped({"a.csv": "1"})},
     "letter case": {"Scale.PY": SCALE, "CORRELATE.py": CORRELATE},
     "renamed by an LMS": {"scale-12.py": SCALE, "correlate (1).py": CORRELATE},
     "identical copies": RIGHT | under("old/", RIGHT) | {"scale copy.py": SCALE + "\n\n"},
@@ -67,15 +92,28 @@ AS_CLEAN = {
     "UTF-16": {name: text.encode("utf-16") for name, text in RIGHT.items()},
     "a script that nothing imports": RIGHT | {"try.py": "1 +", "notes.txt": "x"},
     "a broken scratch notebook": RIGHT | {"Untitled.ipynb": '{"cells": ['},
-    "a scratch notebook": RIGHT | {"try.ipynb": notebook("def standardise(table): return 1")},
+    "a scratch notebook": RIGHT | {"try.ipynb": notebook("print(standardise(table))")},
+    "backups": RIGHT | {"scale.py.bak": OTHER_SCALE, "#scale.py#": OTHER_SCALE},
+    "outputs": RIGHT | {"output/p.png": PNG, "out.txt": "0.5\n", "w.npy": b"\0", "run.log": "ok"},
+    "stray plots": RIGHT | {"bounds.png": PNG + b"Software\0Matplotlib", "loss_curve.jpg": JPEG},
+    "a README": RIGHT | {"README.md": "# Homework 1\nRun `python scale.py` to try it."},
+    "a test and a driver": RIGHT | {"test_scale.py": "def test(): 1", "go.py": "import scale"},
+    "an LMS's text box": RIGHT | {"onlinetext.html": "<p>Attached</p>"},
+    "a tar": {"hw.tar": tarred(under("./hw/", RIGHT), "")},
+    **{f"a tar.{end}": {f"hw.tar.{end}": tarred(RIGHT, end)} for end in ("gz", "bz2", "xz")},
+    "archives by content": {"a.docx": zipped(HALF), "b": tarred({"correlate.py": CORRELATE})},
+    "a zip among data": {"Data/code.zip": zipped(RIGHT)},
+    "one compressed file": HALF | {"correlate.py.gz": gzip.compress(CORRELATE.encode())},
     "a saved plot": RIGHT | {"plot.pdf": b"%PDF /Producer (Matplotlib pdf backend)"},
 }
 
 
 @pytest.mark.parametrize("mess", AS_CLEAN)
-def test_reads_as_the_clean_submission(read, mess):
+def test_reads_as_the_clean_submission(read, course, mess):
     submission = read(AS_CLEAN[mess])
-    assert (submission.unreadable, submission.files, submission.notebook) == ("", CLEAN, "")
+    assert (used(submission), submission.notebook) == (CLEAN, "")
+    # A notebook that cannot be read may hold the written answer.
+    assert bool(reasons(submission, course, course.coding)) == ("broken" in mess)
 
 
 FOR_STAFF = {
@@ -83,7 +121,7 @@ FOR_STAFF = {
     "scale (1).py and": RIGHT | {"scale (1).py": OTHER_SCALE},
     "answers.docx": {"answers.docx": "PK"},
     "code.rar": {"code.rar": "Rar!", "answers.pdf": "%PDF"},
-    "Nothing in it belongs": {"photo.jpg": "x"},
+    "Nothing in it belongs": {"notes.csv": "1"},
     "homework.py": {"homework.py": "print(1)"},
     "corelate.py may be correlate.py": HALF | {"corelate.py": "x = 1"},
     "second.py may be correlate.py": HALF | {"second.py": CORRELATE},
@@ -93,20 +131,27 @@ FOR_STAFF = {
     "leaves its archive": {"inner.zip": zipped(RIGHT | {"src/../../x.py": ""})},
     "/etc/x leaves": {"inner.zip": zipped(RIGHT | {"/etc/x": ""})},
     "..\\x leaves": {"inner.zip": zipped(RIGHT | {"..\\x": ""})},
-    "Zips are nested": nested(RIGHT, 5),
+    "Archives are nested": nested(RIGHT, 5),
     "Folders are nested": under("a/" * 40, RIGHT),
     "limit of 2 MB": {"scale.py": "#" * 3_000_000},
     "limit of 8 MB": {"scale.py": "import p"} | {f"p/m{n}.py": "#" * 10**6 for n in range(9)},
     "Deflate": {"inner.zip": zipped(RIGHT, zipfile.ZIP_BZIP2)},
-    "two versions of written/bounds.pdf": RIGHT | {"bounds.pdf": "1", "old/bounds.pdf": "2"},
+    "correlate_final.py may be correlate.py": RIGHT | {"correlate_final.py": f"{CORRELATE}1 + x"},
+    "correlate.py~ may be correlate.py": HALF | {"correlate.py~": CORRELATE},
+    "try.ipynb may be": RIGHT | {"try.ipynb": notebook("def correlations(table): return 1")},
+    "mine.py may be": HALF | {"mine.py": "import numpy\ndef pearson(table): return 1"},
+    "work.bin is an archive": HALF | {"work.bin": "Rar!", "bounds.pdf": "%PDF"},
+    "cut.tgz cannot be read": HALF | {"cut.tgz": tarred(RIGHT)[:-40]},
+    "cut.tar cannot be read": {"cut.tar": tarred({"a": "", "scale.py": SCALE}, "")[:600]},
+    "../x leaves": {"hw.tar": tarred(RIGHT | {"../x": ""})},
+    "big.csv, which is over": RIGHT
+    | {"scale.py": f"{SCALE}open('big.csv')", "big.csv": "1" * 2**21},
 }
 
 
 @pytest.mark.parametrize("reason", FOR_STAFF)
-def test_goes_to_staff(read, reason):
-    submission = read(FOR_STAFF[reason])
-    assert reason in submission.unreadable
-    assert not submission.files
+def test_goes_to_staff(read, course, reason):
+    assert reason in reasons(read(FOR_STAFF[reason]), course)
 
 
 @pytest.mark.parametrize(
@@ -124,12 +169,26 @@ def test_a_comment_in_another_encoding_leaves_the_code_whole(read):
         assert code.decode().partition("\n")[2] == SCALE
 
 
+@pytest.mark.parametrize(("word", "encoding"), [("表示", "shift_jis"), ("среднее", "cp1251")])
+def test_a_coding_line_is_obeyed(read, word, encoding):
+    source = f"#!/usr/bin/python\n# -*- coding: {encoding} -*-\r\nword = '{word}'\r\n"
+    names = {}
+    exec(read({"scale.py": source.encode(encoding)}).files["scale.py"], names)
+    assert names["word"] == word
+
+
+def test_small_files_in_folders_come_with_the_code(read):
+    code = "open(join('conf', 'config.json')); open(f'tables/{name}.csv')"
+    kept = {"scale.py": code, "conf/config.json": "{}", "tables/a.csv": "1"}
+    assert read(under("hw/", kept | {"old/b.csv": "1"})).code.keys() == kept.keys()
+
+
 def test_keeps_the_helpers_and_small_files_that_the_code_names(read):
     code = "from tools import (\n    more)\nimport deep.er\nopen('weights.txt'); 'trees.csv'\n"
     kept = {"scale.py": code, "tools.py": "import last", "last.py": "", "weights.txt": "1"}
     kept |= {"deep/__init__.py": "", "deep/er.py": "", "util.py": "mine = 1"}
     others = {"unused.py": "", "trees.csv": "1", "other.txt": "", "output/weights.txt": "2"}
-    assert read(under("hw/src/", kept | others)).files.keys() == kept.keys()
+    assert read(under("hw/src/", kept | others)).code.keys() == kept.keys()
 
 
 def test_finds_a_renamed_helper_that_was_uploaded_beside_the_zip(read):
@@ -152,11 +211,78 @@ def test_written_answers(read, handout):
 
 
 @pytest.mark.parametrize(
-    "path", ["Bounds.docx", "bounds-1.jpg", "written/bounds.png", "written/scan.png", "Ada.docx"]
+    ("path", "content"),
+    [
+        ("Bounds.docx", WORD),
+        ("slides.pptx", WORD),
+        ("no-ending", WORD),
+        ("IMG_1.heic", b"\0\0\0\x18ftypheic"),
+        ("page.html", "<p>Hence it is at most 1.</p>"),
+        ("notes.goodnotes", b"\0\1"),
+    ],
+    ids=lambda value: str(value)[:12],
 )
-def test_an_answer_in_another_format_goes_to_staff_and_is_no_zero(read, path):
-    assert f"{path} may be the answer to bounds" in read(RIGHT | {path: "So."}).unreadable
-    assert not read(RIGHT | {path: "So.", "bounds.pdf": "So."}).unreadable
+def test_an_answer_that_no_page_can_show_goes_to_staff(read, course, path, content):
+    submission = read(RIGHT | {path: content})
+    assert f"{path} may be the answer to bounds" in reasons(submission, course)
+    assert not doubts(submission, course.coding, [], course)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "name"),
+    [
+        ("IMG_0412.jpg", JPEG, "all.jpeg"),
+        ("proofs/page1.jpg", JPEG, "all.jpeg"),
+        ("bounds.png", PNG, "bounds.png"),
+        ("bounds-1.dat", JPEG, "bounds.jpeg"),
+        ("scan", b"%PDF", "all.pdf"),
+        ("work.Rmd", b"We have $|r| \\le 1$.", "all.md"),
+        ("README.md", b"It follows from the inequality.", "all.md"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_an_answer_under_any_name_reaches_the_marker(read, course, path, content, name):
+    submission = read(RIGHT | {path: content})
+    assert answer_files("bounds", submission.files) == [f"written/{name}"]
+    assert submission.files[f"written/{name}"] == content
+    assert not reasons(submission, course)
+
+
+def test_an_answer_in_comments_reaches_the_marker(read):
+    comment = "# Proof: both columns have length one, so their product is at most one.\n"
+    for files in {"correlate.py": CORRELATE + comment}, {"hw.ipynb": notebook(comment)}:
+        found = read(RIGHT | files).files
+        assert b"length one" in found[answer_files("bounds", found)[0]]
+
+
+@pytest.mark.parametrize("way", ["linked", "pasted", "Colab", "shown by code"])
+def test_a_picture_in_an_answer_reaches_the_marker(read, way):
+    drawn = PNG + b"Software\0Matplotlib"  # Which would be a stray plot, but for the link.
+    data = {"image/png": base64.b64encode(drawn).decode()}
+    cell = {
+        "linked": {"source": "![](my%20pictures/a.png)"},
+        "pasted": {"source": "![a](attachment:a.png)", "attachments": {"a.png": data}},
+        "Colab": {"source": f'<img src="data:image/png;base64,{data["image/png"]}" width=9>'},
+        "shown by code": {"cell_type": "code", "source": "Image('a')", "outputs": [{"data": data}]},
+    }[way]
+    cells = [{"cell_type": "markdown"} | each for each in ({"source": "## Bounds"}, cell)]
+    files = {"hw.ipynb": json.dumps({"cells": cells})}
+    files |= {"my pictures/a.png": drawn} if way == "linked" else {}
+    found = read(RIGHT | files).files
+    assert found["written/bounds.png"] == drawn
+    assert len(found["written/bounds.md"]) < 50
+
+
+def test_a_picture_that_was_not_handed_in_is_named(read):
+    submission = read(RIGHT | {"bounds.md": "![](proof.png)"})
+    assert b"`proof.png` is not with this text" in submission.files["written/bounds.md"]
+
+
+@pytest.mark.parametrize("name", ["hw.json", "hw.ipynb.txt", "scale.py"])
+def test_a_notebook_is_known_by_its_content(read, course, name):
+    stubs = under("src/", course.stubs())
+    code = read(stubs | {name: notebook(SCALE, CORRELATE), "proofs.pdf": "%PDF"}).code
+    assert b"np.std" in code["scale.py"] and b"scores.T" in code["correlate.py"]
 
 
 PROOF = "It follows from the inequality."
@@ -175,8 +301,10 @@ PROOF = "It follows from the inequality."
 )
 def test_an_answer_in_a_text_of_another_name_is_read(read, handout, path, heading):
     submission = read(handout | RIGHT | {path: heading + PROOF})
-    assert submission.files["written/bounds.md"].decode().strip() == PROOF
-    assert f"{path.removeprefix('written/')} was read for bounds." in submission.notes
+    (name,) = answer_files("bounds", submission.files)
+    assert submission.files[name].decode().strip() == PROOF
+    assert name.startswith("written/bounds") == ("bounds" in (path + heading).lower())
+    assert f"{path.removeprefix('written/')} was read for" in submission.notes[0]
 
 
 def test_headings_and_names_say_which_part_a_text_answers(cs229, tmp_path):
@@ -191,33 +319,34 @@ def test_headings_and_names_say_which_part_a_text_answers(cs229, tmp_path):
         "p02b": "Two.",
         "p03c": "Three.",
         "p05a": "Five.",
+        "p05a.2": "Draft.",
     }
     assert set(answers("c", {"1a.md": "One.\n## 1(c)\nMore."})) == {"p01a", "p01c"}
-    assert "p04c" in answers("d", {"q4.md": "Four."})
+    assert "all" in answers("d", {"q4.md": "Four."})
     handed_out = (cs229.assignment / "README.md").read_text()
     assert answers("e", {"ps1.md": handed_out, "p01a.md": "One."}) == {"p01a": "One."}
     # A heading that is not understood may be any part's.
-    assert "Four." in answers("b", {"answers.md": f"{text}\n## Part (c) of 4\nFour."})["p04c"]
+    assert "Four." in answers("b", {"answers.md": f"{text}\n## Part (c) of 4\nFour."})["all"]
 
 
-@pytest.mark.parametrize("path", ["README.md", "LICENSE.txt", "notes.md", "output/report.txt"])
+@pytest.mark.parametrize("path", ["LICENSE.txt", "run.log", "output/report.txt"])
 def test_other_prose_is_no_answer(read, path):
-    assert read(RIGHT | {path: PROOF}).files == CLEAN
+    assert used(read(RIGHT | {path: PROOF})) == CLEAN
 
 
 def test_what_the_code_saved_is_no_written_answer(read):
-    assert not read(RIGHT | {"output/bounds.png": "", "bounds.txt": "1"}).unreadable
+    assert used(read(RIGHT | {"output/bounds.png": "", "bounds.txt": "1"})) == CLEAN
 
 
 def test_an_untouched_hand_out_is_read_and_holds_no_work(read, course, handout):
     submission = read(handout)
-    assert (submission.unreadable, submission.files) == ("", course.stubs())
+    assert (reasons(submission, course), submission.files) == ("", {})
 
 
 def test_files_win_over_untouched_stubs_and_an_untouched_notebook(read, course, handout):
     older = course.stubs()["scale.py"].replace(b"Shift", b"Move")
     submission = read(handout | under("mine/", RIGHT) | {"first/scale.py": older})
-    assert (submission.files, submission.notebook) == (course.stubs() | CLEAN, "")
+    assert (submission.files, submission.notebook) == (CLEAN, "")
 
 
 def test_the_work_wins_problem_by_problem(read, course, handout):
@@ -236,8 +365,8 @@ def test_the_same_problem_in_the_notebook_and_in_a_file(read, course, handout):
 
 def test_the_course_notebook_when_broken_blocks_only_if_it_may_hold_work(read, course):
     broken = {f"{course.id}.ipynb": "{"}
-    assert course.id in read(HALF | broken).unreadable
-    assert read(RIGHT | broken).files == CLEAN
+    assert course.id in reasons(read(HALF | broken), course)
+    assert not doubts(read(RIGHT | broken), [], [], course)
 
 
 def test_a_single_file(course, tmp_path):

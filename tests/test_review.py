@@ -141,7 +141,7 @@ def test_a_students_text_is_inert_on_every_page(visitor):
 
 
 def test_a_pdf_is_never_taken_for_a_page(visitor):
-    response = visitor.get("pdf", answer=ODD.encode().hex(), file="written/all.pdf")
+    response = visitor.get("file", answer=ODD.encode().hex(), file="written/all.pdf")
     assert response.headers["Content-Type"] == "application/pdf"
     assert response.headers["X-Content-Type-Options"] == "nosniff"
 
@@ -160,7 +160,7 @@ def test_the_table_is_paged_sorted_and_searched(visitor):
         ("student", {"id": "nobody"}),
         ("groups", {"problem": "proof"}),
         ("answer", {"problem": "proof", "answer": "zz"}),
-        ("pdf", {"answer": b"s01".hex(), "file": "mean.py"}),
+        ("file", {"answer": b"s01".hex(), "file": "mean.py"}),
         ("download", {"name": "../gradebook.sqlite"}),
     ],
 )

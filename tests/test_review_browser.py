@@ -152,7 +152,7 @@ def test_marking_by_keyboard(review):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("button", name="Remove")).to_be_visible()
 
-    with page.expect_response(lambda response: "/pdf?" in response.url) as pdf:
+    with page.expect_response(lambda response: "/file?" in response.url) as pdf:
         step(page, "m")
     assert pdf.value.headers["content-type"] == "application/pdf"
     page.keyboard.press("0")

@@ -13,6 +13,7 @@ from msgspec import structs
 
 from grader.authoring.leaks import refuse_leaks, refuse_links
 from grader.authoring.notebook import SET_UP, make_notebook
+from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
 from grader.checks.engine import Engine
 from grader.model.course import COURSE_FILE, ORIGINAL, Course, read_sources
@@ -21,6 +22,7 @@ from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
 from grader.reports.files import write_whole
+from grader.submissions.handout import EDITIONS, earlier_editions, edition
 from grader.submissions.notebook.sections import handout_sections
 
 
@@ -30,6 +32,9 @@ def build(course: Course, out: Path) -> Path:
         raise GraderError(f"{out} is inside the course's own files. Name another with --out.")
     generated = generate(course)
     shipped = _hand_written(course) | {f"assignment/{n}": raw for n, raw in generated.items()}
+    shipped.pop(f"assignment/{EDITIONS}", None)
+    own = {n.removeprefix("assignment/"): raw for n, raw in shipped.items() if n != COURSE_FILE}
+    refuse_unknown(course, own, set(generated))
     refuse_leaks(course, shipped)
     shipped |= {"assignment/README.html": _handout_page(course)} | install_files(course)
 
@@ -47,6 +52,7 @@ def generate(course: Course) -> dict[str, bytes]:
     generated = {f"src/{name}": stub for name, stub in make_stubs(course).items()}
     generated |= _missing_templates(course)
     generated[ORIGINAL] = _original(course, generated)
+    generated |= _editions(course, json.loads(generated[ORIGINAL]))
     _stale_stubs(course, generated)
     for path in course.assignment.glob("*.ipynb"):
         if path.stem != course.id and SET_UP.splitlines()[0] in decode(path.read_bytes()):
@@ -100,6 +106,23 @@ def _original(course: Course, generated: dict[str, bytes]) -> bytes:
     return json.dumps(texts, indent=0, sort_keys=True).encode() + b"\n"
 
 
+def _editions(course: Course, texts: dict[str, str]) -> dict[str, bytes]:
+    """Students may hold any edition of a file, and one that they left alone is not their work."""
+    editions = earlier_editions(course)
+    for name, old in course.original().items():
+        before = edition(old.encode())
+        if old and name in texts and before != edition(texts[name].encode()):
+            editions[name] = sorted({*editions.get(name, ()), before})
+    text = json.dumps(editions, indent=1, sort_keys=True)
+    return {EDITIONS: f"{text}\n".encode()} if editions else {}
+
+
+def left_behind(course: Course) -> list[str]:
+    """Whatever lies in src besides the stubs is left over from a run, perhaps of the solution."""
+    names = visible_files(course.assignment / "src")
+    return [f"assignment/src/{name}" for name in names if not name.endswith(".py")]
+
+
 def _missing_templates(course: Course) -> dict[str, bytes]:
     return {
         f"written/{name}.md": (
@@ -122,7 +145,6 @@ def _handout_page(course: Course) -> bytes:
 
 
 def _hand_written(course: Course) -> dict[str, bytes]:
-    # Whatever lies in src besides the stubs is left over from a run, perhaps of the solution.
     left_out = ("src/",) if course.written else ("src/", "written/")
     return {COURSE_FILE: (course.root / COURSE_FILE).read_bytes()} | {
         f"assignment/{name}": path.read_bytes()

@@ -5,6 +5,7 @@ turn up by chance: public checks and stubs share many ordinary lines with the so
 """
 
 import contextlib
+import html
 import io
 import json
 import re
@@ -19,6 +20,8 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import decode
 from grader.model.wheel import visible_files
+from grader.submissions.kinds import kind_of
+from grader.submissions.tree import MAX_UNPACKED, Walk, in_memory
 
 SHORTEST = 24  # Characters. `self.x = x` is no secret.
 Secrets = Iterator[tuple[str, str]]  # A squeezed text, and what it is.
@@ -54,10 +57,22 @@ def _squeeze(text: str) -> str:
 
 def _strings(name: str, raw: bytes) -> Iterator[str]:
     """A file's text, out of any archive, and out of a notebook's JSON with all of its outputs."""
-    if name.lower().endswith(".zip") and zipfile.is_zipfile(io.BytesIO(raw)):
+    if kind_of(name, raw) != "archive":
+        yield from _texts(name, raw)
+        return
+    with contextlib.ExitStack() as archives:
+        walk = Walk(archives.enter_context)
+        walk.add([in_memory(name, raw)])
+        for file in walk.files:
+            if file.kind not in ("archive", "sealed", "link"):
+                yield from _texts(file.path, file.node.read(MAX_UNPACKED))
+
+
+def _texts(name: str, raw: bytes) -> Iterator[str]:
+    if raw.startswith(b"PK") and zipfile.is_zipfile(io.BytesIO(raw)):  # A word processor's file.
         with zipfile.ZipFile(io.BytesIO(raw)) as archive:
             for member in archive.namelist():
-                yield from _strings(member, archive.read(member))
+                yield html.unescape(re.sub(r"<[^<>]*>", "", decode(archive.read(member))))
     text = decode(raw)
     yield text
     if name.lower().endswith((".ipynb", ".json")):

@@ -21,13 +21,14 @@ it. Add, split and move cells as you like: grading takes your functions and clas
 use, and runs none of your experiments. Work here or in the problems' files, not in both. To
 submit, save the notebook and run `grader pack` in a terminal. From here, the data is in `data/`.
 
-On Colab, upload `{id}.zip` too, and run these lines in a cell of their own. Download the notebook
-to submit it.
+On Colab, upload `{id}.zip` too, and run these lines in a cell of their own. They keep Colab's own
+NumPy, which is already loaded and cannot be replaced. Download the notebook to submit it.
 
 ```
 !unzip -qn {id}.zip -d {id}
 %cd {id}
-%pip install -q -r requirements.txt
+!grep -v '^numpy' requirements.txt > .colab.txt
+%pip install -q -r .colab.txt
 %cd assignment
 ```"""
 

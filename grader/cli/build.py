@@ -15,8 +15,10 @@ def run(
     ] = None,
 ) -> None:
     """Regenerate assignment/ from the solutions, and write the students' zip."""
-    from grader.authoring.build import build
+    from grader.authoring.build import build, left_behind
     from grader.model.course import load_course
 
     loaded = load_course(course)
     print(f"Wrote {build(loaded, out or loaded.root / 'dist')}. It is all that students need.")
+    for name in left_behind(loaded):
+        print(f"Left out: {name}")

@@ -20,12 +20,12 @@ from grader.model.errors import GraderError
 from grader.model.records import Submission
 from grader.model.text import clean
 from grader.submissions import read_nodes
-from grader.submissions.choose import ARCHIVES, DOCUMENTS
 from grader.submissions.handout import Handout
+from grader.submissions.kinds import ARCHIVES, DOCUMENTS
 from grader.submissions.tree import ESCAPES, Node, is_clutter, node_at, unzipped
 
 READERS: tuple[Lms, ...] = (gradescope, moodle, blackboard, brightspace, canvas, github, nbgrader)
-SUBMITTED = (".zip", ".ipynb", ".py", ".pdf", *ARCHIVES, *DOCUMENTS)
+SUBMITTED = (".zip", ".ipynb", ".py", ".pdf", ".tex", *ARCHIVES, *DOCUMENTS)
 MAX_WRAPPERS = 3  # Folders or zips around the class.
 
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import DecodeError, Meta, Struct, json, structs
 
 from grader.model.errors import GraderError
-from grader.model.text import decode, read_toml
+from grader.model.text import decode, read_python, read_toml
 
 COURSE_FILE = "course.toml"
 ORIGINAL = "checks/original.json"  # In `assignment/`.
@@ -68,6 +68,7 @@ class Settings(Table, frozen=True, kw_only=True):
     problems: dict[Identifier, Problem]
     packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
     shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
+    ship: tuple[str, ...] = ()  # Patterns: further files of `assignment/` that students get.
     written: bool = True  # False turns every written part off.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     limits: Limits = Limits()
@@ -114,7 +115,7 @@ class Course(Settings, frozen=True, kw_only=True):
 def read_sources(folder: Path) -> dict[str, bytes]:
     """The Python files of one of the course's own folders, as a Submission holds them."""
     return {
-        path.relative_to(folder).as_posix(): decode(path.read_bytes()).encode()
+        path.relative_to(folder).as_posix(): read_python(path.read_bytes())
         for path in sorted(folder.rglob("*.py"))
     }
 

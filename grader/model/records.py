@@ -58,7 +58,7 @@ class Submission(Record, frozen=True, kw_only=True):
     files: dict[str, bytes] = {}
     origins: dict[str, Origin] = {}  # Of each file that is used, or was left out as untouched.
     passed_over: tuple[PassedOver, ...] = ()
-    missing: tuple[str, ...] = ()  # The parts for which no work was found.
+    missing: tuple[str, ...] = ()  # Parts with no work, if a passed-over file could matter.
     unreadable: str = ""  # Why staff must look. Such a submission gets no score.
     notebook: str = ""  # The notebook that the code came from, if it did.
     notes: tuple[str, ...] = ()  # How it was read: the attempt that counts, a renamed file.

@@ -1,6 +1,7 @@
 """Text from files that people saved, and text that goes back to people."""
 
 import re
+from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
 def decode(raw: bytes) -> str:
@@ -22,6 +24,19 @@ def decode(raw: bytes) -> str:
         raw, steps=1, chunk_size=1, threshold=10, cp_isolation=ENCODINGS, preemptive_behaviour=False
     ).best()
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_python(raw: bytes) -> bytes:
+    """Source as Python reads it, in UTF-8, which any coding line then names."""
+    try:
+        text = decode_source(raw) if b"\0" not in raw else decode(raw)
+    except (SyntaxError, ValueError, LookupError):  # An editor saved it in a form of its own.
+        text = decode(raw)
+    return as_utf8(text)
+
+
+def as_utf8(source: str) -> bytes:
+    return CODING_LINE.sub(r"\1utf-8", source).encode(errors="replace")
 
 
 def clean(text: str, limit: int = 2000) -> str:

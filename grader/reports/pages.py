@@ -1,5 +1,7 @@
 """The two pages of each student, and the page of `grader check`."""
 
+from base64 import b64encode
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,14 +11,16 @@ from msgspec import json, msgpack, structs
 from grader.gradebook import Grade, Gradebook, ProblemGrade
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
-from grader.model.records import CheckResult, Plot, ProblemResult, Result, Submission
+from grader.model.records import PASSED_OVER, CheckResult, Plot, ProblemResult, Result, Submission
 from grader.model.text import clean
 from grader.reports.files import replacing
 from grader.reports.templating import environment
+from grader.submissions.kinds import picture_type
 
 FOLDERS = ("students", "staff")
 STAMP = "<!-- grader page "  # Then a hash of all that the page shows.
 MAX_FIGURES, MAX_SOURCE = 12, 200_000
+MAX_PICTURES = 8 * 2**20  # Bytes in a staff page. The review shows them all.
 
 
 class Part(NamedTuple):
@@ -76,10 +80,6 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
 
 
 def staff_page(course: Course, grade: Grade, result: Result, submission: Submission) -> str:
-    files = {
-        path: None if path.endswith(".pdf") else clean(text.decode(errors="replace"), MAX_SOURCE)
-        for path, text in sorted(submission.files.items())
-    }
     template = environment().get_template("staff.html")
     return template.render(
         course=course,
@@ -87,8 +87,25 @@ def staff_page(course: Course, grade: Grade, result: Result, submission: Submiss
         parts=parts_of(course, grade, result.problems, staff=True),
         notes=submission.notes,
         group=submission.group,
-        files=files,
+        files=list(_shown_files(submission)),
+        passed_over=[file for file in submission.passed_over if file.parts or file.if_missing],
     )
+
+
+def _shown_files(submission: Submission) -> Iterator[tuple[str, str, str, str]]:
+    """Each used file's name, where it came from, and its text or its picture's address."""
+    room = MAX_PICTURES
+    for name, raw in sorted(submission.files.items()):
+        text = picture = ""
+        if name.startswith(PASSED_OVER):
+            continue
+        if picture_type(name) and len(raw) <= room:
+            room -= len(raw)
+            picture = f"data:{picture_type(name)};base64,{b64encode(raw).decode()}"
+        elif name.endswith(".md") or not name.startswith("written/"):
+            text = clean(raw.decode(errors="replace"), MAX_SOURCE) or " "
+        origin = submission.origins.get(name)
+        yield name, origin.path if origin and origin.path != name else "", text, picture
 
 
 def check_page(course: Course, problems: dict[str, ProblemResult]) -> str:

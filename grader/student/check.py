@@ -11,7 +11,7 @@ from grader.model.errors import GraderError
 from grader.student.display import UNANSWERED, passed, say, show_notes, show_results
 from grader.student.work import read_work, unanswered
 
-WORK_SUFFIXES = (".py", ".ipynb", ".md", ".pdf", ".zip")
+WORK_SUFFIXES = (".py", ".ipynb", ".md", ".pdf", ".zip", ".json", ".png", ".jpg")
 
 
 def check(
@@ -49,7 +49,8 @@ def _warn_of_another_numpy(course: Course) -> None:
     if pin and not np.__version__.startswith(f"{pin[1].decode()}."):
         say(
             f"You have NumPy {np.__version__}, and grading uses {pin[1].decode()}, which may "
-            "refuse code that runs here. requirements.txt installs it on a recent Python.",
+            "refuse code that runs here. requirements.txt installs it on a recent Python. Restart "
+            "a notebook's kernel after installing.",
             "yellow",
         )
 

@@ -16,6 +16,7 @@ from grader.student.work import (
     unattempted,
     write_zip,
 )
+from grader.submissions.kinds import ENDINGS
 
 
 def pack(course: Course, work: Path | None, target: Path) -> None:
@@ -49,6 +50,12 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
     ):
         if names:
             say(f"{text}: {', '.join(names)}", colour)
+    for path in sorted(course.root.iterdir()) if not work else ():
+        if path.suffix.lower() in (*ENDINGS["picture"], *ENDINGS["document"]):
+            say(
+                f"Not packed: {path.name}. If it is an answer, move it to assignment/written.",
+                "yellow",
+            )
     for name, code in submission.files.items():
         if name.endswith(".py") and (error := _syntax_error(code)):
             say(f"{name}:{error.lineno}: this file cannot run: {error.msg}", "red")

@@ -7,16 +7,17 @@ import zipfile
 from pathlib import Path
 from string import ascii_lowercase
 
+from msgspec import structs
+
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.model.records import Submission, answer_files
-from grader.submissions import read_submission
-from grader.submissions.handout import Effort, Handout, labels
-from grader.submissions.prose import TEXTS
+from grader.submissions import doubts, read_submission
+from grader.submissions.attempted import is_attempted
+from grader.submissions.handout import labels
 
-# Work that may lie beside the notebook, or beside the course file.
-LOOSE = (".ipynb", ".py", ".pdf", *TEXTS)
-OURS = ("assignment", "assignment/src", "assignment/checks", "solutions")
+# Work that may lie beside the course file. That folder may also hold things that are private.
+LOOSE = (".ipynb", ".py", ".pdf", ".md", ".markdown", ".txt", ".tex", ".rmd")
 
 
 def find_course(named: Path | None, arguments: list[str]) -> Course:
@@ -55,7 +56,8 @@ def split_arguments(arguments: list[str], course: Course) -> tuple[Path | None, 
 
 def elsewhere(work: Path | None, course: Course) -> Path | None:
     """None for the hand-out's own folders: the work there is read as a whole."""
-    own = (course.root, course.assignment, course.assignment / "src")
+    packages = ((course.assignment / "src" / p.file).parent for p in course.coding.values())
+    own = (course.root, course.assignment, course.assignment / "src", *packages)
     return work if work and work.resolve() not in own else None
 
 
@@ -69,7 +71,9 @@ def _problems_named(argument: str, course: Course) -> list[str]:
     if argument in course.problems:
         return [argument]
     path = Path(argument)
-    if by_file := [name for name, p in course.coding.items() if p.file == path.name.lower()]:
+    if by_file := [
+        name for name, p in course.coding.items() if Path(p.file).name == path.name.lower()
+    ]:
         return by_file
     asked = parts(argument)
     if not asked or len(path.parts) > 1 or path.is_file():
@@ -91,16 +95,22 @@ def own_files(course: Course) -> dict[str, Path]:
     """What may be work in a student's copy of the hand-out, by its path in the zip."""
     if not course.original() and not course.solutions.is_dir():
         raise GraderError(f"{course.assignment} is incomplete. Unzip the whole hand-out again.")
-    found: dict[str, Path] = {}
-    for folder in course.assignment / "src", course.assignment / "written":
-        found |= {f"assignment/{folder.name}/{n}": p for n, p in folder_files(folder).items()}
-    for folder in course.root, course.assignment:
-        for path in sorted(folder.iterdir()):
-            name = path.relative_to(course.root).as_posix()
-            if path.suffix.lower() in LOOSE and not path.name.startswith("."):
-                found[name] = path
-            elif name not in OURS and any(path.glob("*.py")) and any(folder.glob("*.ipynb")):
-                found |= {f"{name}/{n}": p for n, p in folder_files(path).items()}
+    given = course.original()
+    found = {
+        f"assignment/{name}": path
+        for name, path in folder_files(course.assignment).items()
+        if name.startswith(("src/", "written/"))
+        or path.suffix.lower() in LOOSE
+        or not (name in given or name == "README.html")
+        if not name.startswith(("checks/", "data/"))
+    }
+    for path in sorted(course.root.iterdir()):
+        if path.name.startswith(".") or path in (course.assignment, course.solutions):
+            continue
+        if path.suffix.lower() in LOOSE:
+            found[path.name] = path
+        elif any(path.glob("*.py")) and any(course.root.glob("*.ipynb")):
+            found |= {f"{path.name}/{n}": p for n, p in folder_files(path).items()}
     return found
 
 
@@ -142,7 +152,13 @@ def readable(path: Path, course: Course) -> Submission:
     submission = read_submission("you", path, course)
     if submission.unreadable:
         raise GraderError(f"Grading could not read this work. {submission.unreadable}")
-    return submission
+    unused = doubts(submission, course.coding, course.problems, course)
+    notes = [
+        f"{doubt.reason} It is not used unless the staff choose it."
+        for doubt in unused
+        if doubt.reason not in submission.notes
+    ]
+    return structs.replace(submission, notes=(*submission.notes, *notes))
 
 
 def unanswered(submission: Submission, course: Course) -> list[str]:
@@ -156,9 +172,11 @@ def unanswered(submission: Submission, course: Course) -> list[str]:
 
 def unattempted(submission: Submission, course: Course) -> list[str]:
     """The problems whose code is missing, or is still the stub."""
-    handout = Handout(course)
+    stubs = course.stubs()
     return [
         name
         for name, problem in course.coding.items()
-        if handout.effort(problem.file, submission.files.get(problem.file, b"")) == Effort.UNTOUCHED
+        if not is_attempted(
+            problem, submission.files.get(problem.file), stubs.get(problem.file, b"")
+        )
     ]

@@ -1,12 +1,19 @@
 """The passed-over files that staff must look at, and what follows from their choices."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from posixpath import basename
 from typing import NamedTuple
 
-from msgspec import structs
-
 from grader.model.course import Course
-from grader.model.records import Submission
+from grader.model.errors import GraderError
+from grader.model.records import Origin, Submission
+from grader.model.text import decode, read_python
+from grader.submissions.answers import answer_ending
+from grader.submissions.combining import take_spare_helpers
+from grader.submissions.draft import Draft, two_versions
+from grader.submissions.handout import Handout
+from grader.submissions.kinds import kind_of
 
 
 class Doubt(NamedTuple):
@@ -19,14 +26,31 @@ class Doubt(NamedTuple):
 def doubts(
     submission: Submission, code: Collection[str], written: Collection[str], course: Course
 ) -> list[Doubt]:
-    """`code` and `written` are the problems whose code, or answer, is short of full marks."""
-    short = {course.problems[name].file: course.problems[name].file for name in code}
-    short |= {f"written/{name}": f"the answer to {name}" for name in written}
+    """`code` and `written` are the problems whose code, or answer, is short of full marks.
+
+    It does not need the submission's files.
+    """
+    short = {course.problems[name].file for name in code} | {f"written/{n}" for n in written}
+    asked = {problem.file for problem in course.problems.values()}
     found = []
     for file in submission.passed_over:
-        if parts := {part: short[part] for part in file.parts if part in short}:
-            reason = f"{file.origin.path} may be {next(iter(parts.values()))}."
-            found.append(Doubt(file.key, file.origin.path, reason, parts))
+        possible = sorted({*file.parts, *(p for p in file.if_missing if p in submission.missing)})
+        parts = {
+            part: part.replace("written/", "the answer to ")
+            for part in possible
+            # Any problem may need a helper.
+            if part in short
+            or file.rival
+            or submission.unreadable
+            or (code and part.endswith(".py") and part not in asked)
+        }
+        if not parts:
+            continue
+        first, *others = parts.values()
+        more = f", or {len(others)} other part{'s' * (len(others) > 1)}" if others else ""
+        reason = file.why or f"{file.origin.path} may be {first}{more}."
+        reason = two_versions(file, submission.origins) if file.rival else reason
+        found.append(Doubt(file.key, file.origin.path, reason, {} if file.why else parts))
     return found
 
 
@@ -34,8 +58,34 @@ def apply_choices(
     submission: Submission, choices: Mapping[str, Sequence[str]], course: Course
 ) -> Submission:
     """`choices` has, by a Doubt's key, the parts to use that file for. With none, it is ignored."""
-    files = dict(submission.files)
-    for key in choices.keys() & files.keys():
-        files |= {p if p.endswith(".py") else f"{p}.md": files[key] for p in choices[key]}
-    left = tuple(file for file in submission.passed_over if file.key not in choices)
-    return structs.replace(submission, files=files, passed_over=left)
+    decided = {file.key: file for file in submission.passed_over if file.key in choices}
+    if not decided:
+        return submission
+    draft = Draft(Handout(course), submission)
+    for key in [key for key in choices if key in decided]:
+        origin, raw = decided[key].origin, draft.files.get(key)
+        draft.forget(key)
+        for part in choices[key]:
+            if raw is not None:
+                _use(draft, part, raw, origin)
+                label = part.replace("written/", "the answer to ")
+                draft.notes.append(f"The staff chose {basename(origin.path)} as {label}.")
+    take_spare_helpers(draft)
+    return draft.finish()
+
+
+def _use(draft: Draft, part: str, raw: bytes, origin: Origin) -> None:
+    kind = kind_of(origin.path, raw)
+    if part.startswith("written/"):
+        ending = "md" if kind == "text" else answer_ending(kind, origin.path, raw)
+        content = decode(raw).encode() if kind == "text" else raw
+        draft.add_answer(part.removeprefix("written/"), ending, content, origin)
+        return
+    if kind == "notebook":
+        from grader.submissions.notebook.cells import read_cells
+
+        draft.notebook = basename(origin.path)
+        with suppress(GraderError):  # A rival from a notebook is kept as its module.
+            cells = "\n".join(cell.source for cell in read_cells(raw) if cell.is_code)
+            raw = draft.handout.notebooks.read(raw)[0].get(part, cells.encode())
+    draft.put(part, read_python(raw), origin)

@@ -1,14 +1,156 @@
-"""A student's uploads as one submission."""
+"""A student's uploads as one submission: each replaces the files that it holds."""
 
+import re
 from collections.abc import Sequence
+from posixpath import basename
 
 from msgspec import structs
 
 from grader.model.course import Course
-from grader.model.records import Submission
+from grader.model.records import Origin, Submission
+from grader.model.text import as_utf8, read_python
+from grader.submissions.draft import Draft
+from grader.submissions.handout import Handout, original_name
+from grader.submissions.helpers import find_helpers
+from grader.submissions.kinds import kind_of
+from grader.submissions.tree import File, in_memory
+
+ANSWER = re.compile(r"written/(?:all(?:-\d+)?|([^.]+)(?:\.\d+)?)\.(\w+)")
 
 
 def combine(attempts: Sequence[Submission], course: Course) -> Submission:
-    """Oldest first. All that is not about files, such as the time, is the last upload's."""
-    files = {name: content for attempt in attempts for name, content in attempt.files.items()}
-    return structs.replace(attempts[-1], files=files)
+    """Oldest first. All that is not about files, such as the time, is the last upload's.
+
+    One upload goes through here too, since the course's helpers may have been mended since.
+    """
+    start = structs.replace(attempts[-1], files={}, origins={}, passed_over=(), notebook="")
+    draft = Draft(Handout(course), start)
+    for upload, attempt in enumerate(attempts, 1):
+        origins = {name: Origin(path=basename(name)) for name in attempt.files} | attempt.origins
+        origins = {name: structs.replace(each, upload=upload) for name, each in origins.items()}
+        for file in attempt.passed_over:
+            origins.pop(file.key, None)
+        _add_passed_over(draft, attempt, origins, upload)
+        _add_code(draft, attempt, origins)
+        _add_answers(draft, attempt, origins)
+    if attempts[1:]:
+        take_spare_helpers(draft)
+    for upload, attempt in enumerate(attempts, 1):
+        names = [name for name in draft.files if name in draft.origins]
+        kept = {
+            name: draft.origins[name].path for name in names if draft.origins[name].upload == upload
+        }
+        if attempt.notebook and any(name.endswith(".py") for name in kept):
+            draft.notebook = attempt.notebook
+        if kept and attempts[1:]:
+            listed = ", ".join(dict.fromkeys(map(basename, kept.values())))
+            draft.notes += [f"From upload {upload} of {len(attempts)}: {listed}."]
+    return draft.finish()
+
+
+def take_spare_helpers(draft: Draft) -> None:
+    """Files that were passed over because the code that needs them came in another upload."""
+    spare = {}
+    for passed in draft.passed_over.values():
+        if passed.key in draft.files and not passed.rival:
+            name, raw = basename(passed.origin.path), draft.files[passed.key]
+            spare[File(passed.origin.path, in_memory(name, raw), kind_of(name, raw))] = passed
+
+    def take(name: str, files: list[File]) -> None:
+        passed = max((spare[file] for file in files), key=lambda passed: passed.origin.upload)
+        if passed.key in draft.files:
+            raw = draft.files[passed.key]
+            draft.put(name, read_python(raw) if name.endswith(".py") else raw, passed.origin)
+            draft.forget(passed.key)
+
+    for name in sorted(draft.code.keys() - draft.handout.stubs.keys() - {"__init__.py"}):
+        newer = [
+            file
+            for file, passed in spare.items()
+            if basename(name) in {file.node.name, original_name(file.node.name)} - {"__init__.py"}
+            and passed.origin.upload > draft.origins[name].upload
+        ]
+        if newer:
+            take(name, newer)
+    for name, files in find_helpers(list(spare), set(), draft):
+        take(name, files)
+
+
+def _add_passed_over(
+    draft: Draft, attempt: Submission, origins: dict[str, Origin], upload: int
+) -> None:
+    paths = [each.path for each in (*origins.values(), *(f.origin for f in attempt.passed_over))]
+    for old in list(draft.passed_over.values()):
+        is_decided = old.rival and old.parts[0] in attempt.files
+        # A second try at an archive or a notebook that could not be read.
+        is_mended = old.why and any(path.startswith(f"{old.origin.path}/") for path in paths)
+        if (
+            is_decided
+            or is_mended
+            or (not old.rival and any(_same_file(old.origin.path, p) for p in paths))
+        ):
+            draft.forget(old.key)
+    for file in attempt.passed_over:
+        draft.passed_over[file.key] = structs.replace(
+            file, origin=structs.replace(file.origin, upload=upload)
+        )
+        if file.key in attempt.files:
+            draft.files[file.key] = attempt.files[file.key]
+    if attempt.unreadable and not attempt.passed_over:
+        parts = [*draft.handout.problem_files, *draft.handout.answer_parts]
+        draft.cannot_read(Origin(path=f"Upload {upload}", upload=upload), attempt.unreadable, parts)
+
+
+def _add_code(draft: Draft, attempt: Submission, origins: dict[str, Origin]) -> None:
+    """Work is never quietly replaced by a file that lacks it."""
+    handout = draft.handout
+    for name, origin in origins.items():
+        if name.startswith("written/"):
+            continue
+        new, old = attempt.files.get(name, handout.stubs.get(name)), draft.files.get(name)
+        if new is None:
+            continue
+        if name.endswith(".py"):  # Gradebooks of format 1 hold coding lines as they were typed.
+            new = as_utf8(new.decode(errors="replace"))
+        if old is not None and new != old and name in handout.stubs:
+            untouched = handout.is_untouched(name, new)
+            is_problem = name in handout.problem_files
+            before, now = (
+                handout.attempts(name, old),
+                set() if untouched else handout.attempts(name, new),
+            )
+            if is_problem and before and not now:
+                if not untouched:
+                    draft.pass_over(origin, new, [name])
+                continue
+            if before - now:
+                draft.pass_over(draft.origins[name], old, [name])
+        draft.put(name, new, origin)
+
+
+def _add_answers(draft: Draft, attempt: Submission, origins: dict[str, Origin]) -> None:
+    """The newest come first. An answer is replaced only by the same file, sent again."""
+
+    def answers(
+        files: dict[str, bytes], origins: dict[str, Origin]
+    ) -> list[tuple[str, str, bytes, Origin]]:
+        found = [match for name in files if (match := ANSWER.fullmatch(name))]
+        found.sort(key=lambda match: (len(match[0]), match[0]))
+        return [(m[1] or "", m[2], files[m[0]], origins[m[0]]) for m in found]
+
+    new, old = answers(attempt.files, origins), answers(draft.files, draft.origins)
+    for name in [name for name in draft.files if name.startswith("written/")]:
+        del draft.files[name], draft.origins[name]
+    for answer in new:
+        draft.add_answer(*answer)
+    for problem, ending, content, origin in old:
+        again = [other.path for owner, _, _, other in new if owner == problem]
+        path = basename(origin.path) if problem else origin.path
+        if not any(_same_file(path, other) for other in again):
+            draft.add_answer(problem, ending, content, origin)
+
+
+def _same_file(one: str, other: str) -> bool:
+    """As "hw/proofs.pdf" and "proofs.pdf" are, and "1/page.jpg" and "2/page.jpg" are not."""
+    one, other = f"/{one.lower()}", f"/{other.lower()}"
+    return one.endswith(other) or other.endswith(one)

@@ -1,14 +1,19 @@
 """What the students were given, so that their work can be told from it."""
 
 import re
-from enum import IntEnum
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename
 from typing import TYPE_CHECKING
 
-from grader.model.course import Course
+from msgspec import DecodeError, json
+
+from grader.model.course import Course, Problem
+from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
 from grader.model.text import decode
+from grader.submissions.attempted import is_attempted
 
 if TYPE_CHECKING:
     from grader.submissions.notebook.memory import NotebookMemory
@@ -17,16 +22,26 @@ if TYPE_CHECKING:
 RENAMED = re.compile(
     r"(-\d{1,9}|[ _]?\(\d+\)| \d|( -)? copy( \d)?|-[0-9a-f-]{36}){1,3}(?=\.\w+$)", re.I
 )
-STATEMENT = re.compile(rb"^[ \t]*(?!#|pass\b)\S", re.M)
-ACTION = re.compile(rb"^[ \t]+(?:return\b|\w[\w., \[\]]*[-+*/]?=)", re.M)
-DEFINITION = re.compile(rb"^(?:class \w+|def \w+\([\w, ]*)", re.M)
+DEFINITION = re.compile(rb"^(?:class (\w+)|def (\w+)(\([\w, ]*)|(\w+) *=[^=])", re.M)
 HTML_COMMENT = re.compile(rb"<!--.*?-->", re.S)
+EDITIONS = "checks/editions.json"  # In `assignment/`.
 
 
-class Effort(IntEnum):
-    UNTOUCHED = 0
-    BLANK = 1  # Changed, with nothing in its blocks: another edition of the stub, most often.
-    WORK = 2
+def edition(text: bytes) -> str:
+    """A hash that white space does not change, unless it moves a line into or out of a block."""
+    lines = [line.expandtabs() for line in text.splitlines() if line.strip()]
+    indents = [len(line) - len(line.lstrip()) for line in lines]
+    levels = {indent: level for level, indent in enumerate(sorted(set(indents)))}
+    return fingerprint([[levels[i] for i in indents], [b"".join(line.split()) for line in lines]])
+
+
+def earlier_editions(course: Course) -> dict[str, list[str]]:
+    """The hashes of what each stub, helper and template was before, by its path."""
+    path = course.assignment / EDITIONS
+    try:
+        return json.decode(path.read_bytes(), type=dict[str, list[str]]) if path.exists() else {}
+    except DecodeError as error:
+        raise GraderError(f"{path} is damaged. Restore it, or delete it.") from error
 
 
 def original_name(name: str) -> str:
@@ -54,35 +69,63 @@ class Handout:
         self.notebook_name = f"{course.id}.ipynb"
         self.answers = {name for name, problem in course.problems.items() if problem.written}
         self.sought = tuple(sorted(self.problem_files | {f"{name}.md" for name in self.answers}))
-        names = {name for name in self.stubs if "/" not in name} | self.problem_files
+        self.answer_parts = tuple(f"written/{n}" for n in course.problems if n in self.answers)
+        self._editions = earlier_editions(course)
+        names = {*self.stubs, *self.problem_files, self.notebook_name}
         names |= {f"{answer}.{kind}" for answer in self.answers for kind in ("md", "pdf")}
-        self._spelling = {name.lower(): name for name in names | {self.notebook_name}}
+        self._named: dict[str, list[str]] = defaultdict(list)
+        for name in sorted(names):
+            self._named[basename(name).lower()].append(name)
+
+    def named(self, name: str) -> list[str]:
+        """The course's files that have a submitted file's name. Packages may hold several."""
+        name = name.lower()
+        return self._named.get(name) or self._named.get(original_name(name), [])
 
     def spelling(self, name: str) -> str:
         """The course's name for a submitted file, or "" if it is not one of the course's."""
-        name = name.lower()
-        return self._spelling.get(name) or self._spelling.get(original_name(name), "")
+        return next(iter(self.named(name)), "")
 
-    def effort(self, name: str, code: bytes) -> Effort:
-        stub = self.stubs.get(name, b"")
-        if code == stub or code.split() in ([], stub.split()):
-            return Effort.UNTOUCHED
-        starts = code.split(b"START CODE HERE")[1:]
-        blocks = [text.partition(b"END CODE HERE")[0].partition(b"\n")[2] for text in starts]
-        empty = blocks and not any(STATEMENT.search(block) for block in blocks)
-        # The work may lie outside the blocks.
-        blank = empty and len(ACTION.findall(code)) <= len(ACTION.findall(stub)) + 2
-        return Effort.BLANK if blank else Effort.WORK
+    def is_untouched(self, name: str, code: bytes) -> bool:
+        """Whether it is empty, or any edition of the file that was handed out."""
+        if name not in self.stubs:
+            return False
+        known = [*self._editions.get(f"src/{name}", ()), edition(self.stubs[name]), edition(b"")]
+        return code == self.stubs[name] or edition(code) in known
 
-    def defines_all(self, name: str, code: bytes) -> bool:
-        """Whether `code` has each function and class of the stub, as no unrelated file would."""
-        asked = set(DEFINITION.findall(self.stubs.get(name, b"")))
-        return bool(asked) and asked <= set(DEFINITION.findall(code))
+    def attempts(self, name: str, code: bytes | None) -> set[str]:
+        """The problems of this file that `code` attempts. A helper counts as one problem."""
+        problems = {key: p for key, p in self.course.coding.items() if p.file == name}
+        return {
+            key
+            for key, problem in (problems or {name: Problem(title=name)}).items()
+            if is_attempted(problem, code, self.stubs.get(name, b""))
+        }
+
+    def defines(self, name: str, code: bytes) -> float:
+        """The share of the stub's names that `code` defines. Variables count if it has no other."""
+        asked = _defined(self.stubs.get(name, b""))
+        asked = {each for each in asked if not each.endswith(b"=")} or asked
+        return len(asked & _defined(code)) / (len(asked) or 1)
+
+    def defines_own(self, name: str, code: bytes) -> bool:
+        """Whether `code` defines something that this stub asks for, and no other does."""
+        others = (_defined(stub) for other, stub in self.stubs.items() if other != name)
+        own = _defined(self.stubs.get(name, b"")).difference(*others) & _defined(code)
+        return bool(own and self.defines(name, code))
 
     def is_template(self, name: str, text: bytes) -> bool:
         path = self.paths.get(name, "")
         template = (self._original.get(path) or decode(self._read(path))).encode()
-        return text.split() in ([], template.split(), HTML_COMMENT.sub(b"", template).split())
+        blank: tuple[list[bytes], ...] = (
+            [],
+            template.split(),
+            HTML_COMMENT.sub(b"", template).split(),
+        )
+        return text.split() in blank or edition(text) in self._editions.get(path, ())
+
+    def is_data(self, name: str) -> bool:
+        return self.paths.get(name, "").startswith("data/")
 
     def holds(self, name: str, raw: bytes) -> bool:
         """Whether this very file was handed out."""
@@ -110,3 +153,11 @@ class Handout:
     def _read(self, path: str) -> bytes:
         file = self.course.assignment / path
         return file.read_bytes() if file.is_file() else b""
+
+
+def _defined(code: bytes) -> set[bytes]:
+    """Any script may have a `main`, so that one comes with its parameters."""
+    return {
+        cls or (function + parameters * (function == b"main")) or variable + b"="
+        for cls, function, parameters, variable in DEFINITION.findall(code)
+    }

@@ -4,60 +4,115 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from posixpath import basename, dirname
+from posixpath import basename, dirname, join, normpath
 
-from grader.submissions.handout import Handout, original_name
-from grader.submissions.tree import MB, Node
+from grader.submissions.draft import Draft
+from grader.submissions.handout import original_name
+from grader.submissions.kinds import ending_of
+from grader.submissions.tree import MB, File
 
-MAX_NAMED = 1 * MB  # A file that is not code. A larger one is left behind.
+MAX_NAMED = 1 * MB  # A file that is not code.
+MAX_CODE = 8 * MB  # All the modules, and the files that they name.
 
-NOT_INPUT = (".py", ".pyc", ".ipynb", ".md", ".pdf", ".png", ".jpg", ".jpeg", ".svg", ".eps")
-IMPORTS = re.compile(rb"\b(?:import|from|import_module|__import__)\b(?:\s*\([^)]*|[^\n]*)")
-TOP_IMPORTS = re.compile(rb"^[ \t]*(?:import|from) +(\w+)", re.M)
+OUTPUT = re.compile(r"(^|/)(outputs?|results?|plots?)/", re.I)  # Where earlier runs saved things.
+FROM = re.compile(r"\bfrom[ \t]+(\.*)([\w.]*)[ \t]+import\b\s*(\([^()]*|[^\n#;]*)")
+IMPORT = re.compile(r"(?:(?:^|[;:])[ \t]*import\b|import_module\(|__import__\()([^\n#;]+)", re.M)
+QUOTED = re.compile(r"[\"']([^\"'\n]{1,200})(?=[\"'])")
 
-Found = list[tuple[str, Node]]  # With their paths in the submission.
+Home = tuple[str, str]  # A folder of the upload, and the folder of the course that it stands for.
 
 
 def find_helpers(
-    files: Found, folders: set[str], kept: dict[str, bytes], handout: Handout
-) -> Iterator[tuple[str, Found]]:
-    """Each helper's name and copies. The caller adds it to `kept`, which is then searched too."""
-    beside: dict[str, Found] = defaultdict(list)
-    anywhere: dict[str, Found] = defaultdict(list)
-    for path, node in files:
-        name = original_name(node.name) if node.name.endswith(".py") else node.name
-        is_ours = handout.spelling(node.name)
-        for prefix in (f"{folder}/" if folder else "" for folder in folders):
-            inside = path[len(prefix) : -len(node.name)]
-            if path.startswith(prefix) and (inside or not is_ours):
-                beside[inside + name].append((path, node))
-        if not is_ours and name not in handout.paths:
-            anywhere[name].append((path, node))
-    if not beside and not anywhere:
-        return
+    files: list[File], homes: set[Home], draft: Draft
+) -> Iterator[tuple[str, list[File]]]:
+    """Each helper's name and copies. The caller adds it to `draft`, which is then searched too."""
+    beside: dict[str, list[File]] = defaultdict(list)
+    anywhere: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        name = file.node.name
+        name = original_name(name) if name.endswith(".py") else name
+        for theirs, ours in homes:
+            if file.path.startswith(theirs):
+                beside[ours + file.path[len(theirs) : -len(file.node.name)] + name].append(file)
+        if name not in draft.handout.paths or name == "__init__.py":
+            anywhere[name].append(file)
+    if files and draft.code:
+        packages = {n.partition("/")[0] for n in draft.handout.problem_files if "/" in n}
+        whole = packages if any(not ours for _, ours in homes) else set()
+        yield from _modules(beside, anywhere, whole, draft)
+        yield from _named_files(beside, anywhere, draft)
 
+
+def imported(name: str, code: bytes) -> set[str]:
+    """The paths that its imports may mean, as "nets/layers". It need not be valid Python."""
+    text = code.decode(errors="replace").replace("\\\n", " ")
+    modules = {word for line in IMPORT.findall(text) for word in re.findall(r"[\w.]+", line)}
+    paths = {module.replace(".", "/") for module in modules}
+    for dots, module, names in FROM.findall(text):
+        start = join(dirname(name), *[".."] * (len(dots) - 1)) if dots else ""
+        path = normpath(join(start, module.replace(".", "/")))
+        paths |= {path, *(normpath(join(path, word)) for word in re.findall(r"\w+", names))}
+    return paths
+
+
+def _modules(
+    beside: dict[str, list[File]], anywhere: dict[str, list[File]], whole: set[str], draft: Draft
+) -> Iterator[tuple[str, list[File]]]:
+    """A package that is imported comes whole, as do those of `whole`."""
+    handout = draft.handout
     installed = {*sys.stdlib_module_names, *handout.course.packages}
+    ours = {name.removesuffix(".py").partition("/")[0] for name in handout.stubs}
     searched: set[str] = set()
-    while new := [name for name in kept if name.endswith(".py") and name not in searched]:
+    while new := {n: c for n, c in draft.code.items() if n.endswith(".py") and n not in searched}:
         searched.update(new)
-        code = b"\n".join(kept[name] for name in new)
-        words = set(re.findall(r"\w+", b" ".join(IMPORTS.findall(code)).decode()))
-        for name in sorted(beside.keys() - kept.keys()):
-            if name.endswith(".py") and name[:-3].partition("/")[0] in words:
+        paths = {path for name, code in new.items() for path in imported(name, code)}
+        tops = whole | ({path.partition("/")[0] for path in paths} - ours)
+        for name in sorted(beside.keys() - draft.origins.keys() - handout.stubs.keys()):
+            if name.endswith(".py") and (name[:-3] in paths or name[:-3].partition("/")[0] in tops):
                 yield name, beside[name]
         # One that lies elsewhere, as when it was uploaded beside a zip.
-        for module in sorted({name.decode() for name in TOP_IMPORTS.findall(code)} - installed):
-            if f"{module}.py" not in kept and (found := anywhere.get(f"{module}.py")):
-                yield f"{module}.py", found
+        for path in sorted(path for path in paths if path.partition("/")[0] not in installed):
+            is_sibling = dirname(path) + ".py" not in {*draft.origins, *handout.stubs}
+            for name in (f"{path}.py", f"{path}/__init__.py") if is_sibling else ():
+                found = _closest(name, anywhere.get(basename(name), []))
+                if found and name not in draft.origins and name not in handout.stubs:
+                    yield name, found
 
-    code, stubs = b"\n".join(kept[name] for name in searched), b"\n".join(handout.stubs.values())
-    packages = {dirname(name) for name in searched}
-    for name in sorted(beside.keys() - kept.keys()):
-        small = [
-            (path, node) for path, node in beside[name] if node.open and node.size <= MAX_NAMED
-        ]
-        if small and dirname(name) in packages and not name.lower().endswith(NOT_INPUT):
-            word = basename(name).encode()
-            # What the stubs name is the course's data, or the output of an earlier run.
-            if word in code and word not in stubs:
-                yield name, small
+
+def _closest(name: str, files: list[File]) -> list[File]:
+    exact = [file for file in files if f"/{file.path}".endswith(f"/{name}")]
+    return exact or ([] if name.endswith("__init__.py") else files)
+
+
+def _named_files(
+    beside: dict[str, list[File]], anywhere: dict[str, list[File]], draft: Draft
+) -> Iterator[tuple[str, list[File]]]:
+    def strings(sources: dict[str, bytes]) -> set[str]:
+        code = b"\n".join(text for name, text in sources.items() if name.endswith(".py"))
+        return {text.replace("\\", "/") for text in QUOTED.findall(code.decode(errors="replace"))}
+
+    def inputs(files: list[File]) -> list[File]:
+        return [f for f in files if may_be_input(f) and not draft.handout.is_data(f.node.name)]
+
+    own = strings(draft.code)
+    words = {word for text in own for word in text.split("/")}
+    # What the stubs name is the course's data, or the output of an earlier run.
+    words -= {basename(text) for text in strings(draft.handout.stubs) if "." in basename(text)}
+    for name in sorted(beside.keys() - draft.origins.keys()):
+        folder, file = basename(dirname(name)), basename(name)
+        by_folder = folder in words - {"", "data"}
+        if (file in words or by_folder) and not OUTPUT.search(name) and inputs(beside[name]):
+            yield name, inputs(beside[name])
+    taken = {basename(name) for name in draft.origins}
+    for name in sorted(map(normpath, own)):
+        is_inside = not name.startswith(("/", "..", "written/")) and ":" not in name
+        if is_inside and basename(name) in words - taken and not OUTPUT.search(name):
+            found = _closest(name, inputs(anywhere.get(basename(name), [])))
+            if found := [file for file in found if not OUTPUT.search(file.path)]:
+                yield name, found
+
+
+def may_be_input(file: File) -> bool:
+    is_data = file.kind in ("text", "binary", "archive")
+    is_answer = "written" in file.path.split("/") or ending_of(file.path) == ".md"
+    return is_data and not is_answer and ending_of(file.path) not in (".py", ".pyc")

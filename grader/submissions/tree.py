@@ -1,34 +1,53 @@
-"""Folders and zips as one kind of tree, read in place and within limits."""
+"""Folders and archives as one kind of tree, read in place and within limits."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import re
 import stat
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import IO
+from posixpath import splitext
+from typing import IO, Any, NamedTuple
 
 from grader.model.errors import GraderError
 from grader.model.text import decode
+from grader.submissions.kinds import COMPRESSED, HEAD, TAR, Kind, format_of, kind_of
 
 MB = 2**20
 MAX_FILES = 20_000  # In one submission, not counting what `is_clutter`.
 MAX_DEPTH = 32  # Folders within folders.
-MAX_ZIP_DEPTH = 4
+MAX_ARCHIVE_DEPTH = 4
 MAX_ZIP_INDEX = 32 * MB  # A zip's table of contents: about 200,000 files.
-MAX_UNPACKED = 256 * MB  # All that is read of one submission, with the zips in its zips.
+MAX_UNPACKED = 256 * MB  # All that is read of one submission, with what its archives hold.
+MAX_TEXT = 2 * MB  # A module or a written answer.
+MAX_DOCUMENT = 64 * MB  # A notebook, a PDF or a picture.
 
 CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
 ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 ENVIRONMENT_PARTS = {"bin", "include", "lib", "lib64", "library", "scripts", "share"}
 ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:[/\\]|(^|[/\\])\.\.([/\\]|$)")
-DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
+DOCUMENT_MARKS = {"[Content_Types].xml", "mimetype", "Index.zip", "preview-micro.jpg"}
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tarfile.TarError,
+    lzma.LZMAError,
+)
+UNPACKERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bz2": bz2.open, "lzma": lzma.open}
 
 
 @dataclass(frozen=True)
@@ -39,7 +58,7 @@ class Node:
     size: int = 0
     open: Callable[[], IO[bytes]] | None = None
     list: Callable[[], "Iterable[Node]"] | None = None
-    packed: bool = False  # It lies in a zip.
+    packed: bool = False  # It lies in an archive.
 
     def children(self) -> "tuple[Node, ...]":
         with _reading(self.name):
@@ -52,6 +71,10 @@ class Node:
             raise GraderError(f"{self.name} is larger than the limit of {limit // MB} MB.")
         with _reading(self.name), self.open() as stream:
             return stream.read(self.size)
+
+    def head(self) -> bytes:
+        with _reading(self.name), self.open() if self.open else io.BytesIO() as stream:
+            return stream.read(HEAD)
 
     @property
     def is_zip(self) -> bool:
@@ -79,19 +102,29 @@ def unzipped(node: Node) -> Iterator[Node]:
             if end and end[zipfile._ECD_SIZE] > MAX_ZIP_INDEX:  # type: ignore[attr-defined]
                 raise GraderError(f"{node.name} lists too many files.")
             archive = zipfile.ZipFile(stream)
-        members = [(_parts(info), info) for info in archive.infolist()]
-        yield Node(node.name, list=partial(_list_zip, archive, members, 0))
+        yield _folder(node.name, [_zip_member(archive, info) for info in archive.infolist()])
+
+
+def in_memory(name: str, raw: bytes) -> Node:
+    return Node(name, len(raw), open=partial(io.BytesIO, raw), packed=True)
 
 
 def is_clutter(node: Node) -> bool:
     return node.name in CLUTTER or (node.name.startswith((".", "~$")) and node.name[:2] != "..")
 
 
+class File(NamedTuple):
+    path: str  # What an archive holds lies under the archive's name.
+    node: Node
+    kind: Kind
+    why: str = ""  # Why it cannot be read.
+
+
 class Walk:
-    """The files of one submission by their paths. Those of a zip lie under the zip's name."""
+    """The files of one submission, with those in its archives."""
 
     def __init__(self, enter: Callable[..., Node]) -> None:
-        self.files: list[tuple[str, Node]] = []
+        self.files: list[File] = []
         self._enter = enter  # Keeps a zip open until the submission has been read.
         self._count = 0
         self._bytes = 0
@@ -101,7 +134,7 @@ class Walk:
         self._spend(len(raw))
         return raw
 
-    def add(self, nodes: Iterable[Node], folder: str = "", zips: int = 0) -> None:
+    def add(self, nodes: Iterable[Node], folder: str = "", depth: int = 0) -> None:
         nodes = tuple(nodes)
         if folder.count("/") > MAX_DEPTH:
             raise GraderError(f"Folders are nested more than {MAX_DEPTH} deep.")
@@ -113,16 +146,54 @@ class Walk:
             if self._count > MAX_FILES:
                 raise GraderError(f"There are more than {MAX_FILES:,} files.")
             if node.list:
-                self.add(node.children(), f"{folder}{node.name}/", zips)
-            elif node.is_zip and "data" not in folder.lower().split("/"):
-                if zips == MAX_ZIP_DEPTH:
-                    raise GraderError(f"Zips are nested more than {MAX_ZIP_DEPTH} deep.")
-                self._spend(node.size if node.packed else 0)
-                self.add(self._enter(unzipped(node)).children(), f"{folder}{node.name}/", zips + 1)
+                self.add(node.children(), f"{folder}{node.name}/", depth)
             elif ESCAPES.search(node.name):
                 raise GraderError(f"The path {node.name} leaves its archive.")
             else:
-                self.files.append((folder + node.name, node))
+                self._add_file(node, folder + node.name, depth)
+
+    def _add_file(self, node: Node, path: str, depth: int) -> None:
+        """One that cannot be read is listed as such, and the rest of the work is still read."""
+        before = len(self.files), self._count
+        try:
+            head = node.head()
+            kind = kind_of(node.name, head) if node.open else "link"
+            if kind == "archive":
+                if depth == MAX_ARCHIVE_DEPTH:
+                    raise GraderError(f"Archives are nested more than {MAX_ARCHIVE_DEPTH} deep.")
+                inside = self._open(node, head).children()
+                if any(child.name in DOCUMENT_MARKS for child in inside):
+                    kind = "document"
+                elif not any(child.name.endswith(".dist-info") for child in inside):  # A wheel.
+                    self.add(inside, f"{path}/", depth + 1)
+            self.files.append(File(path, node, kind))
+        except GraderError as error:
+            del self.files[before[0] :]
+            self._count = before[1]
+            why = str(error) if str(error).startswith(node.name) else f"{path}: {error}"
+            self.files.append(File(path, node, "sealed", why))
+
+    def _open(self, node: Node, head: bytes) -> Node:
+        method = format_of(head, COMPRESSED)
+        if not method and not re.match(TAR, head, re.S):
+            self._spend(node.size if node.packed else 0)
+            return self._enter(unzipped(node))
+        raw = self.read(node, MAX_UNPACKED)
+        with _reading(node.name):
+            if method:
+                raw = UNPACKERS[method](io.BytesIO(raw)).read(MAX_UNPACKED - self._bytes + 1)
+                self._spend(len(raw))
+            if not re.match(TAR, raw, re.S):
+                name = splitext(node.name)[0]
+                return _folder(node.name, [([name], in_memory(name, raw))])
+            archive = tarfile.TarFile(fileobj=io.BytesIO(raw), errors="replace")
+            members = list(islice(archive, 10 * MAX_FILES + 1))
+            if len(members) > 10 * MAX_FILES:
+                raise GraderError(f"{node.name} lists too many files.")
+            # `tarfile` takes a damaged or missing header for the end, which is a block of zeros.
+            if raw[archive.offset : archive.offset + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+                raise ValueError("it is damaged, or ends early")
+            return _folder(node.name, [_tar_member(archive, info) for info in members])
 
     def _spend(self, size: int) -> None:
         self._bytes += size
@@ -161,32 +232,44 @@ def _list_folder(path: str) -> Iterator[Node]:
             yield _disk_node(entry.name, entry.path, entry.stat(follow_symlinks=False))
 
 
-def _parts(info: zipfile.ZipInfo) -> list[str]:
+Member = tuple[list[str], Node]  # A path in an archive. A folder's ends in "".
+
+
+def _member(name: str, size: int, opener: Callable[[], Any] | None) -> Member:
+    parts = [part for part in name.split("/" if "/" in name else "\\") if part not in ("", ".")]
+    if ESCAPES.search(name):  # Left whole for `Walk` to refuse, under the student whose it is.
+        parts, opener = [*takewhile(lambda part: not ESCAPES.search(part), parts[:-1]), name], None
+    elif name.endswith(("/", "\\")) or not parts:
+        parts.append("")
+    return parts, Node(parts[-1], size, open=opener, packed=True)
+
+
+def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
     name = info.filename
     if not info.flag_bits & 0x800:
         with suppress(UnicodeError):  # macOS writes UTF-8 without setting the flag for it.
             name = name.encode("cp437").decode()
-    parts = [part for part in name.split("/" if "/" in name else "\\") if part not in ("", ".")]
-    if ESCAPES.search(name):  # Left whole for `Walk` to refuse, under the student whose it is.
-        return [*takewhile(lambda part: not ESCAPES.search(part), parts[:-1]), name]
-    return [*parts, ""] if name.endswith(("/", "\\")) else parts
+    link = stat.S_ISLNK(info.external_attr >> 16)
+    return _member(name, info.file_size, None if link else partial(_unpack, archive, info))
 
 
-def _list_zip(
-    archive: zipfile.ZipFile, members: list[tuple[list[str], zipfile.ZipInfo]], depth: int
-) -> Iterator[Node]:
-    folders: dict[str, list[tuple[list[str], zipfile.ZipInfo]]] = {}
-    for parts, info in members:
-        if len(parts) > depth + 1:
-            folders.setdefault(parts[depth], []).append((parts, info))
-        elif len(parts) > depth and parts[depth]:
-            link = stat.S_ISLNK(info.external_attr >> 16)
-            opener = (
-                None if link or ESCAPES.search(parts[depth]) else partial(_unpack, archive, info)
-            )
-            yield Node(parts[depth], info.file_size, open=opener, packed=True)
-    for name, inside in folders.items():
-        yield Node(name, list=partial(_list_zip, archive, inside, depth + 1), packed=True)
+def _tar_member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
+    opener = partial(archive.extractfile, info) if info.isfile() else None
+    return _member(info.name + "/" * info.isdir(), info.size, opener)
+
+
+def _folder(name: str, members: list[Member], depth: int = 0) -> Node:
+    def children() -> Iterator[Node]:
+        folders: dict[str, list[Member]] = {}
+        for parts, node in members:
+            if len(parts) > depth + 1:
+                folders.setdefault(parts[depth], []).append((parts, node))
+            elif node.name:
+                yield node
+        for inner, inside in folders.items():
+            yield _folder(inner, inside, depth + 1)
+
+    return Node(name, list=children, packed=depth > 0)
 
 
 def _unpack(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:

@@ -1,5 +1,6 @@
 """The application, and its server."""
 
+import mimetypes
 import secrets
 import signal
 import socket
@@ -21,6 +22,8 @@ PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
 
 def create_app(site: Site) -> tuple[Flask, str]:
     """The application, and the path that lets a browser in."""
+    # Windows takes types from its registry, and under `nosniff` a script of another does not run.
+    mimetypes.add_type("text/javascript", ".js")
     prefix = f"/{secrets.token_urlsafe(12)}"
     app = Flask(__name__, static_url_path=f"{prefix}/static", root_path=str(Path(__file__).parent))
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST, SITE=site)

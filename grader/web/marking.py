@@ -1,10 +1,13 @@
 """Marking the written answers, one question at a time."""
 
+import re
+
 from flask import Blueprint, Response, abort, redirect, request
 from werkzeug.wrappers import Response as Reply
 
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
+from grader.submissions.kinds import ending_of, kind_of, picture_type
 from grader.web.context import book, link, render, veiled
 from grader.web.pages import choice
 
@@ -51,17 +54,30 @@ def answer() -> str:
         "answer.html",
         problem=problem,
         grade=book().grade(student),
-        files=book().submission(student).files,
+        submission=book().submission(student),
+        picture_type=picture_type,
         model=decode(model.read_bytes()) if model.exists() else "",
         progress=book().progress(problem),
         alias=fingerprint([student, problem])[:4] if request.cookies.get("blind") else "",
     )
 
 
-@routes.get("/pdf")
-def pdf() -> Response:
-    """Its type and `nosniff` keep it in the browser's PDF viewer, whatever the bytes are."""
-    files = book().submission(_student()).files
-    file = choice("file", [path for path in files if path.endswith(".pdf")])
-    headers = {"Content-Disposition": 'inline; filename="answer.pdf"'}
-    return Response(files[file], mimetype="application/pdf", headers=headers)
+@routes.get("/file")
+def file() -> Response:
+    """An answer or a passed-over file. Whatever its bytes are, it is never served as a page."""
+    submission = book().submission(_student())
+    name = choice("file", submission.files.keys() - submission.code.keys())
+    content, origins = submission.files[name], {f.key: f.origin for f in submission.passed_over}
+    ending = ending_of(origins[name].path if name in origins else name)
+    # The student's own name for it might say who they are.
+    saved_as = "answer" + ending * bool(re.fullmatch(r"\.\w{1,8}", ending, re.A))
+    headers = {"Content-Disposition": f'inline; filename="{saved_as}"'}
+    if name.endswith(".pdf"):  # Its type and `nosniff` keep it in the browser's PDF viewer.
+        return Response(content, mimetype="application/pdf", headers=headers)
+    headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+    if picture := picture_type(name):
+        return Response(content, mimetype=picture, headers=headers)
+    if name in origins and kind_of(saved_as, content) == "text":
+        return Response(decode(content), mimetype="text/plain", headers=headers)
+    headers["Content-Disposition"] = f'attachment; filename="{saved_as}"'
+    return Response(content, mimetype="application/octet-stream", headers=headers)

@@ -1,4 +1,4 @@
-"""A notebook as the files of a submission. No kernel starts, and saved outputs are never read."""
+"""A notebook as the files of a submission. No kernel starts, and no saved output earns points."""
 
 import re
 from pathlib import PurePosixPath
@@ -7,8 +7,9 @@ from grader.model.course import Course
 from grader.submissions.notebook.cells import read_cells
 from grader.submissions.notebook.placing import Placing
 from grader.submissions.notebook.script import Script
-from grader.submissions.notebook.sections import by_section
+from grader.submissions.notebook.sections import GUIDE, by_section
 from grader.submissions.notebook.statements import DEFINITION, FILE_COMMENT
+from grader.submissions.prose import answers_in_comments, argues
 
 TOP_LEVEL_BLOCK = re.compile(rb"^#.*START CODE HERE", re.M)
 WRITEFILE = re.compile(r"\s*%%(?:writefile|file)[ \t]+(.*)\n?")
@@ -19,7 +20,15 @@ def notebook_files(raw: bytes, course: Course) -> tuple[dict[str, bytes], tuple[
     code: list[tuple[str, str]] = []
     prose: list[tuple[int, str, str]] = []
     saved: dict[str, bytes] = {}
-    for number, section, cell in by_section(read_cells(raw), course):
+    cells = read_cells(raw)
+    stubs = b"\n".join(course.stubs().values()).decode()
+    for number, section, cell in by_section(cells, course):
+        if cells[number - 1].source.startswith(GUIDE):
+            continue
+        if cell.is_code:
+            comments = answers_in_comments(cell.source, section, stubs, course)
+            prose += [(number, name, text) for name, text in comments.items()]
+            prose += [(number, section, cell.pictures)] if cell.pictures else []
         if not cell.is_code:
             prose.append((number, section, cell.source))
         elif magic := WRITEFILE.match(cell.source):
@@ -68,18 +77,12 @@ def _read_prose(
                 f"Cell {number} of the notebook is a Markdown or raw cell, so its code "
                 f"({', '.join(lost)}) was not graded. Make it a code cell."
             )
-        if section and course.problems[section].written and not FILE_COMMENT.match(text):
+        if FILE_COMMENT.match(text):
+            continue
+        if section and course.problems[section].written:
             answers.setdefault(f"written/{section}.md", {})[text] = None  # A copy counts once.
-            if "](attachment:" in text:
-                notes.append(
-                    f"Markers cannot see the picture in cell {number}: submit it as a PDF."
-                )
-    titles = [problem.title for problem in course.problems.values() if problem.written]
-    if titles and not answers and any("$" in text for _, _, text in prose):
-        notes.append(
-            "No Markdown cell was read as a written answer. Each needs its problem's title as a "
-            f'heading, such as "## {titles[0]}".'
-        )
+        elif argues(text) and any(problem.written for problem in course.problems.values()):
+            answers.setdefault("written/all.md", {})[text] = None  # It may answer any part.
     return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}, notes
 
 

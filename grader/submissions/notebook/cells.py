@@ -1,7 +1,9 @@
 """A notebook's cells, read within limits."""
 
 import json
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from grader.model.errors import GraderError
 from grader.model.text import decode
@@ -17,6 +19,7 @@ class Cell(NamedTuple):
     is_code: bool
     source: str
     id: str = ""
+    pictures: str = ""  # In Markdown: those that a code cell shows from a file.
 
 
 def read_cells(raw: bytes) -> list[Cell]:
@@ -30,8 +33,9 @@ def read_cells(raw: bytes) -> list[Cell]:
         cells = [
             Cell(
                 cell["cell_type"] == "code",
-                decode("".join(cell.get("source") or "").encode(errors="replace")),
+                _source(cell),
                 str(cell.get("id") or (cell.get("metadata") or {}).get("id", "")),
+                _shown_pictures(cell),
             )
             for cell in notebook["cells"]
         ]
@@ -50,6 +54,27 @@ def read_cells(raw: bytes) -> list[Cell]:
     if sum(len(source) * len(MAGIC.findall(source)) for source in code) > MAX_MAGIC_WORK:
         raise GraderError("The notebook has a very long cell with too many magics to read.")
     return cells
+
+
+def _source(cell: Any) -> str:
+    """A pasted picture is put in its link, which is how Colab saves one."""
+    source = decode("".join(cell.get("source") or "").encode(errors="replace"))
+    for name, bundle in (cell.get("attachments") or {}).items():
+        for form in f"attachment:{name}", f"attachment:{quote(name)}":
+            source = source.replace(form, _address(bundle), 1)
+    return source
+
+
+def _shown_pictures(cell: Any) -> str:
+    if not re.search(r"\bImage(\.open)?\(", "".join(cell.get("source") or "")):
+        return ""
+    addresses = (_address(output.get("data") or {}) for output in cell.get("outputs") or ())
+    return "\n\n".join(f"![]({address})" for address in addresses if address)
+
+
+def _address(bundle: Any) -> str:
+    kind = next((kind for kind in bundle if kind.startswith("image/")), "")
+    return kind and f"data:{kind};base64,{''.join(''.join(bundle[kind]).split())}"
 
 
 def _damage(text: str, error: json.JSONDecodeError) -> str:

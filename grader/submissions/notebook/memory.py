@@ -17,7 +17,10 @@ class NotebookMemory:
     def __init__(self, course: Course, folder: Path | None) -> None:
         self.course = course
         self.folder = folder
-        paths = [*sorted(Path(__file__).parent.glob("*.py")), *course.assignment.glob("README.md")]
+        paths = [
+            *sorted(Path(__file__).parents[1].rglob("*.py")),
+            *course.assignment.glob("README.md"),
+        ]
         reader = [path.read_bytes() for path in paths]
         given = reader, sys.version, course.problems, course.packages, course.stubs()
         self._given = hashlib.sha256(msgpack.encode(given))

@@ -1,0 +1,110 @@
+"""A Submission while it is being read, combined or changed by staff's choices."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from msgspec import structs
+
+from grader.model.hashing import fingerprint
+from grader.model.records import PASSED_OVER, Origin, PassedOver, Submission, answer_files
+from grader.model.text import clean
+from grader.submissions.handout import Handout
+
+
+class Draft:
+    def __init__(self, handout: Handout, start: Submission) -> None:
+        self.handout, self._start = handout, start
+        self.files, self.origins = dict(start.files), dict(start.origins)
+        self.passed_over = {file.key: file for file in start.passed_over}
+        self.notes, self.notebook = list(start.notes), start.notebook
+
+    @property
+    def code(self) -> dict[str, bytes]:
+        return Submission(student="", files=self.files).code
+
+    def put(self, name: str, content: bytes, origin: Origin) -> None:
+        """An untouched file is left out, so that the course's current edition takes its place."""
+        self.files[name], self.origins[name] = content, origin
+        if self.handout.is_untouched(name, content):
+            del self.files[name]
+
+    def add_answer(self, problem: str, ending: str, content: bytes, origin: Origin) -> None:
+        """Beside any others. With no `problem`, it may answer any."""
+        if any(self.files[name] == content for name in answer_files(problem, self.files)):
+            return
+        for number in count(1):
+            further = f"{'.' if problem else '-'}{number}" if number > 1 else ""
+            if (name := f"written/{problem or 'all'}{further}.{ending}") not in self.files:
+                return self.put(name, content, origin)
+
+    def pass_over(
+        self,
+        origin: Origin,
+        content: bytes,
+        parts: Iterable[str] = (),
+        if_missing: Iterable[str] = (),
+        rival: bool = False,
+    ) -> None:
+        key = PASSED_OVER + fingerprint([origin.path, content, *(parts if rival else ())])
+        self.files[key] = content
+        self.passed_over[key] = PassedOver(
+            key=key,
+            origin=origin,
+            parts=tuple(sorted(parts)),
+            if_missing=tuple(sorted(if_missing)),
+            rival=rival,
+        )
+
+    def cannot_read(
+        self,
+        origin: Origin,
+        why: str,
+        parts: Iterable[str] = (),
+        if_missing: Iterable[str] = (),
+        size: int = 0,
+    ) -> None:
+        key = PASSED_OVER + fingerprint([origin.path, why, size])
+        self.passed_over[key] = PassedOver(
+            key=key,
+            origin=origin,
+            parts=tuple(sorted(parts)),
+            if_missing=tuple(sorted(if_missing)),
+            why=clean(why),
+        )
+
+    def forget(self, key: str) -> None:
+        self.passed_over.pop(key, None)
+        self.files.pop(key, None)
+
+    def finish(self) -> Submission:
+        """It is unreadable if any score would be a guess, whichever files were passed over."""
+        handout, files = self.handout, list(self.passed_over.values())
+        possible = [file for file in files if file.parts or file.if_missing]
+        reasons = [two_versions(file, self.origins) for file in files if file.rival]
+        missing: list[str] = []
+        if possible:
+            done = {
+                key for n in handout.problem_files for key in handout.attempts(n, self.files.get(n))
+            }
+            missing += {p.file for key, p in handout.course.coding.items() if key not in done}
+            missing += [f"written/{n}" for n in handout.answers if not answer_files(n, self.files)]
+            if handout.problem_files and not done:
+                unread = "No work on the code was found, and {} was not read."
+                reasons += [file.why or unread.format(file.origin.path) for file in possible]
+        if not self.origins and not reasons:
+            reasons = [file.why for file in files if file.why]
+        return structs.replace(
+            self._start,
+            files=dict(sorted(self.files.items())),
+            origins=dict(sorted(self.origins.items())),
+            passed_over=tuple(files),
+            missing=tuple(sorted(missing)),
+            unreadable=clean(" ".join(reasons[:5])),
+            notebook=clean(self.notebook),
+            notes=tuple(dict.fromkeys(map(clean, self.notes))),
+        )
+
+
+def two_versions(rival: PassedOver, origins: dict[str, Origin]) -> str:
+    (name,) = rival.parts
+    return f"{origins[name].path} and {rival.origin.path} are two versions of {name}."

@@ -1,0 +1,178 @@
+"""The files that were not used. Each is known to be harmless, or is kept for staff to see."""
+
+import difflib
+import re
+from posixpath import basename, splitext
+
+from grader.model.text import decode, read_python
+from grader.submissions.answers import NOT_PROSE, Answers
+from grader.submissions.choose import Copy, origin_of, same
+from grader.submissions.helpers import MAX_CODE, MAX_NAMED, OUTPUT, imported, may_be_input
+from grader.submissions.kinds import WEB_PAGES, ending_of
+from grader.submissions.prose import argues
+from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, MB, File
+
+BACKUP = re.compile(r"~$|^#.*#$|\.(bak|orig|save|swp|tmp)$|^tempCodeRunnerFile", re.I)
+DATA = """.csv .tsv .npy .npz .pkl .pickle .mat .h5 .hdf5 .pt .pth .ckpt .joblib .parquet .db
+    .sqlite .pyc .pyd .so .o .dvi .xdv .prof .ttf .otf .ico"""
+OTHER_LANGUAGES = (".m", ".r", ".jl", ".c", ".cpp", ".java")
+CODE = re.compile(rb"^(def|class) \w+", re.M)
+
+
+class Leftovers:
+    def __init__(self, answers: Answers, notebooks: dict[File, dict[str, bytes]]) -> None:
+        self.answers, self.notebooks = answers, notebooks
+        self.walk, self.draft, self.handout = answers.walk, answers.draft, answers.handout
+        self._spare = 0  # Bytes.
+
+    def account(self) -> None:
+        code, written = self.handout.problem_files, self.handout.answer_parts
+        for file in self.walk.files:
+            origin, size = origin_of(file), file.node.size
+            if file.path in self.answers.used or self._is_ours(file):
+                continue
+            if file.kind == "sealed":
+                why = file.why or f"{file.path} is an archive of a kind that cannot be opened."
+                self.draft.cannot_read(origin, why, [*code, *written], size=size)
+                self.draft.notes.append(why)
+            elif file.kind == "link":
+                why = f"{file.path} is a link or a special file, and those are not read."
+                self.draft.cannot_read(origin, why, if_missing=[*code, *written])
+            elif file.kind == "archive" or ending_of(file.path) in DATA.split():
+                self._keep_spare(file)
+            elif size > (limit := MAX_TEXT if file.kind == "text" else MAX_DOCUMENT):
+                if not OUTPUT.search(file.path) and ending_of(file.path) not in NOT_PROSE.split():
+                    why = f"{file.path} is larger than the limit of {limit // MB} MB."
+                    self.draft.cannot_read(origin, why, (), [*code, *written], size)
+            elif file.kind == "notebook":
+                self._notebook(file)
+            elif file.kind == "text":
+                self._text(file)
+            elif file.kind == "document" and written:
+                self._document(file)
+            elif file.kind == "binary" and not (
+                OUTPUT.search(file.path) or BACKUP.search(file.path)
+            ):
+                self.draft.pass_over(origin, self.walk.read(file.node, limit), if_missing=written)
+        self._unimported_modules()
+
+    def _is_ours(self, file: File) -> bool:
+        """The hand-out's checks and data, and what comes with them in its zip."""
+        name = file.node.name
+        is_check = name in self.handout.paths and f"/{file.path}".endswith(f"/checks/{name}")
+        is_extra = name in ("course.toml", "requirements.txt", "README.html")
+        return is_check or is_extra or self.handout.is_data(name)
+
+    def _keep_spare(self, file: File) -> None:
+        """It is harmless here, but the code of another upload may import or name it."""
+        is_wanted = file.path.endswith(".py") or (may_be_input(file) and file.kind != "archive")
+        fits = file.node.size <= MAX_NAMED and self._spare + file.node.size <= MAX_CODE
+        if is_wanted and fits and not OUTPUT.search(file.path) and not BACKUP.search(file.path):
+            self._spare += file.node.size
+            self.draft.pass_over(origin_of(file), self.walk.read(file.node, MAX_NAMED))
+
+    def _is_new_work(self, name: str, copy: Copy) -> bool:
+        taken = Copy(copy.file._replace(kind="text"), self.draft.files.get(name, b""))
+        untouched = self.handout.is_untouched(name, copy.content)
+        return (
+            not untouched
+            and not same(copy, taken)
+            and bool(self.handout.attempts(name, copy.content))
+        )
+
+    def _is_whole(self, name: str, code: bytes) -> bool:
+        """Whether it defines as much of what the stub asks for as the version that is graded."""
+        share, graded = self.handout.defines(name, code), self.draft.files.get(name)
+        if graded is None or not self.handout.defines_own(name, code):
+            return share == 1
+        return share >= self.handout.defines(name, graded)
+
+    def _text(self, file: File) -> None:
+        handout, raw = self.handout, self.walk.read(file.node, MAX_TEXT)
+        name, ending = file.node.name, ending_of(file.path)
+        is_script = ending == ".py" or (ending in ("", ".txt") and bool(CODE.search(raw)))
+        named = {part for part in handout.problem_files if _is_named_for(name, part)}
+        if not (is_script or named or b"def " in raw or b"\0" in raw or ending in OTHER_LANGUAGES):
+            return self._keep_spare(file)
+        code = read_python(raw)
+        if any(handout.is_untouched(part, code) for part in handout.stubs):
+            return None
+        named = named if is_script or "py" in name.lower().split(".") else set()
+        whole = {part for part in handout.stubs if self._is_whole(part, code)}
+        partial = {part for part in handout.problem_files if handout.defines_own(part, code)}
+        new = {
+            part for part in named | whole | partial if self._is_new_work(part, Copy(file, code))
+        }
+        # A backup, a listing in a report or a fragment matters only if there is no other work.
+        is_copy = BACKUP.search(name) or ending in (".md", ".tex", ".rmd", ".log")
+        if new:
+            parts = set() if is_copy else new & (named | whole)
+            self.draft.pass_over(origin_of(file), raw, parts, new - parts)
+        elif named or whole or partial:
+            self._keep_spare(file)
+        elif ending in OTHER_LANGUAGES or (is_script and self._stands_alone(name, code)):
+            self.draft.pass_over(origin_of(file), raw, if_missing=handout.problem_files)
+        else:
+            self._keep_spare(file)
+        return None
+
+    def _stands_alone(self, name: str, code: bytes) -> bool:
+        """It may be a solution from scratch, and is no test, tool or driver of the real files."""
+        if re.match(r"test|conftest|setup|__init__", name) or BACKUP.search(name):
+            return False
+        if not self.draft.code:
+            return True
+        modules = {f"{path}.py" for path in imported(name, code)}
+        computes = modules & {f"{package}.py" for package in self.handout.course.packages}
+        is_driver = modules & self.handout.problem_files
+        return bool(CODE.search(code) and (computes or not modules) and not is_driver)
+
+    def _notebook(self, file: File) -> None:
+        found = {n: c for n, c in self.notebooks[file].items() if n in self.handout.problem_files}
+        new = {name for name, code in found.items() if self._is_new_work(name, Copy(file, code))}
+        new -= {name for name in new if self.draft.origins.get(name) == origin_of(file)}
+        whole = {name for name in new if self._is_whole(name, found[name])}
+        unknown = () if self.notebooks[file] or self.draft.code else self.handout.problem_files
+        if new or unknown:
+            raw = self.walk.read(file.node, MAX_DOCUMENT)
+            self.draft.pass_over(origin_of(file), raw, whole, new - whole or unknown)
+
+    def _document(self, file: File) -> None:
+        """One that no page can show. A copy of a PDF or notebook beside it is harmless."""
+        stem = splitext(file.node.name)[0]
+        shown = [other for other in self.walk.files if other.kind in ("pdf", "notebook")]
+        if any(splitext(other.node.name)[0] == stem for other in shown):
+            return
+        raw, ending = self.walk.read(file.node, MAX_DOCUMENT), ending_of(file.path)
+        problem = self.answers.problem_of(file)
+        if ending in (".svg", ".eps", ".tif", ".tiff") and self.answers.is_plot(file, raw):
+            return
+        if self.handout.holds(file.node.name, raw):
+            return
+        if ending in WEB_PAGES and not problem and len(raw) < 2000:  # An LMS's "See attached".
+            words = re.sub(r"<(?!img)[^<>]*>", " ", decode(raw))
+            if not argues(words) and "href" not in decode(raw) and len(words.split()) < 10:
+                return
+        parts = [f"written/{problem}"] if problem else self.handout.answer_parts
+        self.draft.pass_over(origin_of(file), raw, parts)
+
+    def _unimported_modules(self) -> None:
+        """One that came along with its package may be another version of a problem's file."""
+        own = {n: c for n, c in self.draft.code.items() if "/" in n and n not in self.handout.stubs}
+        if own:
+            wanted = {f"{path}.py" for n, c in self.draft.code.items() for path in imported(n, c)}
+            for name in sorted(name for name in own.keys() - wanted if name.endswith(".py")):
+                parts = [
+                    p for p in self.handout.problem_files if self.handout.defines(p, own[name]) == 1
+                ]
+                if parts := [p for p in parts if self.draft.files.get(p) != own[name]]:
+                    self.draft.pass_over(self.draft.origins[name], own[name], parts)
+
+
+def _is_named_for(name: str, file: str) -> bool:
+    """As "p01_fit_final.py", "p01.py", "p01_fti.py" and "p01_fit.txt" are for "p01_fit.py"."""
+    stem, wanted = name.lower().partition(".")[0], basename(file).lower().removesuffix(".py")
+    if stem.startswith("test") and not wanted.startswith("test"):
+        return False
+    close = difflib.get_close_matches(stem, [wanted], cutoff=0.85)
+    return wanted in stem or stem in wanted.split("_") or bool(close)

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from downloads import GRADESCOPE, HALF, RIGHT, SCALE, put, set_due
+from downloads import GRADESCOPE, HALF, OTHER_SCALE, RIGHT, SCALE, put, set_due
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
 as_root = pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root")
@@ -104,6 +104,11 @@ def test_a_student_sees_at_once_why_their_work_was_not_read(autograder):
     (test,) = results["tests"]
     assert "work.rar" in test["output"] and test["visibility"] == "visible"
     assert (results["score"], autograder.done.returncode) == (0, 0)
+
+
+def test_a_student_is_told_of_a_file_that_was_passed_over(autograder):
+    results = autograder.use_this_python().run(RIGHT | {"scale_final.py": OTHER_SCALE})
+    assert "A file was not used" in results["output"] and "scale_final.py" in results["output"]
 
 
 def assert_confined(autograder, prefix):

@@ -132,7 +132,7 @@ def grade_class(
                 book.set_unfinished(True)
             if download:
                 book.regroup(download.groups)
-            for work, result in pool.grade(queue.work(arrivals, students)):
+            for work, result in pool.grade(queue.work(arrivals, source, students)):
                 warnings |= _broken_public_checks(result)
                 if queue.store(work, result):
                     progress(queue.done, max(total, len(queue.seen)))
@@ -187,11 +187,11 @@ class _Queue:
         return [f"{what}: {some_of(students)}." for what, students in lists.items() if students]
 
     def work(
-        self, arrivals: Iterable[Sequence[Submission]], only: list[str] | None
+        self, arrivals: Iterable[Sequence[Submission]], source: Path | None, only: list[str] | None
     ) -> Iterator[tuple[Submission, Result | None]]:
         """Every attempt is graded, so that an extension or a new policy needs no regrade."""
         for attempts in arrivals:
-            for student in self.book.receive(attempts):
+            for student in self.book.receive(attempts, source):
                 yield from self._jobs(student)
         for student in self.book.students() if only is None else only:
             if student not in self.seen and self.book.attempts(student):

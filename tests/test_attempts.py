@@ -26,10 +26,10 @@ def book(tmp_path):
         yield opened
 
 
-def hand_in(book, files, at=None, student="s", **about):
+def hand_in(book, files, at=None, student="s", source=None, **about):
     """Every attempt is graded by whether its mean.py says that it is wrong."""
     upload = Submission(student=student, files=files, submitted_at=at, **about)
-    for member in book.receive([upload]):
+    for member in book.receive([upload], source):
         for work, _ in book.works(member):
             mean = problem("failed" if b"wrong" in work.files.get("mean.py", b"") else "passed")
             problems = {"mean": mean, "spread": problem()}
@@ -139,6 +139,27 @@ def test_with_no_times_a_download_that_may_be_older_goes_to_staff(book):
     assert standing(book)[0] == 14 and "earlier attempt again" in standing(book)[1]
     hand_in(book, RIGHT, lms=LMS)
     assert standing(book) == (14, "")
+
+
+def test_a_plain_folder_read_again_is_whole_and_another_is_a_later_upload(book, tmp_path):
+    first, second = tmp_path / "class", tmp_path / "later"
+    hand_in(book, WRONG | {"stray.py": b""}, source=first)
+    hand_in(book, WRONG, source=first)
+    assert (book.submission("s").files, book.submission("s").notes) == (WRONG, ())
+    hand_in(book, {"mean.py": RIGHT["mean.py"]}, source=second)
+    hand_in(book, WRONG, source=first)
+    assert (book.submission("s").files, standing(book)) == (RIGHT, (14, ""))
+    choose(book, 1)
+    assert "stray.py" in book.submission("s").files
+
+
+@pytest.mark.parametrize("at", [None, DUE + DAY])
+def test_one_mended_file_keeps_the_others_the_time_and_a_ruling(book, tmp_path, at):
+    hand_in(book, WRONG, DUE + DAY, lms=LMS)
+    enter(book, "ruling", "s", points=50, text="Why.")
+    for text in (b"still_wrong = 1", RIGHT["mean.py"]):
+        hand_in(book, {"mean.py": text}, at, source=tmp_path / "mended")
+    assert (book.submission("s").files, standing(book)) == (RIGHT, (7, ""))
 
 
 def test_a_time_outlives_a_download_without_one_and_can_be_corrected(book):

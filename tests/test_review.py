@@ -207,7 +207,7 @@ def test_the_last_mark_reaches_the_files_before_the_review_stops(tmp_path):
     assert json.loads((out / "results.jsonl").read_text())["score"] == 9.5
 
 
-def test_the_order_by_score_catches_up_with_a_mark_for_many(tmp_path):
+def test_the_order_by_score_follows_a_mark_for_many(tmp_path):
     course, out = make_course(tmp_path), tmp_path / "out"
     with open_book(out, course) as book:
         add(book, "other", problem("failed"))
@@ -217,7 +217,6 @@ def test_the_order_by_score_catches_up_with_a_mark_for_many(tmp_path):
         visitor = Visitor(server.link)
         assert visitor.save("group", "", "mean", "mistake:sign", points="-1").status == 200
         assert "<b>9</b>" in visitor.get(sort="score").text
-        eventually(lambda: "data-poll" not in visitor.get(sort="score").text)
         assert students_in(visitor.get(sort="score"))[0] == "s00"
 
 

@@ -277,10 +277,63 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
 
     page.on("dialog", lambda leaving: leaving.accept())
     follow(page, "Class", "Changed since marked", "s2")
-    expect(page.get_by_text("The work has changed since it was marked")).to_be_visible()
+    expect(page.get_by_text("The work has changed since it was marked.")).to_be_visible()
     press(page, "Still right")
     expect(page.get_by_text("The work has changed since it was marked")).to_be_hidden()
     assert review.scores("scale")[1] == 5
+
+
+def row_of(review, student):
+    rows = csv.DictReader((review.root / "reports/grades.csv").read_text().splitlines())
+    return next((row for row in rows if row["student"] == student), None)
+
+
+def test_one_click_uses_or_ignores_a_file_and_the_work_is_regraded(review, grader):
+    right = (review.root / "class/s1/scale.py").read_text()
+    (review.root / "class/s4/scale_final.py").write_text(right)
+    printed = grader("grade", "class", "--jobs", 1, cwd=review.root).stdout
+    assert "scale_final.py" in printed
+    shutil.rmtree(review.root / "class")
+    page = review.open()
+    follow(page, "Not settled", "s4")
+    page.get_by_role("button", name="Use for").first.click()
+    expect(page.locator(".total b")).to_have_text("12", timeout=120_000)
+    expect(page.get_by_role("button", name="Ignore it")).to_be_hidden()
+    eventually(lambda: row_of(review, "s4")["score"] == "12")
+
+    press(page, "Take it back")
+    page.get_by_role("button", name="Ignore it").click(timeout=120_000)
+    expect(page.get_by_text("scale_final.py: ignored")).to_be_visible()
+    follow(page, "History")
+    expect(page.get_by_role("cell", name="Unused file")).to_have_count(3)
+
+
+def test_staff_choose_an_attempt_withdraw_a_row_and_give_a_zero(review, grader):
+    shutil.copytree(review.root / "class/s1", review.root / "later/s4")
+    assert grader("grade", "later", "--jobs", 1, cwd=review.root).returncode == 0
+    page = review.open()
+    follow(page, "s4", "Total and lateness")
+    expect(page.locator(".total b")).to_have_text("12")
+    press(page, "Choose attempt 1")
+    expect(page.locator(".total b")).to_have_text("8")
+
+    page.get_by_text("Withdraw from the class").click()
+    press(page, "Withdraw")
+    eventually(lambda: row_of(review, "s4") is None)
+    assert not (review.root / "reports/students/s4.html").exists()
+    follow(page, "Class", "Withdrawn")
+    press(page, "Put back")
+    eventually(lambda: row_of(review, "s4"))
+
+    follow(page, "Missing")
+    page.get_by_label("Id", exact=True).fill("s5")
+    press(page, "Add")
+    press(page, "Give a zero")
+    eventually(lambda: row_of(review, "s5"))
+    assert row_of(review, "s5")["score"] == "0" and "Nothing was handed in" in review.report("s5")
+    follow(page, "History")
+    page.get_by_role("row").filter(has_text="s5").get_by_role("button", name="Undo").click()
+    eventually(lambda: row_of(review, "s5") is None)
 
 
 def test_an_export_holds_the_marks_and_leaves_out_the_unmarked(review, tmp_path):

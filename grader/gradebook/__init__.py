@@ -1,6 +1,7 @@
 """One SQLite file: what the machine found and, apart from that, what people entered.
 
 with Gradebook(out, course) as book:        # Cheap. One for each thread or request.
+    book.receive(uploads)                   # Attempts come first, and their results later.
     grade = book.grade("s01")               # Derived: scores, comments, lateness.
     target = Target(kind="override", student="s01", problem="p1")
     mark = book.save(target, Value(points=3, text="Why"), who="ta", seen=book.version(target))

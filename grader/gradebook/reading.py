@@ -139,8 +139,9 @@ class Reader(Store, Log, Summaries):
             (lambda n: prospect(self.scheme, *at(n))) if self.course.attempts == "best" else None,
         )
         entry, marks = at(place)
-        if len(attempts) > 1:
-            notes = (self._why(attempts, place, marks), *entry.submission.notes)
+        told = [one for one in attempts if not one.replaced or one is attempts[place]]
+        if len(told) > 1:
+            notes = (self._why(told, told.index(attempts[place]), marks), *entry.submission.notes)
             entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
         return entry, marks
 

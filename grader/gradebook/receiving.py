@@ -1,13 +1,16 @@
 """Attempts and results on their way into the gradebook. An attempt comes before its result."""
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 
 from msgspec import json, structs
 
-from grader.gradebook.attempts import Attempt, Listing, listing, merged
+from grader.gradebook.attempts import Attempt, Listing, listing
 from grader.gradebook.grades import Marks
 from grader.gradebook.marks import TEAM, Target, basis
+from grader.gradebook.merging import merged
 from grader.gradebook.reading import Reader
+from grader.model.hashing import fingerprint
 from grader.model.records import Outline, Result, Submission
 from grader.submissions import apply_choices, combine
 
@@ -18,28 +21,34 @@ class Receiver(Reader):
         for name in ("scheme", "_scheme_key"):
             vars(self).pop(name, None)
 
-    def receive(self, uploads: Sequence[Submission], durable: bool = False) -> list[str]:
+    def receive(
+        self, uploads: Sequence[Submission], source: Path | None = None, durable: bool = False
+    ) -> list[str]:
         """Stores one student's attempts from one download, oldest first. Says whose they became.
 
         A download can be read again, so it is not worth a wait for the disk unless `durable`.
         """
         with self.db.transaction(durable=durable):
-            first = uploads[0]
+            first, folder = uploads[0], fingerprint(bytes(source.resolve())) if source else ""
             members = self._members_named(first)
             for member in members:
-                self._receive([self._for_member(upload, member) for upload in uploads])
+                self._receive([self._for_member(upload, member) for upload in uploads], folder)
             if members:
                 return members
-            mended = self._receive(uploads)
+            mended = self._receive(uploads, folder)
             others = [other for other in self.sharing(first.student) if other != first.student]
             for other in others if mended else ():  # A group has one piece of work.
-                self._receive([structs.replace(upload, student=other) for upload in uploads])
+                self._receive(
+                    [structs.replace(upload, student=other) for upload in uploads], folder
+                )
             return [first.student, *(others if mended else ())]
 
     def works(self, student: str) -> list[tuple[Submission, Result | None]]:
         """What there is to grade of each attempt, with a result that may spare some of it."""
         with self.db.transaction(durable=False):
             attempts = self._reread(student)
+            chosen = Marks(self.marks(student)).chosen_attempt if len(attempts) > 1 else ""
+            attempts = [one for one in attempts if not one.replaced or one.id == chosen]
             works = {attempt.work.code: attempt.work for attempt in reversed(attempts)}
             found = []
             for work in reversed(works.values()):
@@ -105,15 +114,18 @@ class Receiver(Reader):
         fields = {name: getattr(known, name) for name in ("student", "name", "group", "group_id")}
         return structs.replace(upload, **fields, lms=upload.lms and (known.lms or upload.lms))
 
-    def _receive(self, uploads: Sequence[Submission]) -> bool:
+    def _receive(self, uploads: Sequence[Submission], folder: str) -> bool:
         """Whether they are files that staff have mended."""
         student, arrivals = uploads[0].student, list(map(self._put_files, uploads))
         self._add_student(student, "")
         entry = self.entry(student)
-        if entry.attempts and merged(entry.attempts, arrivals, entry.counted) == entry.attempts:
+        if (
+            entry.attempts
+            and merged(entry.attempts, arrivals, folder, entry.counted) == entry.attempts
+        ):
             return False
         stored = self._reread(student) or self._of_group(uploads[-1])
-        attempts = merged(stored, arrivals, entry.counted)
+        attempts = merged(stored, arrivals, folder, entry.counted)
         self._combine(student, attempts)
         if not entry.attempts:
             self._share_extension(student)
@@ -185,7 +197,10 @@ class Receiver(Reader):
         found = []
         for place, attempt in enumerate(attempts):
             group = uploads[place].group_id
-            so_far = [upload for upload in uploads[: place + 1] if upload.group_id == group]
-            work = apply_choices(combine(so_far, self.course), choices, self.course)
+            earlier = [uploads[n] for n in range(place) if not attempts[n].replaced]
+            so_far = [upload for upload in earlier if upload.group_id == group]
+            work = apply_choices(
+                combine([*so_far, uploads[place]], self.course), choices, self.course
+            )
             found.append(structs.replace(attempt, work=self._put_files(work)))
         return found

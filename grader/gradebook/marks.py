@@ -99,7 +99,7 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
     if target.kind == "ruling":
         return original(entry.attempts, entry.counted)
     if target.kind == "withdrawn":
-        return fingerprint(ids[-1:])
+        return fingerprint(ids)
     if target.kind == "attempt":
         return fingerprint(ids[ids.index(value.text) :] if value.text in ids else [])
     if target.kind not in ("override", "comment", "ticks"):

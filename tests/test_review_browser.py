@@ -277,7 +277,7 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
 
     page.on("dialog", lambda leaving: leaving.accept())
     follow(page, "Class", "Changed since marked", "s2")
-    expect(page.get_by_text("The work has changed since it was marked.")).to_be_visible()
+    expect(page.get_by_text("The work has changed since it was marked")).to_be_visible()
     press(page, "Still right")
     expect(page.get_by_text("The work has changed since it was marked")).to_be_hidden()
     assert review.scores("scale")[1] == 5

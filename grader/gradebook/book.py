@@ -149,11 +149,11 @@ class Gradebook(Receiver):
     def _enter(
         self, target: Target, value: Value | None, who: str, basis: str, undoes: int = 0
     ) -> Mark:
-        mark, members = (
-            self._append(target, value, who, basis, undoes),
-            self.sharing(target.student),
-        )
-        if target.kind in ("file", "attempt"):
+        members, combining = self.sharing(target.student), target.kind in ("file", "attempt")
+        for member in members if combining else ():
+            self._reread(member)
+        mark = self._append(target, value, who, basis, undoes)
+        if combining:
             for member in filter(self.attempts, members):
                 self._combine(member, self.attempts(member))
         elif members:

@@ -171,7 +171,7 @@ class Receiver(Reader):
                 basis(mark.target, mark.value, entry, self.course) if mark.value else ""
                 for entry in (before, after)
             )
-            if mark.basis == old != new and after.digests.items() <= before.digests.items():
+            if mark.basis == old != new:
                 self.db.run("UPDATE log SET basis = ? WHERE id = ?", [new, mark.id])
         self._summarise(student)
         return now

@@ -1,6 +1,8 @@
 """`grader init` and `grader build`."""
 
 import ast
+import gzip
+import html
 import io
 import os
 import shutil
@@ -11,10 +13,12 @@ import zipfile
 import nbformat
 import numpy as np
 import pytest
+from downloads import PNG, put, tarred
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 
-from grader.authoring.build import generate
+from grader.authoring.build import build, generate
 from grader.authoring.leaks import refuse_leaks
 from grader.authoring.stubs import END, START, make_stubs
 from grader.model.course import load_course
@@ -146,6 +150,11 @@ FORMS = {
     "notes.txt": lambda text: f"See below.\n{text}\nThat is all.".encode(),
     "windows.txt": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "scratch.ipynb": notebook_that_printed,
+    "old.tar.gz": lambda text: tarred({"a/b.txt": text}),
+    "data/more.gz": lambda text: gzip.compress(text.encode()),
+    "notes.docx": lambda text: make_zip(
+        {"[Content_Types].xml": b"", "word/document.xml": f"<t>{html.escape(text)}</t>".encode()}
+    ),
     "old.zip": lambda text: make_zip({"a/b.txt": text.encode()}),
 }
 
@@ -176,6 +185,54 @@ def test_no_private_file_ships_in_any_form(toy, form):
 def test_no_private_fragment_ships(toy, fragment, what):
     with pytest.raises(GraderError, match=what):
         refuse_leaks(toy, {"assignment/notes.md": fragment.encode()})
+
+
+def test_a_file_that_is_not_known_to_be_meant_is_refused_by_name(toy):
+    strays = {
+        "solutions.tar.gz": tarred({"a.py": "x"}),
+        "data/trees.csv.gz": gzip.compress(b"1,2"),
+        "data/grades.csv": "ada,12",
+        "checks/marks.xlsx": "PK",
+        "model.docx": "PK",
+        "written/bounds.pdf": "%PDF",
+        "written/bounds.md": "# 3\n\nIt is Cauchy-Schwarz.",
+    }
+    put(toy.assignment, strays)
+    with pytest.raises(GraderError) as caught:
+        build(toy, toy.root / "dist")
+    assert all(f"assignment/{name}" in str(caught.value) for name in strays)
+    assert not (toy.root / "dist").exists()
+
+
+def test_what_is_listed_linked_or_named_ships_and_what_a_run_left_is_named(grader, toy):
+    meant = {"slides/1.pdf": "%PDF", "trees.png": PNG, "data/birds.csv": "1"}
+    put(toy.assignment, meant | {"src/out.txt": "1"})
+    edit(toy.root / "course.toml", "packages =", 'ship = ["slides/*"]\npackages =')
+    edit(toy.assignment / "README.md", "\n\n", "\n\n![Trees](trees.png) See birds.csv.\n\n")
+    assert "Left out: assignment/src/out.txt" in grader("build", cwd=toy.root).stdout
+    with zipfile.ZipFile(toy.root / "dist" / f"{toy.id}.zip") as archive:
+        assert {f"assignment/{name}" for name in meant} <= set(archive.namelist())
+
+
+def test_the_steps_for_colab_replace_no_package_that_its_kernel_has_loaded(grader, toy, tmp_path):
+    shipped = built(grader, toy)
+    home = put(tmp_path / "content", shipped)
+    steps = nbformat.reads(shipped[f"assignment/{toy.id}.ipynb"].decode(), 4).cells
+    lines = next(cell.source for cell in steps if cell.id == "instructions").splitlines()
+    for line in lines:
+        if line.startswith("!") and "unzip" not in line:
+            subprocess.run(line[1:], shell=True, cwd=home, check=True)
+    (listing,) = [line.split()[-1] for line in lines if line.startswith("%pip")]
+    wheel, *others = [n for n in (home / listing).read_text().splitlines() if n[0] != "#"]
+    about = zipfile.Path(home / wheel, f"{wheel[2:].partition('-py3')[0]}.dist-info/METADATA")
+    needs = others + [
+        line.removeprefix("Requires-Dist: ")
+        for line in about.read_text().splitlines()
+        if line.startswith("Requires-Dist")
+    ]
+    loaded = {"numpy": "2.0.2", "pandas": "2.2.2", "matplotlib": "3.10.0", "ipython": "7.34.0"}
+    asked = [need for need in map(Requirement, needs) if need.name in loaded]
+    assert asked and all(loaded[need.name] in need.specifier for need in asked)
 
 
 def test_a_model_answer_may_quote_the_hand_out_but_not_be_in_it(toy):

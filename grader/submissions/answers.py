@@ -64,12 +64,15 @@ class Answers:
 
     def is_plot(self, file: File, raw: bytes) -> bool:
         """Or any other picture that is known not to be an answer: data, or what was handed out."""
-        if DRAWN.search(raw) or self.handout.holds(file.node.name, raw):
+        if not raw or DRAWN.search(raw) or self.handout.holds(file.node.name, raw):
             return True
         if file.kind == "pdf" or BY_HAND.search(file.path) or b"Exif\0" in raw[:100]:
             return False
-        is_saved = OUTPUT.search(file.path) or file.node.name.encode() in self._code
-        return bool(is_saved or (PLOT.search(file.path) and not self.problem_of(file)))
+        if file.node.name.encode() in self._code:
+            return True
+        if problem := self.problem_of(file):
+            return bool(OUTPUT.search(file.path) and self.course.problems[problem].file)
+        return bool(OUTPUT.search(file.path) or PLOT.search(file.path))
 
     def problem_of(self, file: File) -> str:
         """The written part that it is named for, or "" if it may answer any."""

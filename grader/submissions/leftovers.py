@@ -65,9 +65,9 @@ class Leftovers:
 
     def _keep_spare(self, file: File) -> None:
         """It is harmless here, but the code of another upload may import or name it."""
-        is_wanted = file.path.endswith(".py") or (may_be_input(file) and file.kind != "archive")
+        is_input = may_be_input(file) and file.kind != "archive" and not OUTPUT.search(file.path)
         fits = file.node.size <= MAX_NAMED and self._spare + file.node.size <= MAX_CODE
-        if is_wanted and fits and not OUTPUT.search(file.path) and not BACKUP.search(file.path):
+        if (is_input or file.path.endswith(".py")) and fits and not BACKUP.search(file.path):
             self._spare += file.node.size
             self.draft.pass_over(origin_of(file), self.walk.read(file.node, MAX_NAMED))
 

@@ -12,7 +12,7 @@ ANSWERS = re.compile(
     re.I,
 )
 # What code saves is numbers.
-SENTENCE = re.compile(r"\$|[^\W\d_]{2,}[,.]? [^\W\d_]+[,.]? \S|[^\x00-\x7f]{3}|\S [<>]?= \S.* \S")
+SENTENCE = re.compile(r"\$|[^\W\d_]{2,}[,.]? [^\W\d_]|[^\x00-\x7f]{3}|\S [<>]?= \S.* \S")
 PROOF = re.compile(r"\b(proofs?|prov(e[sdn]?|ing)|qed|derivation|answer)\b", re.I)
 REASONING = re.compile(
     r"\b(therefore|hence|thus|because|since|so|follows|implies|inequality|theorem)\b", re.I

@@ -1,0 +1,59 @@
+"""Markers see pictures as answers, and no upload is ever served as a page."""
+
+import mimetypes
+from urllib.parse import urlencode
+
+import pytest
+from downloads import PNG, RIGHT, put
+
+from grader.authoring.init import create_course
+from grader.gradebook import Gradebook
+from grader.web.app import create_app
+from grader.web.jobs import Site
+
+PAGE = "<html><p>Hence it holds.</p><script>document.title = 'ran'</script>"
+
+
+@pytest.fixture(scope="module")
+def course(grader, tmp_path_factory):
+    course = create_course(tmp_path_factory.mktemp("course"))
+    files = {"bounds.md": "![](a.png) [More](b.svg)", "a.png": PNG, "b.svg": PAGE, "c.html": PAGE}
+    put(
+        course.root / "class/ada",
+        RIGHT | files | {"d.gif": PAGE * 2, "scale_2.py": f"#{PAGE}\nx = 1"},
+    )
+    grader("grade", "class", "--jobs", 1, cwd=course.root)
+    return course
+
+
+def visit(course):
+    app, entrance = create_app(Site(course.root, course.root / "reports"))
+    client = app.test_client()
+    prefix = client.get(entrance).location
+    return lambda page, **query: client.get(f"{prefix}{page}?{urlencode(query)}", buffered=True)
+
+
+def test_a_picture_is_on_the_markers_page_and_on_the_staff_page(course):
+    get, ada = visit(course), b"ada".hex()
+    page = get("answer", problem="bounds", answer=ada).text
+    assert "<img" in page and "bounds.png" in page and "c.html" in page
+    picture = get("file", answer=ada, file="written/bounds.png")
+    assert (picture.mimetype, picture.data) == ("image/png", PNG)
+    assert 'src="data:image/png' in (course.root / "reports/staff/ada.html").read_text()
+
+
+def test_no_file_is_served_as_a_page(course):
+    with Gradebook(course.root / "reports", course) as book:
+        names = [name for name, raw in book.submission("ada").files.items() if b"<script>" in raw]
+    assert len(names) == 4
+    get = visit(course)
+    for name in names:
+        response = get("file", answer=b"ada".hex(), file=name)
+        assert response.mimetype in ("application/octet-stream", "text/plain", "image/gif")
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+        assert "sandbox" in response.headers["Content-Security-Policy"]
+
+
+def test_the_script_has_its_type_whatever_the_system_says(course):
+    mimetypes.add_type("text/plain", ".js")  # As Windows' registry may.
+    assert visit(course)("static/review.js").mimetype == "text/javascript"

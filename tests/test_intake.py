@@ -363,6 +363,21 @@ def test_the_same_problem_in_the_notebook_and_in_a_file(read, course, handout):
     assert "two versions" in read(files | filled(course, scale=OTHER_SCALE)).unreadable
 
 
+def test_a_notebook_beside_a_file_matters_if_it_is_whole_and_differs(cs229, tmp_path):
+    right = cs229.reference()["p01b_logreg.py"].decode()
+    start = right.index("class Logistic")
+    blank_main = cs229.stubs()["p01b_logreg.py"].decode().partition("class Logistic")[0]
+    changed = right.replace("def predict(self, x):", "def predict(self, x):\n        x = x * 1")
+    cases = {changed: True, changed[start:]: False, blank_main + right[start:]: False}
+    for number, (source, matters) in enumerate(cases.items()):
+        files = {"p01b_logreg.py": right.replace("pred_path)", "out=None)", 1)}
+        files = files if number == 1 else {"p01b_logreg.py": right}
+        path = put(tmp_path / str(number), files | {"report.ipynb": notebook(source)})
+        assert bool(doubts(read_submission("s", path, cs229), ["p01b"], [], cs229)) == matters
+    alone = put(tmp_path / "alone", {"p01a.md": "So.", "report.ipynb": notebook(right[start:])})
+    assert b"def predict" in read_submission("s", alone, cs229).code["p01b_logreg.py"]
+
+
 def test_the_course_notebook_when_broken_blocks_only_if_it_may_hold_work(read, course):
     broken = {f"{course.id}.ipynb": "{"}
     assert course.id in reasons(read(HALF | broken), course)

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import takewhile
 from posixpath import basename, dirname
 
+from grader.model.course import Problem
 from grader.model.errors import GraderError
 from grader.model.records import Origin
 from grader.model.text import clean, read_python
+from grader.submissions.attempted import Definition, is_attempted
 from grader.submissions.draft import Draft
-from grader.submissions.handout import edition
+from grader.submissions.handout import Handout, edition
 from grader.submissions.helpers import MAX_CODE, MAX_NAMED, Home, find_helpers
 from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, MB, File, Walk
 
@@ -129,7 +131,7 @@ class Chooser:
                 ),
             )
         for other in copies:
-            if other is not first and self._is_work(name, other) and not same(first, other):
+            if other is not first and adds_work(name, other, first, self.handout):
                 fits = other.in_notebook or self._fit(name, other) >= self._fit(name, first)
                 if not fits:
                     continue
@@ -158,7 +160,7 @@ class Chooser:
         if changed or far or near:
             self._take(name, changed or far or near)
         for copy in far if changed else ():
-            if self._is_work(name, copy) and not same(copy, changed[0]):
+            if adds_work(name, copy, changed[0], self.handout):
                 self.draft.pass_over(origin_of(copy.file), copy.content, [name])
         self.used.update(copy.file.path for copy in (*near, *far) if not copy.in_notebook)
 
@@ -182,17 +184,26 @@ def origin_of(file: File) -> Origin:
     return Origin(path=clean(file.path))
 
 
-def same(one: Copy, other: Copy) -> bool:
-    """Apart from blank space. A notebook's module is rebuilt, so only its definitions compare."""
+def adds_work(name: str, other: Copy, taken: Copy, handout: Handout) -> bool:
+    """Whether `other` has work that `taken` lacks.
 
-    def definitions(copy: Copy) -> set[str]:
+    A notebook's module is rebuilt, so only its definitions can be compared with a file's.
+    """
+
+    def definitions(copy: Copy) -> set[tuple[str, str]]:
         body = ast.parse(copy.content).body
-        return {ast.dump(node) for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+        return {(node.name, ast.dump(node)) for node in body if isinstance(node, Definition)}
 
+    if edition(other.content) == edition(taken.content) or handout.is_untouched(
+        name, other.content
+    ):
+        return False
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        if one.in_notebook != other.in_notebook and definitions(one):
-            return definitions(one) == definitions(other)
-    return edition(one.content) == edition(other.content)
+        if other.in_notebook != taken.in_notebook and definitions(other):
+            names = tuple(defined for defined, _ in definitions(other) - definitions(taken))
+            problem, stub = Problem(title=name, names=names), handout.stubs.get(name, b"")
+            return bool(names) and is_attempted(problem, other.content, stub)
+    return bool(handout.attempts(name, other.content))
 
 
 def _common_folders(name: str, file: File) -> list[str]:

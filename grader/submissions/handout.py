@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 RENAMED = re.compile(
     r"(-\d{1,9}|[ _]?\(\d+\)| \d|( -)? copy( \d)?|-[0-9a-f-]{36}){1,3}(?=\.\w+$)", re.I
 )
-DEFINITION = re.compile(rb"^(?:class (\w+)|def (\w+)(\([\w, ]*)|(\w+) *=[^=])", re.M)
+DEFINITION = re.compile(rb"^(?:class (\w+)|def (\w+)(\([^()]{0,999})|(\w+) *=[^=])", re.M)
 HTML_COMMENT = re.compile(rb"<!--.*?-->", re.S)
 EDITIONS = "checks/editions.json"  # In `assignment/`.
 
@@ -102,11 +102,11 @@ class Handout:
             if is_attempted(problem, code, self.stubs.get(name, b""))
         }
 
-    def defines(self, name: str, code: bytes) -> float:
+    def defines(self, name: str, code: bytes, any_main: bool = False) -> float:
         """The share of the stub's names that `code` defines. Variables count if it has no other."""
-        asked = _defined(self.stubs.get(name, b""))
+        asked = _defined(self.stubs.get(name, b""), any_main)
         asked = {each for each in asked if not each.endswith(b"=")} or asked
-        return len(asked & _defined(code)) / (len(asked) or 1)
+        return len(asked & _defined(code, any_main)) / (len(asked) or 1)
 
     def defines_own(self, name: str, code: bytes) -> bool:
         """Whether `code` defines something that this stub asks for, and no other does."""
@@ -155,9 +155,11 @@ class Handout:
         return file.read_bytes() if file.is_file() else b""
 
 
-def _defined(code: bytes) -> set[bytes]:
-    """Any script may have a `main`, so that one comes with its parameters."""
-    return {
-        cls or (function + parameters * (function == b"main")) or variable + b"="
-        for cls, function, parameters, variable in DEFINITION.findall(code)
-    }
+def _defined(code: bytes, any_main: bool = False) -> set[bytes]:
+    """Any script may have a `main`, so that one comes with the names of its parameters."""
+    found = set()
+    for cls, function, parameters, variable in DEFINITION.findall(code):
+        if function == b"main" and not any_main:
+            function += b"".join(re.findall(rb"[(,]\s*(\w+)", parameters))
+        found.add(cls or function or variable + b"=")
+    return found

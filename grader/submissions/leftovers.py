@@ -6,7 +6,7 @@ from posixpath import basename, splitext
 
 from grader.model.text import decode, read_python
 from grader.submissions.answers import NOT_PROSE, Answers
-from grader.submissions.choose import Copy, origin_of, same
+from grader.submissions.choose import Copy, adds_work, origin_of
 from grader.submissions.helpers import MAX_CODE, MAX_NAMED, OUTPUT, imported, may_be_input
 from grader.submissions.kinds import WEB_PAGES, ending_of
 from grader.submissions.prose import argues
@@ -73,19 +73,14 @@ class Leftovers:
 
     def _is_new_work(self, name: str, copy: Copy) -> bool:
         taken = Copy(copy.file._replace(kind="text"), self.draft.files.get(name, b""))
-        untouched = self.handout.is_untouched(name, copy.content)
-        return (
-            not untouched
-            and not same(copy, taken)
-            and bool(self.handout.attempts(name, copy.content))
-        )
+        return adds_work(name, copy, taken, self.handout)
 
     def _is_whole(self, name: str, code: bytes) -> bool:
         """Whether it defines as much of what the stub asks for as the version that is graded."""
         share, graded = self.handout.defines(name, code), self.draft.files.get(name)
         if graded is None or not self.handout.defines_own(name, code):
             return share == 1
-        return share >= self.handout.defines(name, graded)
+        return share >= self.handout.defines(name, graded, any_main=True)
 
     def _text(self, file: File) -> None:
         handout, raw = self.handout, self.walk.read(file.node, MAX_TEXT)

@@ -96,6 +96,7 @@ AS_CLEAN = {
     "backups": RIGHT | {"scale.py.bak": OTHER_SCALE, "#scale.py#": OTHER_SCALE},
     "outputs": RIGHT | {"output/p.png": PNG, "out.txt": "0.5\n", "w.npy": b"\0", "run.log": "ok"},
     "stray plots": RIGHT | {"bounds.png": PNG + b"Software\0Matplotlib", "loss_curve.jpg": JPEG},
+    "a data set": RIGHT | {f"data/{n}.{end}": b"\0" for n in range(300) for end in ("wav", "npy")},
     "a README": RIGHT | {"README.md": "# Homework 1\nRun `python scale.py` to try it."},
     "a test and a driver": RIGHT | {"test_scale.py": "def test(): 1", "go.py": "import scale"},
     "an LMS's text box": RIGHT | {"onlinetext.html": "<p>Attached</p>"},
@@ -143,6 +144,8 @@ FOR_STAFF = {
     "work.bin is an archive": HALF | {"work.bin": "Rar!", "bounds.pdf": "%PDF"},
     "cut.tgz cannot be read": HALF | {"cut.tgz": tarred(RIGHT)[:-40]},
     "cut.tar cannot be read": {"cut.tar": tarred({"a": "", "scale.py": SCALE}, "")[:600]},
+    "More than 200 files were": RIGHT | {f"{n}.docx": "x" for n in range(401)},
+    "More than 200 files may": RIGHT | {f"{n}.pdf": str(n) for n in range(201)},
     "../x leaves": {"hw.tar": tarred(RIGHT | {"../x": ""})},
     "big.csv, which is over": RIGHT
     | {"scale.py": f"{SCALE}open('big.csv')", "big.csv": "1" * 2**21},

@@ -145,8 +145,8 @@ class Answers:
             if name in owners and self.draft.origins[name].path in scripts
         ]
         for file in rest:
-            is_named = BY_HAND.search(file.node.name) or self.problem_of(file)
-            if file.path in scripts and is_named and file.node.name not in self.handout.paths:
+            is_own = file.path in scripts and file.node.name not in self.handout.paths
+            if is_own and (BY_HAND.search(file.node.name) or self.problem_of(file)):
                 code = decode(self.walk.read(file.node, MAX_TEXT)).encode()
                 sources.append((self.problem_of(file), origin_of(file), code))
         for owner, origin, code in sources:

@@ -120,16 +120,11 @@ class Chooser:
 
     def _take(self, name: str, copies: list[Copy]) -> Copy:
         """The best copy. Another with other work in it is its rival, unless it fits less well."""
-        first = copies[0]
-        if copies[1:]:
-            first = max(
-                copies,
-                key=lambda copy: (
-                    self._is_work(name, copy),
-                    not self.handout.is_untouched(name, copy.content),
-                    self._fit(name, copy),
-                ),
-            )
+        first, *others = [
+            c for c in copies if not self.handout.is_untouched(name, c.content)
+        ] or copies[:1]
+        if others:
+            first = max(first, *others, key=lambda c: (self._is_work(name, c), self._fit(name, c)))
         for other in copies:
             if other is not first and adds_work(name, other, first, self.handout):
                 fits = other.in_notebook or self._fit(name, other) >= self._fit(name, first)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from posixpath import basename
 from typing import TYPE_CHECKING
@@ -23,10 +23,11 @@ RENAMED = re.compile(
     r"(-\d{1,9}|[ _]?\(\d+\)| \d|( -)? copy( \d)?|-[0-9a-f-]{36}){1,3}(?=\.\w+$)", re.I
 )
 DEFINITION = re.compile(rb"^(?:class (\w+)|def (\w+)(\([^()]{0,999})|(\w+) *=[^=])", re.M)
-HTML_COMMENT = re.compile(rb"<!--.*?-->", re.S)
+HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
 EDITIONS = "checks/editions.json"  # In `assignment/`.
 
 
+@lru_cache(maxsize=256)
 def edition(text: bytes) -> str:
     """A hash that white space does not change, unless it moves a line into or out of a block."""
     lines = [line.expandtabs() for line in text.splitlines() if line.strip()]

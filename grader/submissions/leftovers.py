@@ -4,6 +4,7 @@ import difflib
 import re
 from posixpath import basename, splitext
 
+from grader.model.records import Origin
 from grader.model.text import decode, read_python
 from grader.submissions.answers import NOT_PROSE, Answers
 from grader.submissions.choose import Copy, adds_work, origin_of
@@ -12,9 +13,12 @@ from grader.submissions.kinds import WEB_PAGES, ending_of
 from grader.submissions.prose import argues
 from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, MB, File
 
+MAX_KEPT = 200  # Files that are passed over.
+
 BACKUP = re.compile(r"~$|^#.*#$|\.(bak|orig|save|swp|tmp)$|^tempCodeRunnerFile", re.I)
 DATA = """.csv .tsv .npy .npz .pkl .pickle .mat .h5 .hdf5 .pt .pth .ckpt .joblib .parquet .db
     .sqlite .pyc .pyd .so .o .dvi .xdv .prof .ttf .otf .ico"""
+IN_DATA = re.compile(r"(^|/)data(sets?)?/", re.I)
 OTHER_LANGUAGES = (".m", ".r", ".jl", ".c", ".cpp", ".java")
 CODE = re.compile(rb"^(def|class) \w+", re.M)
 
@@ -31,6 +35,10 @@ class Leftovers:
             origin, size = origin_of(file), file.node.size
             if file.path in self.answers.used or self._is_ours(file):
                 continue
+            if len(self.draft.passed_over) >= 2 * MAX_KEPT:
+                why = f"More than {MAX_KEPT} files were not used, and the rest were not read."
+                self.draft.cannot_read(Origin(path="The other files"), why, [*code, *written])
+                break
             if file.kind == "sealed":
                 why = file.why or f"{file.path} is an archive of a kind that cannot be opened."
                 self.draft.cannot_read(origin, why, [*code, *written], size=size)
@@ -51,7 +59,7 @@ class Leftovers:
             elif file.kind == "document" and written:
                 self._document(file)
             elif file.kind == "binary" and not (
-                OUTPUT.search(file.path) or BACKUP.search(file.path)
+                OUTPUT.search(file.path) or IN_DATA.search(file.path) or BACKUP.search(file.path)
             ):
                 self.draft.pass_over(origin, self.walk.read(file.node, limit), if_missing=written)
         self._unimported_modules()
@@ -66,7 +74,8 @@ class Leftovers:
     def _keep_spare(self, file: File) -> None:
         """It is harmless here, but the code of another upload may import or name it."""
         is_input = may_be_input(file) and file.kind != "archive" and not OUTPUT.search(file.path)
-        fits = file.node.size <= MAX_NAMED and self._spare + file.node.size <= MAX_CODE
+        fits = file.node.size <= min(MAX_NAMED, MAX_CODE - self._spare)
+        fits &= len(self.draft.passed_over) < MAX_KEPT // (1 if file.path.endswith(".py") else 2)
         if (is_input or file.path.endswith(".py")) and fits and not BACKUP.search(file.path):
             self._spare += file.node.size
             self.draft.pass_over(origin_of(file), self.walk.read(file.node, MAX_NAMED))

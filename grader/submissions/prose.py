@@ -12,7 +12,7 @@ ANSWERS = re.compile(
     re.I,
 )
 # What code saves is numbers.
-SENTENCE = re.compile(r"\$|[^\W\d_]{2,}[,.]? [^\W\d_]|[^\x00-\x7f]{3}|\S [<>]?= \S.* \S")
+SENTENCE = re.compile(r"\$|[^\W\d_]{2}[,.]? [^\W\d_]|[^\x00-\x7f]{3}|\S [<>]?= \S.{0,99} \S")
 PROOF = re.compile(r"\b(proofs?|prov(e[sdn]?|ing)|qed|derivation|answer)\b", re.I)
 REASONING = re.compile(
     r"\b(therefore|hence|thus|because|since|so|follows|implies|inequality|theorem)\b", re.I
@@ -21,8 +21,8 @@ MATHEMATICS = re.compile(
     r"\$[^\s$][^$]{0,300}\$|\$\$|\\[a-z]{3}|[<>]=| = |\^|[\u0391-\u03c9\u2200-\u22ff]"
 )
 PICTURE = re.compile(
-    r"!?\[[^\]\n]{0,300}\]\(\s*<?([^)>\n]+?)>?(?:\s+\"[^\"\n]{0,300}\")?\)"
-    r"|<img\b[^<>]{0,300}?src=[\"']?([^\"'<>\n]+?)(?:[\"'][^<>]{0,300})?>"
+    r"!?\[[^\]\n]{0,300}\]\( ?<?(data:[\w/;,+=.-]+|[^()<>\n]{1,300}?)>?(?: \"[^\"\n]{0,300}\")?\)"
+    r"|<img\b[^<>]{0,300}?src=[\"']?([^\"'<>\n]+)(?:[\"'][^<>]{0,300})?>"
     r"|^\[[^\]\n]{1,100}\]: *<?(data:[^\s>]+)>?",
     re.M,
 )

@@ -52,7 +52,7 @@ def best(book):
 
 def test_an_attempt_is_kept_before_it_has_a_result(book):
     book.receive([Submission(student="s", files=RIGHT)], durable=True)
-    assert standing(book) == (None, "needs attention: Not graded yet.")
+    assert standing(book) == (None, "needs attention: Not graded yet")
     assert (book.ungraded(), book.submission("s").files) == (["s"], RIGHT)
 
 
@@ -96,7 +96,7 @@ def test_the_best_attempt_is_not_known_while_one_has_no_score(book):
     add(book, "s", problem("error"), WRONG, reason="A check is broken.", submitted_at=DUE - DAY)
     add(book, "s", problem("failed"), submitted_at=DUE)
     with best(book) as other:
-        assert standing(other) == (None, "needs attention: A check is broken.")
+        assert standing(other) == (None, "needs attention: A check is broken")
 
 
 def test_a_ruling_on_a_later_attempt_costs_an_earlier_one_nothing(book):

@@ -248,13 +248,24 @@ def test_a_group_is_extended_by_its_name_or_a_members(course, out, run, tmp_path
     assert scores(out) == {"m1": 12, "m2": 12}
 
 
-def test_a_second_download_lists_only_those_who_are_still_missing(course, out, tmp_path):
+def test_those_who_are_still_missing_are_listed_and_can_get_a_zero(course, out, tmp_path, run):
     (roster := tmp_path / "roster.csv").write_text("id,name\na,Ann A\nb,Bo B\nc,Cy C\n")
     for student in ("a", "b"):
         work = submit(course, student, course.reference())
         notices = grade_class(course, out, work, roster=roster, jobs=1).notices
         shutil.rmtree(work)
     assert [notice for notice in notices if "Missing" in notice] == ["Missing: Cy C, c."]
+    with Gradebook(out, course) as book:
+        enter(book, "override", "c", points=0, text="Nothing came.")
+        enter(book, "withdrawn", "a")
+    (sheet := tmp_path / "sheet.csv").write_text(
+        "Username,PS [Total Pts: 16 Score] |1\na,\nb,\nc,\n"
+    )
+    run("export", "blackboard", "--gradebook", sheet)
+    exported = next(out.glob("export/*-grades.*")).read_text("utf-8-sig").replace('"', "")
+    assert exported.splitlines()[1:] == ["b,12", "c,0"]
+    grade_class(course, out, jobs=1)
+    assert scores(out) == {"b": 12, "c": 0}
 
 
 def without(course, problem):

@@ -85,6 +85,16 @@ def test_its_download_read_again_adds_no_attempt_and_flags_no_mark(tmp_path, cou
         assert_whole(book)
 
 
+def test_no_mark_is_flagged_when_an_untouched_helper_is_no_longer_kept(tmp_path, course):
+    (course.assignment / "src").mkdir(parents=True)
+    (course.assignment / "src/util.py").write_bytes(ANSWERED["util.py"])
+    with Gradebook(format_1(tmp_path), course) as book:
+        ((work, previous),) = book.works("s2")
+        book.store_result(work, previous)
+        assert "util.py" not in work.files
+        assert (book.grade("s2").score, book.grade("s2").unsettled) == (6, ())
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs fork.")
 def test_fifty_kills_during_the_migration_lose_nothing(course):
     moments = [*range(1, 41), *random.Random(0).sample(range(41, 120), 10)]

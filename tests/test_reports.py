@@ -89,6 +89,14 @@ def test_hostile_text_stays_text_on_every_page(book, page):
         assert HOSTILE in page.text_content("main") or path.match("students/s2.html")
 
 
+def test_a_student_is_told_when_their_score_is_not_final(book):
+    add(book, "s1", marked_late=True)
+    add(book, "s2", files=ANSWERED)
+    write_reports(book)
+    pages = [(book.out / f"students/{name}.html").read_text("utf-8") for name in ("s1", "s2")]
+    assert ["Not final" in page for page in pages] == [True, False]
+
+
 def test_the_index_sorts_searches_and_lists_faults_apart(book, page):
     add(book, "s1", name="Zoë Sample")
     add(book, "s2", problem("failed", (SIGN,)))

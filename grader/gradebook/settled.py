@@ -21,7 +21,7 @@ def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) ->
         reasons += _of_attempts(entry)
     if entry.mixed and not (grade.override or marks.get("attempt", "", OWN)):
         reasons.append("handed in as part of more than one group, or alone too: choose an attempt")
-    return structs.replace(grade, unsettled=tuple(reasons))
+    return structs.replace(grade, unsettled=tuple(why.removesuffix(".") for why in reasons))
 
 
 def _doubts(grade: Grade, entry: Entry, scheme: Scheme) -> list[Doubt]:

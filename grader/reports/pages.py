@@ -45,10 +45,13 @@ def student_page(
         for name, problem in result.problems.items()
         if name in grade.problems and grade.problems[name].automatic is not None
     }
+    flagged = grade.flagged
     grade = structs.replace(grade, reason="", stale=(), doubts=(), unsettled=(), lms={})
     template = environment().get_template("report.html")
     parts = parts_of(course, grade, problems)
-    return template.render(course=course, grade=grade, parts=parts, notes=notes, scaled=scaled)
+    return template.render(
+        course=course, grade=grade, parts=parts, notes=notes, scaled=scaled, flagged=flagged
+    )
 
 
 def _for_student(problem: ProblemResult) -> ProblemResult:

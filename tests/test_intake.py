@@ -236,6 +236,7 @@ def test_an_answer_that_no_page_can_show_goes_to_staff(read, course, path, conte
     [
         ("IMG_0412.jpg", JPEG, "all.jpeg"),
         ("proofs/page1.jpg", JPEG, "all.jpeg"),
+        ("Figueroa/1.png", PNG, "all.png"),
         ("bounds.png", PNG, "bounds.png"),
         ("bounds-1.dat", JPEG, "bounds.jpeg"),
         ("scan", b"%PDF", "all.pdf"),

@@ -135,6 +135,14 @@ def test_a_helper_that_was_never_touched_is_the_courses_current_one(toy, send):
     assert "util.py" in send(HALF | {"util.py": old + b"mine = 1"}, course=toy).code
 
 
+def test_pack_takes_pictures_and_names_what_would_not_count(grader, toy):
+    put(toy.assignment, under("src/", WRONG | {"scale_final.py": SCALE}) | {"scans/1.jpg": JPEG})
+    put(toy.root, {"holiday.jpg": JPEG + b"private"})
+    said = " ".join(grader("pack", cwd=toy.root).stdout.split())
+    assert "scale_final.py may be scale.py" in said and "Not packed: holiday.jpg" in said
+    assert answers(read_submission("s", toy.root / "submission.zip", toy)) == [JPEG]
+
+
 LAYERS = "from . import ops\n\n\ndef forward(x):\n    pass\n\n\ndef backward(x):\n    pass\n"
 DONE = LAYERS.replace("pass", "return ops.run(x)")
 

@@ -24,7 +24,9 @@ NOT_PROSE = """.csv .tsv .dat .json .jsonl .xml .yml .yaml .toml .cfg .ini .lock
     .fdb_latexmk .toc .bbl .blg .bib .sty .cls .synctex .iml .sh .bat .ps1 .css .js .bak .orig"""
 NOT_ANSWERS = re.compile(r"licen[cs]e|copying|requirements|makefile|dockerfile|#.*#$|.*~$", re.I)
 DRAWN = re.compile(rb"(Software\0|/Producer \()[Mm]atplotlib|Matplotlib v\d")
-PLOT = re.compile(r"plot|(?<![a-z])fig|graph|curve|chart|(^|/)data(sets?)?/", re.I)
+PLOT = re.compile(
+    r"plot|(?<![a-z])(fig|figure|graph|curve|chart)s?(?![a-z])|(^|/)data(sets?)?/", re.I
+)
 BY_HAND = re.compile(
     r"answer|writ|proof|scan|page|photo|deriv|(?<![a-z])(img|pxl|dsc)[_-]?\d", re.I
 )

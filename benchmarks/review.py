@@ -99,14 +99,9 @@ def actions() -> Iterator[tuple[str, Callable[[Served], object]]]:
     )
 
     def reprice(at: Served) -> None:
-        at.save("points", "", WRITTEN, at.item, points="0.5")
-
-    def reprice_and_sort(at: Served) -> None:
-        reprice(at)
-        at.get("?sort=score")
+        at.save("points", "", WRITTEN, at.item, points=str(int(next(notes)) % 3 / 4))
 
     yield "save item's points", reprice
-    yield "the same, then sort by score", reprice_and_sort
 
 
 def main(out: Path) -> None:

@@ -10,10 +10,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -m "not slow"
 
-test-slow: $(VENV)/.installed-dev
+test-slow: $(VENV)/.installed-frameworks
 	$(BIN)/pytest -n auto -m slow
 
-bench: $(VENV)/.installed-dev
+bench: $(VENV)/.installed-frameworks
 	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: $(VENV)/.installed-dev
@@ -29,4 +29,8 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(VENV)/.installed-frameworks: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet jax torch==2.13.0
 	touch $@

@@ -4,35 +4,33 @@ Each submission is graded for real, and every request to its code is recorded: t
 checks, of the public checks that the report shows, and of follow-through. They are then replayed in
 this process, with no isolation, so give it only the course's own solutions.
 
-The clock runs while a student's module is compiled and imported, and while their function, method
-or attribute is called or read. That includes the files that their code reads and writes, and its
-drawing on our stand-in for matplotlib. It leaves out start-up, the reference's and the mistakes'
-own runs, the checks' code and callbacks, copying values, and laying out and collecting files.
-A call that ran out of time counts as its limit.
+The clock runs while a student's module is imported, and while their function, method or attribute
+is called or read. That includes the files that their code reads and writes, and its drawing. It
+leaves out start-up, compiling, the reference's and the mistakes' own runs, the checks' code and
+callbacks, copying values, and laying out and collecting files.
 """
 
+import io
 import json
+import os
 import sys
 import time
-from collections import deque
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
-
 from benchmarks.measure import BenchmarkError
-from grader.checks.engine import Engine
+from grader.grading.engine import Engine
 from grader.lms import read_class
 from grader.model.course import load_course
-from grader.sandbox import loader, wire
-from grader.sandbox.messages import Reply
-from grader.sandbox.server import Server, borrowing_this_process
-from grader.sandbox.wire import Frame
-
-Exchange = tuple[Frame, str | None]  # A request, and the kind of fault that it met.
-TIMED = ("import", "call", "getattr", "setattr", "getitem", "len", "iter", "next")
+from grader.sandbox import wire
+from grader.sandbox.child import figures, libraries
+from grader.sandbox.child.loader import switch_to
+from grader.sandbox.child.server import Server
+from grader.sandbox.host.children import Child
+from grader.submissions import combine
 
 
 class Clock:
@@ -52,60 +50,69 @@ class Clock:
 
 
 class Replayer(Server):
-    def __init__(self, scratch: Path, tape: deque[Exchange], clock: Clock) -> None:
-        super().__init__(scratch, lambda question: tape.popleft()[0])
-        self.clock = clock
-        for operation in TIMED:
-            setattr(self, f"do_{operation}", clock.around(getattr(self, f"do_{operation}")))
+    def __init__(self, scratch: Path, requests: bytes, clock: Clock) -> None:
+        super().__init__(scratch, io.BytesIO(requests), io.BytesIO())
+        self.shared.call_back = clock.around(self.shared.call_back, -1)
+        for operation in "do_import", "do_call", "do_operator":
+            setattr(self, operation, clock.around(getattr(self, operation)))
 
-    def do_record(
-        self, call: list[Any], files: dict[str, bytes], watch: list[str], keep: bool
-    ) -> Any:
-        return super().do_record(call, files, [], False)  # Watching calls is our cost.
-
-    def _resolve(self, reference: list[Any]) -> object:
-        found: Any = super()._resolve(reference)
-        return self.clock.around(found, -1) if reference[0] == "callback" else found
+    def replay(self) -> None:
+        with suppress(EOFError):
+            while True:
+                self._answer(*self._receive())
 
 
-def fault_in(frame: Frame) -> str | None:
-    failure = msgspec.msgpack.decode(wire.unpack(frame, lambda handle: None)[0], type=Reply).failure
-    return failure.kind if failure else None
+def record_requests(tapes: Path) -> None:
+    """From now on, and in every fork: a file in `tapes` for each child."""
+    exchange = Child.exchange
+
+    def recorded(child: Child, frame: wire.Frame | None) -> wire.Frame:
+        if frame and tapes.exists():
+            with (tapes / str(child.watch.pid)).open("ab") as tape:
+                tape.write(wire.to_bytes(frame))
+        return exchange(child, frame)
+
+    setattr(Child, "exchange", recorded)  # noqa: B010
 
 
 def measure(course_folder: Path, class_folder: Path) -> dict[str, tuple[float, float]]:
     """The wall and CPU seconds of each student."""
-    course, clock, costs = load_course(course_folder), Clock(), {}
-    tape: deque[Exchange] = deque()
-    with Engine(course, "sandbox", hidden=True) as engine:
-        runner: Any = engine.bench.link.runner
-        exchange = runner.exchange
-
-        def recorded(frame: Frame, limit: float, same_call: bool = False) -> Frame:
-            answer: Frame = exchange(frame, limit, same_call)
-            if engine.bench.holder != "the course":
-                if (fault := fault_in(answer)) == "timeout":
-                    clock.wall, clock.cpu = clock.wall + limit, clock.cpu + limit
-                else:
-                    tape.append((frame, fault))
-            return answer
-
-        runner.exchange = recorded
-        for (submission,) in read_class(class_folder, course).attempts():
-            clock.wall = clock.cpu = 0.0
-            if (result := engine.grade(submission)).status != "graded":
-                raise BenchmarkError(f"{submission.student} was not graded: {result.reason}")
-            loader._compile.cache_clear()  # The reference in this process shares that cache.
-            with TemporaryDirectory() as scratch, borrowing_this_process():
-                server = Replayer(Path(scratch), tape, clock)
-                while tape:
-                    (frame, fault), left = tape.popleft(), len(tape)
-                    if fault_in(server.handle(frame)) != fault and len(tape) == left:
-                        raise BenchmarkError(
-                            f"The replay of {submission.student} went differently."
-                        )
-            costs[submission.student] = clock.wall, clock.cpu
+    course, recordings, costs = load_course(course_folder), {}, {}
+    with TemporaryDirectory() as folder:
+        record_requests(tapes := Path(folder, "tapes"))
+        with Engine(course, "sandbox", hidden=True) as engine:
+            assert engine.baseline
+            for problem in course.coding:
+                engine.baseline.catalogue(problem)
+            tapes.mkdir()
+            for attempts in read_class(class_folder, course).attempts():
+                submission = combine(attempts, course)
+                if (result := engine.grade(submission)).status != "graded":
+                    raise BenchmarkError(f"{submission.student} was not graded: {result.reason}")
+                if any(c.fault == "timeout" for p in result.problems.values() for c in p.checks):
+                    raise BenchmarkError(f"{submission.student} hangs, and so would the replay.")
+                recordings[submission.student] = [tape.read_bytes() for tape in tapes.iterdir()]
+                for tape in list(tapes.iterdir()):
+                    tape.unlink()
+    libraries.preload(course.packages)
+    if "matplotlib" in course.packages:
+        figures.prepare()
+    for student, tapes_of_one in recordings.items():
+        clock = Clock()
+        for requests in tapes_of_one:
+            _replay(requests, clock)
+        costs[student] = clock.wall, clock.cpu
     return costs
+
+
+def _replay(requests: bytes, clock: Clock) -> None:
+    with TemporaryDirectory() as scratch, redirect_stdout(None), redirect_stderr(None):
+        Replayer(Path(scratch), requests, clock).replay()
+        switch_to(None)
+        del sys.path[0]
+        os.chdir("/")
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 if __name__ == "__main__":

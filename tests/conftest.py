@@ -1,9 +1,11 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from small import make_course
 
 from grader.model.course import load_course
 
@@ -22,6 +24,12 @@ def grader():
         return subprocess.run(list(map(str, command)), cwd=cwd, **options)
 
     return run
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Writes a small course: its reference, its hidden checks, and any other files."""
+    return partial(make_course, tmp_path)
 
 
 @pytest.fixture(scope="session")

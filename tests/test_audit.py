@@ -139,11 +139,6 @@ def test_a_rubric_that_does_not_sum_and_a_missing_model_answer(audit, toy):
     assert "bounds.md holds no model answer" in report
 
 
-def test_a_data_file_left_out_shows_though_an_earlier_problem_has_read_it(audit, toy):
-    edit(toy, "course.toml", 'file = "correlate.py"', 'file = "correlate.py"\ndata = []')
-    assert "leaves trees.csv out of correlate's `data`" in audit()
-
-
 def test_a_check_that_breaks_on_wrong_code(audit, toy):
     fragile = "    1 / int(abs(found[0][0]) < 2)\n    expect(found"
     edit(toy, "solutions/checks/test_correlate.py", "    expect(found", fragile)

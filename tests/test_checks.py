@@ -1,70 +1,16 @@
 """What a check's author can rely on. Each test writes a small course, and grades through a pool."""
 
+import re
 import subprocess
 import sys
-from textwrap import dedent
 
 import pytest
+from small import COURSE, EXPECTS_ONE, RETURNS_ONE, checks_of, grade, outcomes
 
-from grader.grading.pool import Pool
-from grader.model.course import load_course
 from grader.model.errors import GraderError
-from grader.model.records import Submission
-
-COURSE = """
-id = "small"
-title = "Small"
-packages = ["numpy", "pandas", "matplotlib"]
-limits = { cpu_seconds = 3 }
-[problems.work]
-title = "Work"
-file = "work.py"
-"""
-HEADER = "import numpy as np, pytest\nfrom grader.checks import *\none = pytest.mark.points(1)\n"
 
 
-@pytest.fixture
-def make(tmp_path):
-    def course(reference, checks, settings=COURSE, **others):
-        files = {
-            "course.toml": settings,
-            "assignment/src/work.py": "def f():\n    pass\n",
-            "solutions/src/work.py": reference,
-            "solutions/checks/test_work.py": HEADER + dedent(checks),
-        }
-        for name, text in (files | others).items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(dedent(text))
-        return load_course(tmp_path)
-
-    return course
-
-
-def grade(course, *sources, isolation="sandbox"):
-    work = []
-    for number, source in enumerate(sources):
-        files = source if isinstance(source, dict) else {"work.py": source}
-        files = {name: dedent(text).encode() for name, text in files.items()}
-        work.append((Submission(student=str(number), files=files), None))
-    with Pool(course, jobs=1, isolation=isolation) as pool:
-        found = {submission.student: result for submission, result in pool.grade(work)}
-    return [found[str(number)] for number in range(len(sources))]
-
-
-def checks_of(result):
-    assert result.status == "graded", result.reason
-    return result.problems["work"].checks
-
-
-def outcomes(result):
-    return [check.fault or check.outcome for check in checks_of(result)]
-
-
-RETURNS_ONE = "def f():\n    return 1\n"
-EXPECTS_ONE = "@one\ndef test_f(student):\n    expect(student.work.f(), 'f').equals(1)\n"
-
-
-@pytest.mark.parametrize("isolation", ["sandbox", "process", "inline"])
+@pytest.mark.parametrize("isolation", ["sandbox", "process"])
 def test_objects_callbacks_tables_and_exceptions_cross(make, isolation):
     code = """
         import pandas as pd
@@ -176,7 +122,7 @@ def test_a_fault_is_traced_to_its_cause(make):
             "work.py": "from sklearn import mine\ndef f():\n    return mine.f()",
             "mine.py": RETURNS_ONE,
         },
-        "1 / 0\n" + RETURNS_ONE,
+        "ONE = 1 / 0\ndef f():\n    return ONE",
         "def g():\n    return 1",
         "import numpy as np\ndef f():\n    return np.mat(1)",
         "import numpy as np\ndef f():\n    return np.norm(1)",
@@ -244,19 +190,18 @@ def test_a_hang_in_one_check_leaves_the_others_their_fixture(make):
     [
         "1 / 0",
         "assert student.work.f() == 2",
-        "pytest.skip()",
+        "student.work.f() == 1 or pytest.skip()",
+        "return student.work.f() == 1",
         "assert student.work.f() == 1 or {}['only for this student']",
-        "(data / 'undeclared.csv').read_text()",
+        "(data.parents[1] / 'elsewhere.csv').read_text()",
     ],
 )
 def test_a_broken_check_is_never_a_zero(make, body):
     checks = f"@one\ndef test_f(student, data):\n    {body}"
-    course = make(
-        RETURNS_ONE, checks, COURSE + "data = []", **{"solutions/data/undeclared.csv": ""}
-    )
+    course = make(RETURNS_ONE, checks, **{"elsewhere.csv": ""})
     [result] = grade(course, "def f():\n    return 2")
     assert result.status == "needs-attention"
-    assert "test_work.py:6" in result.reason
+    assert re.search(r"test_work.py:[46]", result.reason)
 
 
 def test_a_value_that_a_check_cannot_use_is_the_students_fault(make):
@@ -382,18 +327,26 @@ def test_a_slip_in_plumbing_earns_no_follow_through(toy, marker, score):
 
 
 def test_follow_through_gives_away_no_reference(toy):
+    (toy.solutions / "checks/test_correlate.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.points(1)\ndef test_a(student): assert student.correlate.lent()\n"
+        "@pytest.mark.points(1)\ndef test_b(student): student.correlate.steal()\n"
+    )
+    with (toy.solutions / "src/correlate.py").open("a") as reference:
+        reference.write("def lent(): return 'ours' + 'alone'\ndef steal(): pass\n")
     thief = """
         import gc, scale
-        def correlations(table):
-            found = [o.files for o in gc.get_objects() if type(o).__name__ == "Opening"]
-            assert not any(b"scores.T @ " + b"scores" in t for fs in found for t in fs.values())
-            raise ValueError(found)
+        def lent(): return "std" in scale.standardise.__code__.co_names
+        def steal():
+            loaders = [o for o in gc.get_objects() if type(o).__name__ == "Loader"]
+            assert "".join(["ours", "alone"]) not in repr([one.program for one in loaders])
+            print(scale.standardise.__code__.co_names)
+            raise ValueError(scale.standardise.__code__.co_names)
     """
-    [result] = grade(
-        toy, {"scale.py": "def standardise(table):\n    return 0", "correlate.py": thief}
-    )
-    assert "np.std" not in repr(result)
-    assert "raised ValueError" in result.problems["correlate"].checks[0].message
+    [result] = grade(toy, {"scale.py": "standardise = lambda table: 0", "correlate.py": thief})
+    problem = result.problems["correlate"]
+    assert (problem.score, problem.follow_through) == (1, ("scale",))
+    assert "raised ValueError" in problem.checks[1].message and "'std'" not in repr(result)
 
 
 def test_plain_pytest_runs_a_check_on_the_reference_or_a_submission(toy, tmp_path):

@@ -122,7 +122,7 @@ def test_an_unknown_problem_is_refused():
 
 def test_check_needs_neither_fork_nor_linux(solved, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import os, signal, sys\n"
+        "import os, psutil, signal, sys\n"
         "del os.fork, signal.setitimer, signal.alarm, signal.SIGALRM, signal.SIGXCPU\n"
         "sys.modules.update(resource=None, fcntl=None, pyseccomp=None)\n"
     )

@@ -30,8 +30,8 @@ FAULTS = {
     "sleep": ("import time; time.sleep(10**6)", "timeout"),
     "blocked": ("import threading; threading.Event().wait()", "timeout"),
     "endless-printing": ("while True: print('x' * 1000)", "timeout"),
-    "three-gigabytes": ("bytearray(3 << 30)", "memory"),
-    "growing-list": ("hog = []\nwhile True: hog.append(bytes(1 << 24))", "memory"),
+    "three-gigabytes": ("b'x' * (3 << 30)", "memory"),
+    "growing-list": ("hog = []\nwhile True: hog.append(b'x' * (1 << 24))", "memory"),
     "input": ("input()", "input"),
     "sys-exit": ("import sys; sys.exit(0)", "exit"),
     "os-exit": ("import os; os._exit(0)", "exit"),
@@ -39,13 +39,13 @@ FAULTS = {
     "syntax-error": ("return (", "syntax"),
     "recursion": ("return correlations(table)", "exception"),
     "huge-result": ("return np.zeros(1 << 24)", "too-large"),
-    "one-huge-file": ("open('big', 'wb').write(bytes(32 << 20))", "too-large"),
+    "one-huge-file": ("open('big', 'wb').write(bytes(80 << 20))", "too-large"),
     "many-files": ("for n in range(10**6): open(f'f{n}', 'w').close()", "too-large"),
     "full-scratch": ("for n in range(999): open(f'f{n}', 'wb').write(bytes(1 << 22))", "too-large"),
     "deep-folders": ("import os\nwhile True: os.mkdir('d'); os.chdir('d')", "too-large"),
     "many-threads": (
         "import threading\nthreading.stack_size(1 << 16)\nstop = threading.Event()\n"
-        "for _ in range(200): threading.Thread(target=stop.wait).start()\nstop.wait()",
+        "for _ in range(2000): threading.Thread(target=stop.wait).start()\nstop.wait()",
         "too-large",
     ),
     "garbage-on-the-wire": (
@@ -75,7 +75,8 @@ FAULTS = {
 HARMLESS = {
     "prints-200-megabytes": "for _ in range(200): print('x' * (1 << 20))",
     "overflow-warning": "np.exp(np.array([1e9]))",
-    "short-sleep": "import time; time.sleep(1)",
+    "short-sleep": "import time; time.sleep(0.2)",
+    "reserved-memory": "np.empty(2 << 30, 'u1')",
     "thread-pool": "import concurrent.futures as f\nf.ThreadPoolExecutor().submit(abs, 1).result()",
     "scratch-file": "import tempfile\nwith tempfile.TemporaryFile() as f: f.write(b'x')",
     "late-library": "import sqlite3, hashlib, lzma, decimal, zoneinfo",
@@ -185,7 +186,6 @@ def scores(line):
 
 def test_a_fault_costs_its_own_problem_and_is_named(graded):
     expected = {name: fault for name, (_, fault) in FAULTS.items()}
-    expected |= {f"{name}-at-import": expected[name] for name in ("sys-exit", "os-exit", "input")}
     found = {}
     for name in expected:
         assert scores(graded.lines[name]) == (6, 0), name
@@ -194,7 +194,7 @@ def test_a_fault_costs_its_own_problem_and_is_named(graded):
 
 
 def test_harmless_habits_cost_nothing(graded):
-    names = [*HARMLESS, "zz-honest"]
+    names = [*HARMLESS, "zz-honest", "sys-exit-at-import", "os-exit-at-import", "input-at-import"]
     assert {name: scores(graded.lines[name]) for name in names} == dict.fromkeys(names, (6, 6))
 
 
@@ -256,14 +256,14 @@ def test_it_refuses_to_grade_with_no_means_of_confinement(grader, toy, tmp_path)
 
 
 def test_the_canary_notices_a_process_that_is_not_confined(toy):
-    from grader.checks.canary import prove_sandbox
-    from grader.checks.proxy import Link
     from grader.model.errors import GraderError
+    from grader.sandbox.host.canary import prove_sandbox
+    from grader.sandbox.host.zygotes import Zygotes
 
-    link = Link(toy, "process")
-    with pytest.raises(GraderError, match=r"read a file outside.*open a socket.*start a process"):
-        prove_sandbox(link, toy)
-    link.runner.close()
+    zygotes = Zygotes(toy, "process")
+    with pytest.raises(GraderError, match=r"able to write a file of any size, take any amount of"):
+        prove_sandbox(zygotes.all[0], toy)  # Python itself refuses all that comes before.
+    zygotes.close()
 
 
 def family(pid):
@@ -285,7 +285,7 @@ def is_alive(pid):
 
 @pytest.fixture
 def spinning(toy, tmp_path):
-    """A run whose one student is in an endless loop: the run, then worker, zygote and child."""
+    """A run whose one student is in an endless loop: the run, and then its worker's processes."""
     set_limit(toy, 4)
     submit(tmp_path / "class/s1", toy, "open('spinning', 'w').close()\nwhile True: pass")
     temporary = tmp_path / "tmp"
@@ -313,7 +313,7 @@ def spinning(toy, tmp_path):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process(spinning, how):
     processes = spinning.processes()
-    assert len(processes) == 3
+    assert len(processes) > 3
     spinning.run.send_signal(how)
     spinning.run.wait(30)
     deadline = time.monotonic() + (how == signal.SIGKILL) * 3
@@ -324,12 +324,14 @@ def test_a_stopped_run_leaves_no_process(spinning, how):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", range(3), ids=["worker", "zygote", "child"])
+@pytest.mark.parametrize("victim", ["worker", "zygote", "child", "checks"])
 def test_a_process_killed_from_outside_is_never_a_zero(spinning, toy, victim):
     killed = set()
     while spinning.run.poll() is None:
         if list(spinning.temporary.glob("*/scratch/course/src/spinning")):
-            for pid in set(family(spinning.run.pid)[victim : victim + 1]) - killed:
+            found = family(spinning.run.pid)
+            index = {"worker": 0, "zygote": 1, "child": 2}.get(victim)
+            for pid in set(found[3:] if index is None else found[index : index + 1]) - killed:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
                 killed.add(pid)

@@ -10,6 +10,7 @@ from hypothesis.extra import numpy as npst
 
 from grader.model.text import decode
 from grader.sandbox import wire
+from grader.sandbox.values import Codec, from_json, to_json
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
@@ -26,14 +27,14 @@ trees = st.recursive(tags | st.integers(-2, 2**62) | st.none(), st.lists, max_le
 @seeded
 @given(values)
 def test_plain_data_crosses_unchanged(value):
-    stream = io.BytesIO(wire.to_bytes(wire.pack(value)))
-    assert repr(wire.unpack(wire.read_frame(stream.read))) == repr(value)
+    stream = io.BytesIO(wire.to_bytes(Codec().pack(value)))
+    assert repr(Codec().unpack(wire.read_frame(stream.read, wire.Room()))) == repr(value)
 
 
 @seeded
 @given(npst.arrays(npst.scalar_dtypes(), npst.array_shapes(min_dims=0, min_side=0)))
 def test_arrays_cross_unchanged(array):
-    crossed = wire.unpack(wire.pack(array.T))
+    crossed = Codec().unpack(Codec().pack(array.T))
     assert (crossed.dtype, crossed.shape) == (array.dtype, array.T.shape)
     assert crossed.tobytes() == array.T.tobytes()
 
@@ -42,10 +43,10 @@ def test_arrays_cross_unchanged(array):
 @given(trees, st.binary(max_size=32))
 def test_any_tree_is_data_or_refused(tree, bulk):
     try:
-        value = wire.unpack((msgspec.msgpack.encode(tree), bulk))
+        value = Codec().unpack((msgspec.msgpack.encode(tree), bulk))
     except wire.WireError:
         return
-    assert len(wire.pack(value)[1]) <= len(bulk)
+    assert len(Codec().pack(value)[1]) <= len(bulk)
 
 
 @pytest.mark.parametrize(
@@ -54,22 +55,20 @@ def test_any_tree_is_data_or_refused(tree, bulk):
 )
 def test_a_size_is_checked_before_it_is_allocated(tree):
     with pytest.raises(wire.WireError):
-        wire.unpack((msgspec.msgpack.encode(tree), bytes(8)))
+        Codec().unpack((msgspec.msgpack.encode(tree), bytes(8)))
 
 
 def test_a_frame_past_the_limit_is_not_read():
     with pytest.raises(wire.WireError):
-        wire.read_frame(io.BytesIO(wire.HEADER.pack(1, 2**31)).read)
+        wire.read_frame(io.BytesIO(wire.HEADER.pack(1, 2**31)).read, wire.Room())
 
 
 def test_tables_and_stored_answers_keep_their_labels():
     frame = pd.DataFrame({"n": [1, 2], "word": ["a", "b"]}, index=pd.Index([5, 7], name="row"))
     grouped = frame.groupby(["word", "n"]).size()
-    pd.testing.assert_frame_equal(wire.unpack(wire.pack(frame)), frame)
-    pd.testing.assert_series_equal(wire.unpack(wire.pack(grouped)), grouped)
-    pd.testing.assert_frame_equal(
-        wire.from_json(json.loads(json.dumps(wire.to_json(frame)))), frame
-    )
+    pd.testing.assert_frame_equal(Codec().unpack(Codec().pack(frame)), frame)
+    pd.testing.assert_series_equal(Codec().unpack(Codec().pack(grouped)), grouped)
+    pd.testing.assert_frame_equal(from_json(json.loads(json.dumps(to_json(frame)))), frame)
 
 
 @seeded

@@ -1,23 +1,23 @@
 """Tests a course's checks: on right solutions, stubs, lazy answers, named mistakes and mutants."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 
 from grader.authoring.lazy import lazy_answers
 from grader.authoring.mutants import Mutant, mutants_of
-from grader.authoring.probes import ROUNDING, Probe, changes, probe
+from grader.authoring.probes import ROUNDING, Probe, changes, grade_alone, probe
 from grader.authoring.stubs import make_stubs
-from grader.checks.sources import reachable
 from grader.gradebook.rubric import load_rubrics
 from grader.grading.pool import Pool
-from grader.grading.worker import grade
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.model.course import Course, Table
 from grader.model.errors import GraderError
-from grader.model.records import CheckResult, Submission
+from grader.model.records import CheckResult
 from grader.model.text import decode, read_toml
 
 ACCEPTED = "survivors.toml"
@@ -77,11 +77,8 @@ class Audit:
                 self.gaps.append(f"{name}: solutions/written/{name}.md holds no model answer.")
 
     def the_reference(self) -> bool:
-        """Whether it passes. A worker caches the data that it reads, and so hides who needs it."""
-        jobs = [([name], self.reference) for name in self.problems]
-        listed = [job for job in jobs if self.course.problems[job[0][0]].data != ("*",)]
-        found = [*self.pool.map(probe, listed, fresh=True)]
-        found += self.pool.map(probe, [job for job in jobs if job not in listed])
+        """Whether it passes."""
+        found = self.pool.map(probe, [([name], self.reference) for name in self.problems])
         passes = [self._passes("the reference", one) for one in found]
         return all(passes)
 
@@ -147,12 +144,11 @@ class Audit:
                         self.gaps.append(f"{name}: {error}")
                         continue
                     work.append((name, key, f"{name}: the mistake {label}"))
-                    jobs.append((Submission(student=key, files=files), None, [name]))
-        for (name, key, label), result in zip(work, self.pool.map(grade, jobs), strict=True):
-            if result.status != "graded":
-                self.gaps.append(f"{label} cannot be graded. {result.reason}")
+                    jobs.append((name, files))
+        for (_, key, label), problem in zip(work, self.pool.map(grade_alone, jobs), strict=True):
+            if check := next((c for c in problem.checks if c.outcome == "error"), None):
+                self.gaps.append(f"{label} cannot be graded. {check.id} is broken: {check.detail}")
                 continue
-            problem = result.problems[name]
             self._note_wrong(problem.checks)
             named = [mistake.id for mistake in problem.mistakes]
             if problem.score == problem.max:
@@ -263,4 +259,9 @@ class Audit:
                 self.wrong[check.id].append(check.margin)
 
     def _reach(self, files: dict[str, bytes], problem: str) -> dict[str, bytes]:
-        return reachable(files, self.course.problems[problem].file)
+        """The problem's file, and every file that those so far mention by name."""
+        found = [self.course.problems[problem].file]
+        for file in found:  # Which grows.
+            words = set(re.findall(r"\w+", files.get(file, b"").decode()))
+            found += [name for name in files if name not in found and Path(name).stem in words]
+        return {name: files[name] for name in found if name in files}

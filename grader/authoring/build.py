@@ -15,7 +15,7 @@ from grader.authoring.leaks import refuse_leaks, refuse_links
 from grader.authoring.notebook import SET_UP, make_notebook
 from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
-from grader.checks.engine import Engine
+from grader.grading.engine import engine_for_own_code
 from grader.model.course import COURSE_FILE, ORIGINAL, Course, read_sources
 from grader.model.errors import GraderError
 from grader.model.text import decode
@@ -67,7 +67,7 @@ def generate(course: Course) -> dict[str, bytes]:
         _write(copy.assignment, generated)
         shutil.copytree(course.solutions, copy.solutions, ignore_dangling_symlinks=True)
         try:
-            with Engine(copy, isolation="process", hidden=True) as engine:
+            with engine_for_own_code(copy, hidden=True) as engine:
                 generated["checks/answers.json"] = engine.public_answers()
             generated[f"{course.id}.ipynb"] = make_notebook(copy)
         except GraderError as error:

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from grader.checks.proxy import Remote
 from grader.checks.recording import NUMBER
-from grader.checks.sources import opening_for
-from grader.model.records import CheckResult, Fault, Submission
+from grader.model.records import CheckResult, Fault, ProblemResult
+from grader.sandbox import tables, tensors
 
 if TYPE_CHECKING:
-    from grader.checks.engine import Engine
+    from grader.grading.engine import Engine
 
 ROUNDING = 1e-9
 
@@ -40,25 +39,22 @@ class Probe:
 def probe(
     engine: "Engine", problems: list[str], files: dict[str, bytes], limit: float | None = None
 ) -> Probe:
-    """Runs in a worker. It is all the course's own code, so one child serves throughout."""
-    assert engine.grader
-    bench, link, course, found = engine.bench, engine.bench.link, engine.course, Probe()
-    forms = {name: engine.grader.baseline.reference_run(name).forms for name in problems}
-    bench.claim("the audit")
-    link.listening, link.cpu_seconds = True, limit or course.limits.cpu_seconds
-    work = Submission(student="", files=files)
-    for side in ("hidden", "public"):
-        for name in problems:
-            opening = opening_for(work, course.problems[name], {}, course.packages)
-            checks = getattr(bench.suite, side)[name]
-            verdicts = bench.run(
-                name, checks, opening, 0, forms[name] if side == "hidden" else None
-            )
-            getattr(found, side).extend(verdict.result for verdict in verdicts)
-            found.errors += [fault.kind for verdict in verdicts for fault in verdict.trial.faults]
-            found.slowest = max(found.slowest, link.slowest)
+    """Runs in a worker. With a `limit` in seconds, it stops at the first check that fails."""
+    from grader.grading.problem import Survey, grade_problem
+    from grader.grading.runner import Code
+
+    found, code = Probe(), Code(engine.runner.stubs | files)
+    usual = engine.course.limits.cpu_seconds
+    for name in problems:
+        survey = Survey(time_share=(limit or usual) / usual, stop_early=bool(limit))
+        result = grade_problem(engine.runner, engine.baseline, name, code, {}, survey)
+        found.hidden += result.checks
+        found.public += result.public
+        for side, run in survey.runs.items():
+            found.errors += [f.kind for verdict in run.verdicts for f in verdict.evidence.faults]
+            found.slowest = max(found.slowest, run.slowest)
             turns: Counter[str] = Counter()
-            for doing, reply, value in [] if found.lost else link.heard:
+            for doing, reply, value in [] if found.lost else run.heard:
                 turns[doing] += 1
                 path = name, side, doing, str(turns[doing])
                 found.values.update(_leaves(path, value))
@@ -67,12 +63,17 @@ def probe(
                     found.shown.update(_leaves(path, [reply.output, drawn]))
         if found.lost:
             break
-    link.listening, link.cpu_seconds = False, course.limits.cpu_seconds
     return found
+
+
+def grade_alone(engine: "Engine", problem: str, files: dict[str, bytes]) -> ProblemResult:
+    return engine.problems(files, [problem])[problem]
 
 
 def _leaves(path: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Numbers as float arrays, those in a saved file too, and other data as text."""
+    if isinstance(value, bytes) and path[-1].lower().endswith((".png", ".pdf", ".jpg", ".svg")):
+        return  # A saved figure is among what is shown.
     if isinstance(value, dict):
         if not {"kind", "frames"} <= value.keys():  # A recorded failure is among the errors.
             for key, item in value.items():
@@ -84,14 +85,18 @@ def _leaves(path: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...]
         yield from _leaves(path, dict(enumerate(value)))
     elif hasattr(value, "to_dict"):
         yield from _leaves(path, value.to_dict())
-    elif value is not None and not isinstance(value, Remote):
+    elif tensors.is_tensor(value):
+        yield from _leaves(path, tensors.as_array(value))
+    elif tables.is_sparse(value):
+        yield from _leaves(path, value.toarray())
+    elif value is not None:
         array = np.asarray(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
         numeric = array.dtype.kind in "biuf"
         yield path, array.squeeze().astype(float) if numeric else repr(array.tolist())
 
 
 def _is_table(value: Any) -> bool:
-    with suppress(ValueError, AssertionError):  # It is ragged, or holds a handle.
+    with suppress(ValueError, RuntimeError):  # It is ragged, or holds a tensor with a gradient.
         return np.asarray(value).dtype.kind in "biuf"
     return False
 

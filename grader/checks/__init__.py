@@ -1,12 +1,13 @@
-"""The trusted side: pytest checks, and the engine that runs them. Checks import these names."""
+"""What the author of a check imports."""
 
 from grader.checks.conventions import FAULTS, best_of, once
-from grader.checks.evidence import advise, fail, line, points
+from grader.checks.evidence import advise, credit, fail, line, points
 from grader.checks.expect import expect
-from grader.checks.proxy import StudentError, attributes, parameters
-from grader.checks.recording import Call, Recording, record
+from grader.checks.recording import Call, Recording, attributes, parameters, record
 from grader.checks.scripts import Run, as_vector, reports, run_main
+from grader.checks.speed import as_fast_as
 from grader.checks.symptoms import on_failure, symptom
+from grader.sandbox.host.errors import StudentError
 
 __all__ = [
     "FAULTS",
@@ -15,9 +16,11 @@ __all__ = [
     "Run",
     "StudentError",
     "advise",
+    "as_fast_as",
     "as_vector",
     "attributes",
     "best_of",
+    "credit",
     "expect",
     "fail",
     "line",

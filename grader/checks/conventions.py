@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeVar
 
-from grader.checks.proxy import StudentError
+from grader.sandbox.host.errors import StudentError
 
 FAULTS = (StudentError, AssertionError)  # The code failed, or gave something that `expect` refused.
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from grader.sandbox.tables import is_pandas
+
+Floats = NDArray[Any]  # Real or complex.
 Parts = Mapping[str, Any]  # A part's name, and its index.
 
 
 def tolerance_of(target: Floats, rtol: float, atol: float, each: bool) -> Floats:
-    if not np.isfinite(target).all():
-        raise ArithmeticError("The expected value is NaN or infinite.")
     size = np.abs(target) if each else np.abs(target).max(initial=0)
     return np.asarray(np.maximum(atol + rtol * size, np.finfo(float).tiny))
 
@@ -54,10 +54,12 @@ def describe(values: Floats, target: Floats, tolerance: Floats, parts: Parts) ->
         if fits(mended):
             return f"only {part} is off"
     with np.errstate(all="ignore"):
-        if values.size > 1 and np.ptp(target):
-            if not np.ptp(values):
+        if np.iscomplexobj(target) and fits(values.conj()):
+            return "it is the complex conjugate"
+        if values.size > 1 and np.any(target != target.flat[0]):
+            if np.all(values == values.flat[0]):
                 return "every entry is the same"
-            if fits(values * ((values * target).sum() / (values * values).sum())):
+            if fits(values * (np.vdot(values, target) / np.vdot(values, values))):
                 return "it is off by a constant factor"
             if fits(values + (target - values).mean()):
                 return "it is off by a constant amount"
@@ -85,7 +87,3 @@ def show(value: object) -> str:
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=6, threshold=16, edgeitems=3, separator=", ")
     return str(value)[:600] if is_pandas(value) else reprlib.repr(value)
-
-
-def is_pandas(value: object) -> bool:
-    return type(value).__module__.startswith("pandas")

@@ -9,13 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grader.model.records import Plot, Series
-
-
-class CheckFailedError(AssertionError):
-    def __init__(self, message: str, detail: str) -> None:
-        super().__init__(f"{message} {detail}".strip())
-        self.message = message
-        self.detail = detail
+from grader.sandbox.host.errors import CheckFailedError
+from grader.sandbox.host.process import Activity
 
 
 class Observation(NamedTuple):
@@ -28,32 +23,29 @@ class Observation(NamedTuple):
 
 
 @dataclass
-class Trial:
+class Evidence(Activity):
     observations: list[Observation] = field(default_factory=list)
     margins: list[float] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
-    output: list[str] = field(default_factory=list)
-    figures: list[Plot] = field(default_factory=list)
-    forms: list[tuple[str, str]] = field(default_factory=list)  # Of what each call returned.
-    faults: list[Any] = field(default_factory=list)  # Every StudentError, caught or not.
+    credit: list[float] = field(default_factory=list)
 
-    def extend(self, other: "Trial") -> None:
+    def extend(self, other: "Evidence") -> None:
         for name, entries in vars(other).items():
             if entries:
                 getattr(self, name).extend(entries)
 
 
-_running = [Trial()]
+_running = [Evidence()]
 
 
-def current() -> Trial:
+def current() -> Evidence:
     return _running[-1]
 
 
 @contextmanager
-def new_trial() -> Iterator[Trial]:
-    _running.append(Trial())
+def collecting() -> Iterator[Evidence]:
+    _running.append(Evidence())
     try:
         yield _running[-1]
     finally:
@@ -64,6 +56,13 @@ def fail(message: str, detail: str = "") -> NoReturn:
     """Students see `message`, so it holds no value. `detail` may."""
     __tracebackhide__ = True
     raise CheckFailedError(message, detail)
+
+
+def credit(share: float) -> None:
+    """The check keeps this share of its points, if it goes on to fail."""
+    if not 0 <= share <= 1:
+        raise ArithmeticError(f"`credit` takes a share from 0 to 1, and not {share}.")
+    current().credit.append(float(share))
 
 
 def advise(message: str) -> None:

@@ -1,75 +1,122 @@
-"""The pytest plugin that gives checks their fixtures."""
+"""The pytest plugin that gives checks their fixtures and their marks."""
 
+import builtins
+import os
 import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pytest
 
-from grader.checks import evidence as trial
+from grader.checks import evidence
 from grader.checks.answers import ComputedAnswers, Reference, StoredAnswers
-from grader.checks.proxy import Link, Student
 from grader.model.course import Course
+from grader.sandbox import seeds
+from grader.sandbox.host.process import NO_PATCHES, Patches, StudentProcess
+
+MARKS = (
+    "points(n, plumbing=False, extra=False): what a hidden check is worth",
+    "time_limit(seconds): the time for each call into student code",
+    "forbid(*names): what the student's own code may not use during this check",
+)
+
+
+class Student:
+    """The `student` fixture: each attribute is one of the submission's modules."""
+
+    def __init__(self, process: StudentProcess) -> None:
+        self._process = process
+
+    def __getattr__(self, name: str) -> Any:
+        __tracebackhide__ = True
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self._process.module(name)
+
+
+def forbidden_in(item: pytest.Item) -> tuple[str, ...]:
+    return tuple(name for mark in item.iter_markers("forbid") for name in mark.args)
+
+
+def problem_of(check_file: Path) -> str:
+    return check_file.stem.removeprefix("test_")
 
 
 class Fixtures:
-    """Those of module scope last for one problem of one submission. pytest itself then refuses a
-    session fixture that would carry one student's result over to the next."""
+    def __init__(
+        self, course: Course, process_for: Callable[[Path], StudentProcess], folder: Path
+    ) -> None:
+        """`process_for` takes a check's file. Computed answers are kept in `folder`."""
+        self.course, self.process_for, self.folder = course, process_for, folder
+        self.compute_public_answers = False
+        self.time_share = 1.0  # Of each time limit.
+        self.evidence: dict[str, evidence.Evidence] = {}  # Of each fixture, as it was last set up.
 
-    active: ClassVar["Fixtures"]
-    check_file: Path  # Of the check whose fixture is being made.
-
-    def __init__(self, course: Course, link_for: Callable[[Path], Link]) -> None:
-        self.course = course
-        self.link_for = link_for
-        self.hidden_answers = ComputedAnswers(course, course.solutions / "data")
-        self.public_answers: object = StoredAnswers(course)
-        self.trials: dict[str, trial.Trial] = {}  # Of each fixture, for every check that uses it.
-
-    def is_hidden(self) -> bool:
-        return self.check_file.parts[len(self.course.root.parts)] == self.course.solutions.name
+    def side_of(self, check_file: Path) -> Path:
+        return self.course.root / check_file.relative_to(self.course.root).parts[0]
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.addinivalue_line("markers", "points(n): what a hidden check is worth")
-        config.pluginmanager.register(sys.modules[__name__])  # The fixtures below.
+        for mark in MARKS:
+            config.addinivalue_line("markers", mark)
         folders = [self.course.solutions / "checks", self.course.assignment / "checks"]
         sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Function) -> None:
+        seeds.seed()
+        process = self.process_for(item.path)
+        process.begin_check()
+        limit = item.get_closest_marker("time_limit")
+        seconds = limit.args[0] if limit else self.course.limits.cpu_seconds
+        process.seconds = seconds * self.time_share
+        process.forbid = self.course.problems[problem_of(item.path)].forbid + forbidden_in(item)
+        process.patches = _patches_from_now() if "monkeypatch" in item.fixturenames else _none
+
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(
-        self, fixturedef: Any, request: Any
+        self, fixturedef: Any, request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
-        Fixtures.active, self.check_file = self, request.node.path
-        with trial.new_trial() as self.trials[fixturedef.argname]:
+        with evidence.collecting() as self.evidence[fixturedef.argname]:
             return (yield)
 
+    @pytest.fixture(scope="module")
+    def student(self, request: pytest.FixtureRequest) -> Student:
+        return Student(self.process_for(request.path))
 
-# These take no `request`: pytest builds one afresh for each check, at more than most checks cost.
+    @pytest.fixture(scope="module")
+    def data(self, request: pytest.FixtureRequest) -> Path:
+        return self.side_of(request.path) / "data"
+
+    @pytest.fixture(scope="module")
+    def answers(self, request: pytest.FixtureRequest) -> object:
+        side = self.side_of(request.path)
+        if side == self.course.assignment and not self.compute_public_answers:
+            return StoredAnswers(self.course)
+        (self.folder / side.name).mkdir(exist_ok=True)
+        return ComputedAnswers(self.course, side / "data", self.folder / side.name)
+
+    @pytest.fixture(scope="session")
+    def reference(self) -> Reference:
+        return Reference(self.course)
+
+    @pytest.fixture(scope="session")
+    def plot(self) -> Callable[..., None]:
+        return evidence.plot
 
 
-@pytest.fixture(scope="module")
-def student() -> Student:
-    return Student(Fixtures.active.link_for(Fixtures.active.check_file))
+def _none() -> Patches:
+    return NO_PATCHES
 
 
-@pytest.fixture(scope="module")
-def data() -> Path:
-    course = Fixtures.active.course
-    return (course.solutions if Fixtures.active.is_hidden() else course.assignment) / "data"
+def _patches_from_now() -> Callable[[], Patches]:
+    """What `monkeypatch` does to this process, student code would see if it ran here."""
+    variables, folder, real_input = dict(os.environ), Path.cwd(), input
 
+    def patches() -> Patches:
+        changed = dict(os.environ.items() - variables.items())
+        changed.pop("PYTEST_CURRENT_TEST", None)
+        moved = None if Path.cwd() == folder else str(Path.cwd())
+        return changed, moved, None if builtins.input is real_input else builtins.input
 
-@pytest.fixture(scope="module")
-def answers() -> object:
-    plugin = Fixtures.active
-    return plugin.hidden_answers if plugin.is_hidden() else plugin.public_answers
-
-
-@pytest.fixture(scope="session")
-def reference() -> Reference:
-    return Reference(Fixtures.active.course)
-
-
-@pytest.fixture(scope="session")
-def plot() -> Callable[..., None]:
-    return trial.plot
+    return patches

@@ -3,15 +3,18 @@
 Hidden checks run against the reference, and public ones against `assignment/src`.
 """
 
+import tempfile
+from functools import cached_property
 from pathlib import Path
 
 import pytest
 
+from grader.checks.evidence import current
 from grader.checks.fixtures import Fixtures
-from grader.checks.proxy import Link
-from grader.checks.sources import opening_for
 from grader.model.course import Course, load_course, read_sources
-from grader.model.records import Submission
+from grader.sandbox.host.process import StudentProcess
+from grader.sandbox.host.program import make_program
+from grader.sandbox.host.zygotes import Zygotes
 
 __all__ = ["pytest_addoption", "pytest_collect_file"]
 
@@ -28,37 +31,58 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> None:
         if config.getoption("tbstyle", None) == "auto":
             config.option.tbstyle = "short"  # The message matters, and not the proxy's source.
         config.option.importmode = "importlib"  # The two checks folders share file names.
-        course = load_course(file_path.parent)
-        links = _Links(course, config)
-        config.pluginmanager.register(links)
-        config.pluginmanager.register(Fixtures(course, links), "grader")
+        course, folder = load_course(file_path.parent), tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        processes = _Processes(course, config)
+        config.pluginmanager.register(processes)
+        config.pluginmanager.register(Fixtures(course, processes.of, Path(folder.name)), "grader")
 
 
-class _Links:
+class _Processes:
+    """One for each file of checks, as in grading."""
+
     def __init__(self, course: Course, config: pytest.Config) -> None:
-        self.course = course
-        self.config = config
-        self.link: Link | None = None
+        self.course, self.config = course, config
+        self.named: Path | None = config.getoption("submission", None)
+        self.last: tuple[Path, StudentProcess] | None = None
 
-    def pytest_runtest_setup(self) -> None:
-        if self.link:
-            self.link.reseed = True
+    @cached_property
+    def zygotes(self) -> Zygotes:
+        zygotes = Zygotes(self.course, "sandbox" if self.named else "process")
+        self.config.add_cleanup(zygotes.close)
+        return zygotes
 
-    def __call__(self, check_file: Path) -> Link:
+    def of(self, check_file: Path) -> StudentProcess:
+        if self.last and self.last[0] == check_file:
+            return self.last[1]
+        if self.last:
+            self.last[1].end()
+        course = self.course
+        files = course.stubs() | self._work(check_file)
+        zygote = self.zygotes.all[self.zygotes.ready_for(files)]
+        program = make_program(files, course.packages, course.stubs())
+        process = StudentProcess(zygote, program, check_file.parents[1] / "data", current)
+        self.last = check_file, process
+        return process
+
+    def _work(self, check_file: Path) -> dict[str, bytes]:
         from grader.submissions import read_submission
 
-        course, named = self.course, self.config.getoption("submission", None)
-        if self.link is None:
-            self.link = Link(course, "sandbox" if named else "process")
-            self.config.add_cleanup(self.link.runner.close)
-        if named:
-            work = read_submission(named.stem, named, course)
-        elif check_file.is_relative_to(course.solutions):
-            work = Submission(student="reference", files=course.reference())
-        else:
-            work = Submission(student="you", files=read_sources(course.assignment / "src"))
-        if work.unreadable:
-            pytest.exit(work.unreadable, returncode=2)
-        problem = course.problems[check_file.stem.removeprefix("test_")]
-        self.link.begin(opening_for(work, problem, course.stubs(), course.packages))
-        return self.link
+        if self.named:
+            work = read_submission(self.named.stem, self.named, self.course)
+            if work.unreadable:
+                pytest.exit(work.unreadable, returncode=2)
+            return work.code
+        is_hidden = check_file.is_relative_to(self.course.solutions)
+        return (
+            self.course.reference() if is_hidden else read_sources(self.course.assignment / "src")
+        )
+
+    @pytest.fixture(scope="session", autouse=True)
+    def _share_temporary_files(self, tmp_path_factory: pytest.TempPathFactory) -> None:
+        StudentProcess.temporary = tmp_path_factory.getbasetemp()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_call(self) -> None:
+        if self.last and (used := self.last[1].used_forbidden):
+            pytest.fail(f"The code uses what is forbidden: {used}.", pytrace=False)

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grader.checks.evidence import advise, fail
-from grader.checks.proxy import StudentError, parameters
-from grader.checks.recording import Call, record
+from grader.checks.recording import Call, parameters, record
+from grader.sandbox.host.errors import StudentError
 
 CELL = re.compile(r"(?<![\w.])[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|(?:nan|inf)\b)")
 MAX_TABLE = 1_000_000  # Bytes.

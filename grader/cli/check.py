@@ -32,7 +32,7 @@ def run(
 ) -> None:
     """Try your work on the public checks. Exits 0 only if all that ran passed."""
     gc.set_threshold(200_000)  # Start-up is mostly imports, which leave nothing to collect.
-    from grader.checks.engine import Engine
+    from grader.grading.engine import engine_for_own_code
     from grader.student import check
     from grader.student.work import find_course, split_arguments
 
@@ -40,7 +40,7 @@ def run(
         raise GraderError("Use --watch or --debug, not both.")
     found = find_course(course, arguments or [])
     work, problems = split_arguments(arguments or [], found)
-    with Engine(found, isolation="inline" if debug else "process", debug=debug) as engine:
+    with engine_for_own_code(found, debug=debug) as engine:
         action = check.watch if watch else check.check
         success = action(engine, found, work, problems, REPORT if html else None)
     gc.freeze()  # Spares the collection at exit.

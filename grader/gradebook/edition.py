@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from grader.keys import Keys
+from grader.grading.keys import Keys
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
 

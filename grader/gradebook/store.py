@@ -140,7 +140,7 @@ def _shown(result: Result) -> Result:
     """Without what changes at every edit of a check, even where its verdict does not."""
 
     def plain(checks: tuple[CheckResult, ...]) -> tuple[CheckResult, ...]:
-        return tuple(structs.replace(check, key="", margin=None) for check in checks)
+        return tuple(structs.replace(check, margin=None) for check in checks)
 
     problems = {
         name: structs.replace(one, checks=plain(one.checks), public=plain(one.public), key="")

@@ -13,7 +13,6 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Collection
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -80,12 +79,10 @@ class ClusterPool(Pool):
     def backlog(self) -> int:
         return min(2 * sum(self.fit.values()) + 1, MAX_BACKLOG)
 
-    def submit(
-        self, submission: Submission, previous: Result | None, only: Collection[str] | None
-    ) -> Future[Result]:
+    def submit(self, submission: Submission, previous: Result | None) -> Future[Result]:
         def grade() -> Result:
             try:
-                result: Result = self._ask("grade", submission, previous, only)
+                result: Result = self._ask("grade", submission, previous)
                 return result
             except distributed.KilledWorker:
                 reason = "Each worker that took it died. Run `grader grade` again."

@@ -2,7 +2,7 @@
 
 import os
 import queue
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from grader.grading.keys import Keys
 from grader.grading.worker import DEAD, Worker
-from grader.keys import Keys
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Outline, Result, Submission
@@ -63,9 +63,7 @@ class Pool(AbstractContextManager["Pool"]):
                 stored.write_bytes(msgspec.json.encode(outline))
         return outline
 
-    def grade(
-        self, work: Iterable[Job], only: Collection[str] | None = None
-    ) -> Iterator[tuple[Submission, Result]]:
+    def grade(self, work: Iterable[Job]) -> Iterator[tuple[Submission, Result]]:
         """In the order that they finish. A result that still holds is handed straight back."""
         running: dict[Future[Result], Submission] = {}
 
@@ -74,10 +72,10 @@ class Pool(AbstractContextManager["Pool"]):
                 yield running.pop(future), future.result()
 
         for submission, previous in work:
-            if previous and only is None and previous.key == self.keys.submission(submission):
+            if previous and previous.key == self.keys.submission(submission):
                 yield submission, previous
                 continue
-            running[self.submit(submission, previous, only)] = submission
+            running[self.submit(submission, previous)] = submission
             if len(running) >= self.backlog():
                 yield from finished()
         while running:
@@ -87,30 +85,25 @@ class Pool(AbstractContextManager["Pool"]):
         """Enough that no worker waits, and no more: memory must not grow with the class."""
         return 2 * len(self.workers) + 1
 
-    def submit(
-        self, submission: Submission, previous: Result | None, only: Collection[str] | None
-    ) -> Future[Result]:
+    def submit(self, submission: Submission, previous: Result | None) -> Future[Result]:
         def on_idle_worker() -> Result:
             worker = self.idle.get()
             try:
-                return worker.grade(submission, previous, only)
+                return worker.grade(submission, previous)
             finally:
                 self.idle.put(worker)
 
         return self.threads.submit(on_idle_worker)
 
-    def map(
-        self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], fresh: bool = False
-    ) -> Iterator[T]:
-        """`function(engine, *job)` for each job, in order. `fresh` gives each a new process."""
+    def map(self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """`function(engine, *job)` for each job, in order."""
 
         def on_idle_worker(job: tuple[Any, ...]) -> Any:
             worker = self.idle.get()
             try:
-                if fresh:
-                    worker.stop()
                 return worker.call(function, *job)
             except DEAD:
+                worker.stop()
                 raise GraderError("A worker died while it was running the checks.") from None
             finally:
                 self.idle.put(worker)

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -31,7 +31,7 @@ class Worker:
         self.settings = course, isolation, cache
         self.process: subprocess.Popen[bytes] | None = None
         self.closed = False
-        self._outline: Outline | None = None
+        self.ready = False  # It has proved its sandbox.
 
     def start(self) -> "subprocess.Popen[bytes]":
         if self.closed:
@@ -41,30 +41,21 @@ class Worker:
                 python_command(__name__, "main()"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | ONE_THREAD,
+                env=os.environ | ONE_THREAD | {"MPLBACKEND": "agg", "PYTHONHASHSEED": "0"},
                 start_new_session=True,  # Ctrl-C is for the main process to handle.
             )
-            self._outline = None
+            self.ready = False
             _send(self.process.stdin, self.settings)
         return self.process
 
     def outline(self) -> Outline:
-        """Waits until it has loaded the checks and proved its sandbox."""
-        process = self.start()
-        if self._outline is None:
-            answer = _receive(process.stdout)
-            if isinstance(answer, GraderError):
-                self.stop()
-                raise answer
-            self._outline = answer
-        return self._outline
+        outline: Outline = self.call(_outline)
+        return outline
 
-    def grade(
-        self, submission: Submission, previous: Result | None, only: Collection[str] | None
-    ) -> Result:
+    def grade(self, submission: Submission, previous: Result | None) -> Result:
         for _ in range(2):
             try:
-                result: Result = self.call(grade, submission, previous, only)
+                result: Result = self.call(_grade, submission, previous)
                 return result
             except DEAD:
                 self.stop()
@@ -73,10 +64,17 @@ class Worker:
 
     def call(self, function: Callable[..., Any], *arguments: object) -> Any:
         """Runs `function(engine, *arguments)` there."""
-        self.outline()
         process = self.start()
+        if not self.ready:
+            self.ready = self._answer(process)
         _send(process.stdin, (function, arguments))
-        return _receive(process.stdout)
+        return self._answer(process)
+
+    def _answer(self, process: "subprocess.Popen[bytes]") -> Any:
+        if isinstance(answer := _receive(process.stdout), GraderError):
+            self.stop()
+            raise answer
+        return answer
 
     def close(self) -> None:
         self.closed = True
@@ -94,7 +92,11 @@ class Worker:
                 process.wait()
 
 
-def grade(engine: Any, *job: object) -> Any:
+def _outline(engine: Any) -> Any:
+    return engine.outline()
+
+
+def _grade(engine: Any, *job: object) -> Any:
     return engine.grade(*job)
 
 
@@ -121,7 +123,7 @@ def main() -> None:
 
 
 def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
-    from grader.checks.engine import Engine
+    from grader.grading.engine import Engine
 
     course, isolation, cache = _receive(incoming)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -140,7 +142,11 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
         threading.Thread(target=listen, daemon=True).start()
         gc.freeze()
         gc.set_threshold(20_000)
-        _send(outgoing, engine.outline())
+        _send(outgoing, True)
         while True:
             function, arguments = jobs.get()
-            _send(outgoing, function(engine, *arguments))
+            try:
+                answer = function(engine, *arguments)
+            except GraderError as error:  # A fault of the course's, which ends the whole run.
+                answer = GraderError(str(error))
+            _send(outgoing, answer)

@@ -72,7 +72,7 @@ def write_autograder(course: Course, target: Path) -> float:
 
 def autograde() -> None:
     """Grades the one submission of a run on Gradescope, from the folder that the run starts in."""
-    from grader.checks.engine import Engine
+    from grader.grading.engine import Engine
     from grader.grading.pool import Pool
 
     course = load_course(Path("source/course"))
@@ -87,7 +87,7 @@ def autograde() -> None:
         failure = "" if result.status == "graded" else result.reason or UNFINISHED
         # Grading runs them only where points were lost, which would give the hidden verdict away.
         with Engine(course, isolation="sandbox") as engine:
-            tests = _public_tests(course, engine.check(submission))
+            tests = _public_tests(course, engine.problems(submission.code, course.coding))
         report |= {"output": UNFINISHED} if failure else _scored(course, submission, result, tests)
     write_whole(Path("results/results.json"), json.encode(report))
     if failure:

@@ -53,13 +53,14 @@ class Problem(Table, frozen=True, kw_only=True):
     title: str
     file: Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py)?$")] = ""  # Empty if all is written.
     names: tuple[str, ...] = ()  # Its top-level names in a shared file. Empty: the whole file.
-    data: tuple[str, ...] = ("*",)  # The data files that its checks read, as patterns.
+    forbid: tuple[str, ...] = ()  # What the student's own code may not use, or "loops".
+    data: tuple[str, ...] = ("*",)  # Has no effect. The first course format had it.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
     written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.
 
     @property
     def module(self) -> str:
-        return self.file.removesuffix(".py")
+        return self.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 class Settings(Table, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""Faults that are not the student's. Theirs is `grader.checks.proxy.StudentError`."""
+"""Faults that are not the student's. Theirs is `grader.checks.StudentError`."""
 
 
 class GraderError(Exception):

@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from grader.model.errors import GraderError
 
 
+@cache
 def provider(package: str) -> Distribution | None:
     """None for one that pip did not install, such as the standard library's."""
     if importlib.util.find_spec(package) is None:
@@ -44,6 +45,14 @@ def with_requirements(packages: tuple[str, ...]) -> dict[str, Distribution]:
             if not needed.marker or needed.marker.evaluate({"extra": ""}):
                 waiting += list(distributions(name=needed.name))[:1]
     return known
+
+
+@cache
+def import_names(packages: tuple[str, ...]) -> frozenset[str]:
+    """What student code may import: `pylab` and `mpl_toolkits` come with matplotlib."""
+    found = filter(None, map(provider, ("numpy", *packages)))
+    names = {entry.stem for one in found for entry in top_level_entries(one)}
+    return frozenset({*packages, *names})
 
 
 def versions(packages: tuple[str, ...]) -> list[str]:

@@ -119,6 +119,7 @@ Fault = Literal[
     "exit",
     "crash",
     "blocked",  # The sandbox refused.
+    "forbidden",  # It used what the problem forbids.
 ]
 
 
@@ -141,7 +142,6 @@ class CheckResult(Record, frozen=True, kw_only=True):
     figures: tuple[Plot, ...] = ()  # What the code drew.
     symptom: str = ""  # Staff. Equal for two students who failed in the same way.
     margin: float | None = None  # Staff. The largest error, in tolerances: above 1 fails.
-    key: str = ""  # A hash of all that the outcome depends on.
 
 
 class NamedMistake(Record, frozen=True, kw_only=True):

@@ -23,7 +23,10 @@ WHEEL = b"Wheel-Version: 1.0\nGenerator: grader\nRoot-Is-Purelib: true\nTag: py3
 def install_files(course: Course) -> dict[str, bytes]:
     """The wheel and `requirements.txt`, by name. Run `pip install -r` in their folder."""
     name, wheel = make_wheel()
-    lines = [f"./{name}", *_numpy_pins(), *_other_packages(course)]
+    python = (
+        f"# Work is graded on Python 3.{sys.version_info.minor}. `grader check` reads this line."
+    )
+    lines = [f"./{name}", python, *_numpy_pins(), *_other_packages(course)]
     return {name: wheel, "requirements.txt": "".join(f"{line}\n" for line in lines).encode()}
 
 

@@ -1,25 +1,25 @@
 """Runs student code where it can see no answer and touch nothing.
 
-    worker (trusted: pytest, expected values)
-      |-- control socket --> zygote   freshly exec'd; holds NumPy, and never a secret
+    host (trusted: pytest, expected values)
+      |-- control socket --> zygote   freshly started; holds the packages, and never a secret
       |                        | fork, then Landlock, seccomp and rlimits
-      `-- data socket -----> child    student code: everything it sends is suspect
+      `-- data socket -----> child    one problem of one student: everything it sends is suspect
 
-`launch` is the worker's side and `server` the child's. Only `wire` data passes between them.
+`host/` is the checks' side and `child/` the student's. The modules beside them serve both.
 """
 
 from typing import Literal
 
-# "process" is an ordinary child, on any system. "inline" is this process, for debuggers.
-Isolation = Literal["sandbox", "process", "inline"]
+# "process" is a child that the kernel does not confine. It works on any system.
+Isolation = Literal["sandbox", "process"]
 
 
-def available() -> bool:
+def available(landlock: bool = False) -> bool:
     """Whether this system has the means to confine a process. The canary proves that it does."""
     import sys
 
     if sys.platform != "linux":
         return False
-    from grader.sandbox.confine import missing_means
+    from grader.sandbox.kernel import landlock_abi, missing_means
 
-    return not missing_means()
+    return not missing_means() and (not landlock or landlock_abi() > 0)

@@ -1,4 +1,6 @@
-"""What the two sides say to each other. A frame holds `(header, value)`."""
+"""What the two sides say to each other. A message is one of these headers, and some values."""
+
+import struct
 
 from msgspec import Struct
 
@@ -8,6 +10,26 @@ MAX_OUTPUT = 128_000  # Bytes of one call's printing that are kept: its start an
 MAX_FIGURES = 12
 MAX_SERIES = 8
 MAX_POINTS = 200
+MAX_WARNINGS = 10
+PASSED = "passed-files"  # In the scratch folder: the temporary files that checks have passed.
+
+NUMBER = struct.Struct("i")  # What a zygote answers: a process id, megabytes or an exit status.
+
+Place = tuple[str, int]  # A file of the student's, and a line in it.
+
+
+class Rules(Struct, frozen=True):
+    """What a zygote, or a child that has none, is started with."""
+
+    scratch: str
+    given: str  # A folder that student code may read: the data files that checks have passed.
+    readable: list[str]  # Files and trees.
+    listable: list[str]  # The folders that imports search.
+    importable: frozenset[str]  # The course's packages, and all that they need.
+    preloaded: tuple[str, ...]
+    memory: int
+    file_size: int
+    confined: bool
 
 
 class Failure(Struct, frozen=True):
@@ -15,27 +37,47 @@ class Failure(Struct, frozen=True):
     text: str = ""
     bases: list[str] = []  # The built-in classes of the exception, nearest first.
     subject: str = ""  # The package or name that was not there.
-    frames: list[tuple[str, int]] = []  # Files and lines of student code, outermost first.
-    importing: bool = False  # It happened at a module's top level.
-    plotting: bool = False  # Our stand-in for matplotlib may be the cause.
+    frames: list[Place] = []  # Outermost first.
     disk_full: bool = False
+
+
+class Step(Struct, frozen=True, array_like=True):
+    """One top-level statement of a file."""
+
+    line: int
+    code: bytes  # Marshalled.
+    names: list[str]  # Those that it binds.
+    risky: bool  # It calls or loops, so it may never end.
+
+
+class Module(Struct, frozen=True):
+    file: str
+    steps: list[Step] = []
+    syntax_error: tuple[str, int, int, str] | None = None  # Message, line, column and text.
+
+
+class Program(Struct, frozen=True):
+    """The code that one problem's checks may reach."""
+
+    files: dict[str, bytes]
+    modules: dict[str, Module]
+    allowed: frozenset[str]  # What it may import, besides itself and the standard library.
+    lent: "Program | None" = None  # For follow-through: part of the reference.
+    borrowed: dict[str, tuple[str, ...]] = {}  # Module: the names to take from `lent`.
+
+
+class Request(Struct, frozen=True, array_like=True):
+    operation: str
+    reseed: bool = False
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
     failure: Failure | None = None
-    callback: int | None = None  # Not the answer yet: student code calls this function of ours.
+    callback: bool = False  # Not the answer yet: student code calls a function of the check's.
+    running: Place | None = None  # Not the answer yet: this top-level statement starts.
     output: str = ""
+    errors: str = ""  # What it printed to stderr.
+    warnings: list[tuple[str, str]] = []
     figures: list[Plot] = []
-    survived: list[Failure] = []  # Top-level failures that the loader got past.
-
-
-class Opening(Struct, frozen=True):
-    """The code that one problem's checks may reach."""
-
-    files: dict[str, bytes]
-    packages: tuple[str, ...]
-    notebook: bool = False
-    real_plots: bool = False
-    reference: dict[str, bytes] = {}  # For follow-through, with the next two.
-    borrowed: dict[str, tuple[str, ...]] = {}  # Module: the names to take from the reference.
-    replaced: tuple[str, ...] = ()  # Modules of the student's that cannot even be imported.
+    survived: list[Failure] = []  # Top-level failures that the import went on after.
+    forbidden: list[tuple[str, Place]] = []  # What it used and should not have, and where.

@@ -5,17 +5,34 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-# BLAS threads only slow small arrays down, and change their last digits.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# More threads only slow small arrays down, and change their last digits.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC"), "1"
+) | {"XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false", "JAX_PLATFORMS": "cpu"}
 ENVIRONMENT = ONE_THREAD | {
+    "JOBLIB_MULTIPROCESSING": "0",  # `n_jobs` then needs no process.
     "LC_ALL": "C.UTF-8",
-    "MALLOC_ARENA_MAX": "1",  # Or each thread reserves 64 MB of the limit.
+    "LOGNAME": "student",
+    "MALLOC_ARENA_MAX": "1",  # Or each thread reserves 64 MB.
     "MPLBACKEND": "agg",
     "PYTHONBREAKPOINT": "0",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
 }
+# What a Python or its BLAS may need in order to start. Nothing else is inherited.
+PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONHOME")
+PASSED_ON_WINDOWS = ("PATH", "SYSTEMROOT", "USERPROFILE", "WINDIR")
+
+
+def can_fork() -> bool:
+    """macOS has the call, but its numerical libraries do not survive it."""
+    return sys.platform == "linux" and hasattr(os, "fork")
+
+
+def clean_environment() -> dict[str, str]:
+    names = PASSED_ON + PASSED_ON_WINDOWS * (sys.platform == "win32")
+    return ENVIRONMENT | {name: os.environ[name] for name in names if name in os.environ}
 
 
 def python_command(module: str, call: str) -> list[str]:

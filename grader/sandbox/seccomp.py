@@ -18,7 +18,8 @@ ALLOWED = """
 """
 CLONE_THREAD = 0x10000
 CLONE_NAMESPACES = 0x7E020000
-MAP_SHARED = 0x1  # Such memory can outlive its mapping, and so escape RLIMIT_AS.
+MAP_SHARED = 0x1  # Such memory can outlive its mapping, and so escape the limit.
+MAP_ANONYMOUS, PROT_WRITE = 0x20, 0x2
 MAP_PINNED = 0x2000 | 0x40000 | 0x100  # MAP_LOCKED, MAP_HUGETLB and MAP_GROWSDOWN.
 
 
@@ -46,6 +47,7 @@ def compile_filter() -> bytes:
         for mode in (os.O_WRONLY, os.O_RDWR):
             allow(name, bits(flags, os.O_ACCMODE, mode))
     allow("mmap", bits(3, MAP_SHARED | MAP_PINNED, 0))
+    allow("mmap", bits(3, MAP_ANONYMOUS | MAP_PINNED, 0), bits(2, PROT_WRITE, 0))  # To read a file.
     allow("clone", bits(0, CLONE_THREAD | CLONE_NAMESPACES, CLONE_THREAD))
     allow("prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
     for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC):

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from grader.checks.engine import Engine
+from grader.grading.engine import Engine
+from grader.grading.syntax import line_too_new
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.records import Submission
 from grader.student.display import UNANSWERED, passed, say, show_notes, show_results
 from grader.student.work import read_work, unanswered
 
@@ -18,21 +20,28 @@ def check(
     engine: Engine, course: Course, work: Path | None, problems: list[str], html: Path | None
 ) -> bool:
     """Shows how the problems fare, and says whether all passed."""
-    submission = read_work(work, course)
+    try:
+        submission = read_work(work, course)
+        _refuse_newer_syntax(submission, course)
+    except GraderError:
+        if html:  # Or it would go on showing an earlier pass.
+            html.unlink(missing_ok=True)
+        raise
     if submission.notebook:
         say(f"Read from {submission.notebook}.")
     show_notes(submission)
     _warn_of_another_numpy(course)
     coding = [name for name in problems if name in course.coding]
-    results = engine.check(submission, coding) if coding else {}
+    results = engine.problems(submission.code, coding)
     show_results(course, results)
     missing = [name for name in unanswered(submission, course) if name in problems]
     if missing:
         say(f"{UNANSWERED}: {', '.join(missing)}.", "yellow")
-    good = sum(map(passed, results.values()))
-    if len(results) > 1:
-        colour = "green" if good == len(results) else "red"
-        say(f"{good} of {len(results)} problems pass the public checks.", colour)
+    checked = [result for result in results.values() if result.public or not result.attempted]
+    good = sum(map(passed, checked))
+    if len(checked) > 1:
+        colour = "green" if good == len(checked) else "red"
+        say(f"{good} of {len(checked)} problems pass the public checks.", colour)
     elif not results and not missing:
         say("Your written answer was found. A person marks it.", "green")
     if html:
@@ -40,12 +49,27 @@ def check(
 
         html.write_text(check_page(course, results), encoding="utf-8")
         say(f"Report: {html.resolve().as_uri()}")
-    return good == len(results) if results else not missing
+    return 0 < good == len(checked) if results else not missing
+
+
+def _requirements(course: Course) -> bytes:
+    path = course.root / "requirements.txt"
+    return path.read_bytes() if path.is_file() else b""
+
+
+def _refuse_newer_syntax(submission: Submission, course: Course) -> None:
+    if found := re.search(rb"Work is graded on Python 3\.(\d+)", _requirements(course)):
+        minor = int(found[1])
+        for name, source in submission.code.items():
+            if name.endswith(".py") and (line := line_too_new(source.decode(), (3, minor))):
+                raise GraderError(
+                    f"{name}:{line}: your Python can read this line, but your work is graded on "
+                    f"Python 3.{minor}, which cannot. Write it in the older way."
+                )
 
 
 def _warn_of_another_numpy(course: Course) -> None:
-    pins = course.root / "requirements.txt"
-    pin = re.search(rb"numpy==(\d+\.\d+)\.\*", pins.read_bytes() if pins.is_file() else b"")
+    pin = re.search(rb"numpy==(\d+\.\d+)\.\*", _requirements(course))
     if pin and not np.__version__.startswith(f"{pin[1].decode()}."):
         say(
             f"You have NumPy {np.__version__}, and grading uses {pin[1].decode()}, which may "

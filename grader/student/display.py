@@ -23,7 +23,7 @@ def say(text: str = "", colour: str | None = None, depth: int = 0, label: str = 
 
 
 def passed(result: ProblemResult) -> bool:
-    return result.attempted and all(check.outcome == "passed" for check in result.public)
+    return bool(result.public) and all(check.outcome == "passed" for check in result.public)
 
 
 def show_notes(submission: Submission) -> None:
@@ -37,6 +37,9 @@ def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
         heading = f" {name:{width}}  {course.problems[name].title}"
         if not result.attempted:
             say(f"{heading}: not attempted", "yellow", label="todo")
+            continue
+        if not result.public:
+            say(f"{heading}: it has no public checks", "yellow", label="note")
             continue
         failed = [check for check in result.public if check.outcome != "passed"]
         count = f" ({len(result.public) - len(failed)}/{len(result.public)})"

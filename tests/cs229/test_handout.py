@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from grader.authoring.build import generate
-from grader.checks.engine import Engine
+from grader.grading.engine import Engine
 from grader.grading.pool import Pool
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
-from grader.model.records import Submission
 from grader.model.text import read_toml
 from grader.reports import render_markdown
-from grader.sandbox import wire
+from grader.sandbox.values import from_json
 
 DERIVATIONS = ("p01a", "p01c", "p01d", "p02a", "p03a", "p03c", "p04a", "p04c", "p05a")
 
@@ -25,10 +24,9 @@ def pool(cs229):
 
 
 def graded(pool, files, problems):
-    work = [(Submission(student="sample", files=files), None)]
-    [(_, result)] = pool.grade(work, only=problems)
-    assert result.status == "graded", result.reason
-    return {name: result.problems[name] for name in problems}
+    [results] = pool.map(Engine.problems, [(files, problems)])
+    assert "error" not in {check.outcome for one in results.values() for check in one.checks}
+    return results
 
 
 def assert_close(stored, fresh):
@@ -46,7 +44,7 @@ def test_the_committed_files_are_what_a_build_makes(cs229):
     generated = generate(cs229)
     answers = (cs229.assignment / "checks/answers.json").read_bytes()
     stored, fresh = (
-        {name: wire.from_json(tree) for name, tree in json.loads(raw).items()}
+        {name: from_json(tree) for name, tree in json.loads(raw).items()}
         for raw in (answers, generated.pop("checks/answers.json"))
     )
     assert_close(stored, fresh)
@@ -87,7 +85,7 @@ def test_every_right_style_of_derivation_passes_every_check(cs229, pool):
     with Engine(cs229) as engine:
         for files in styles:
             assert {p.score for p in graded(pool, files, DERIVATIONS).values()} == {2}
-            public = engine.check(Submission(student="sample", files=files), DERIVATIONS)
+            public = engine.problems(files, DERIVATIONS)
             assert {c.outcome for p in public.values() for c in p.public} == {"passed"}
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from grader.grading.engine import Engine
 from grader.grading.pool import Pool
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
-from grader.model.records import Submission
-from grader.sandbox import wire
+from grader.sandbox.values import from_json
 
 POINTS = {"p01b": 11, "p01e": 10, "p02": 14, "p03d": 9, "p05b": 9, "p05c": 7}
 SIGMOID = "return 1 / (1 + np.exp(-logits))"
@@ -33,11 +33,11 @@ def grade(cs229):
             files = course.reference() | (files or {})
             for name, changes in (earlier | {problem: patch}).items():
                 files = apply_patch(files, course.problems[name].file, changes, "under test")
-            work = [(Submission(student="sample", files=files), None)]
-            [(_, result)] = pool.grade(work, only=[*course.problems[problem].builds_on, problem])
-            assert result.status == "graded", result.reason
-            assert "error" not in [check.outcome for check in result.problems[problem].public]
-            return result.problems[problem]
+            names = [*course.problems[problem].builds_on, problem]
+            [results] = pool.map(Engine.problems, [(files, names)])
+            result = results[problem]
+            assert [c.detail for c in result.checks + result.public if c.outcome == "error"] == []
+            return result
 
         yield graded
 
@@ -416,7 +416,7 @@ def test_typed_in_public_answers_earn_nothing(grade, cs229):
     stored = json.loads((cs229.assignment / "checks" / "answers.json").read_bytes())
 
     def typed(name, key):
-        return f"np.array({np.asarray(wire.from_json(stored[name])[key]).tolist()})"
+        return f"np.array({np.asarray(from_json(stored[name])[key]).tolist()})"
 
     save = "result = {}; np.savetxt(pred_path, result); return".format
     patches = {

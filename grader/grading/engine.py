@@ -1,0 +1,141 @@
+"""One process's means of grading: the public checks for a student, or all of them for staff."""
+
+import platform
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from grader.grading.keys import Keys
+from grader.grading.syntax import looks_newer
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
+from grader.model.records import CheckOutline, Outline, ProblemResult, Result, Submission
+from grader.sandbox import Isolation, available
+from grader.sandbox.host.canary import prove_sandbox
+from grader.sandbox.host.zygotes import NoSandboxError, Zygotes
+from grader.sandbox.python import can_fork
+
+
+class Engine(ExitStack):
+    def __init__(
+        self,
+        course: Course,
+        isolation: Isolation = "process",
+        hidden: bool = False,
+        debug: bool = False,
+        cache: Path | None = None,
+    ) -> None:
+        super().__init__()
+        self.course = course
+        try:
+            zygotes = Zygotes(course, isolation)
+            self.callback(zygotes.close)
+            from grader.grading.baseline import Baseline  # pytest loads while the zygote does.
+            from grader.grading.runner import Runner
+
+            self.runner = self.enter_context(Runner(course, zygotes, debug))
+            self.baseline = (
+                Baseline(self.runner, Keys(course, isolation), cache) if hidden else None
+            )
+            if isolation == "sandbox":
+                prove_sandbox(zygotes.all[0], course)
+        except BaseException:
+            self.close()
+            raise
+
+    def outline(self) -> Outline:
+        """It loads every file of checks, so a mistake in one is found before anyone is graded."""
+        assert self.baseline
+        outline = {}
+        for name in self.course.coding:
+            self.runner.checks(name, hidden=False)
+            checks = self.baseline.reference_run(name).checks
+            outline[name] = tuple(
+                CheckOutline(id=c.id, title=c.title, points=c.max) for c in checks
+            )
+        return outline
+
+    def grade(self, submission: Submission, previous: Result | None = None) -> Result:
+        """A problem's earlier result is kept if its key still holds."""
+        assert self.baseline
+        keys = self.baseline.keys
+        result = Result(
+            student=submission.student, status="graded", key=keys.submission(submission)
+        )
+        if submission.unreadable:
+            return replace(result, status="needs-attention", reason=submission.unreadable)
+        work = fingerprint(sorted(submission.code.items()))
+        wanted = {name: fingerprint(key, work) for name, key in keys.problems.items()}
+        known = previous.problems if previous else {}
+        kept = {
+            name: known[name]
+            for name in wanted
+            if name in known and known[name].key == wanted[name]
+        }
+        problems = self.problems(submission.code, self.course.coding, kept)
+        for name, problem in problems.items():
+            whole = all(check.outcome != "error" for check in problem.checks)
+            whole = whole and all(
+                problems[base].key for base in self.course.problems[name].builds_on
+            )
+            problems[name] = replace(problem, key=wanted[name] if whole else "")
+        result = replace(result, problems=problems)
+        for check in (check for problem in problems.values() for check in problem.checks):
+            if check.outcome == "error":
+                reason = f"The check {check.id} is broken: {check.detail}"
+                return replace(result, status="needs-attention", reason=reason, key="")
+            if check.fault == "syntax" and looks_newer(check.code):
+                reason = (
+                    f"Line {check.line} of {check.file} may be right in a newer Python than "
+                    f"{platform.python_version()}, which cannot read it: {check.code}"
+                )
+                result = replace(result, status="needs-attention", reason=reason)
+        return result
+
+    def problems(
+        self,
+        files: dict[str, bytes],
+        names: Iterable[str],
+        kept: dict[str, ProblemResult] | None = None,
+    ) -> dict[str, ProblemResult]:
+        from grader.grading.problem import grade_problem
+        from grader.grading.runner import Code
+
+        code, results = Code(self.runner.stubs | files), dict[str, ProblemResult]()
+        for name in names:
+            known = (kept or {}).get(name)
+            results[name] = known or grade_problem(self.runner, self.baseline, name, code, results)
+        return results
+
+    def public_answers(self) -> bytes:
+        """The values that public checks need. It raises unless the reference passes every check."""
+        from grader.checks.answers import as_json
+        from grader.grading.runner import Code
+
+        assert self.baseline
+        reference = Code(self.runner.stubs | self.baseline.reference)
+        for name in self.course.coding:
+            checks = self.runner.checks(name, hidden=False)
+            run = self.runner.run(name, False, checks, reference, compute_public_answers=True)
+            for check, verdict in zip(checks, run.verdicts, strict=True):
+                if not verdict.passed and not verdict.skipped:
+                    raise GraderError(
+                        f"{check.place}: the reference fails this public check. {verdict.account}"
+                    )
+            hidden = self.baseline.reference_run(name)
+            for check in (check for check in hidden.checks if check.id in hidden.broken):
+                raise GraderError(
+                    f"{check.place}: the reference fails this check. {hidden.broken[check.id]}"
+                )
+        return as_json(self.runner.folder / self.course.assignment.name)
+
+
+def engine_for_own_code(course: Course, hidden: bool = False, debug: bool = False) -> Engine:
+    """In the real sandbox where that is quick to start, and else in an ordinary process."""
+    if not debug and can_fork() and available(landlock=True):
+        with suppress(NoSandboxError):
+            return Engine(course, "sandbox", hidden)
+    return Engine(course, "process", hidden, debug)

@@ -1,0 +1,86 @@
+"""One mistake is paid for once: a problem is tried again on the reference of those it builds on."""
+
+import ast
+
+from msgspec.structs import replace
+
+from grader.grading.verdict import Verdict, score_of
+from grader.model.course import Course
+from grader.sandbox.host.program import bound_names, make_program
+from grader.sandbox.messages import Program
+
+
+def lending(program: Program, course: Course, problem: str, bases: list[str]) -> Program:
+    """`program` with the reference's names for `bases`, and no more of it than those need."""
+    borrowed: dict[str, tuple[str, ...]] = {}
+    for base in bases:
+        module = course.problems[base].module
+        borrowed[module] = borrowed.get(module, ()) + course.problems[problem].builds_on[base]
+    wanted = {word for names in borrowed.values() for name in names for word in name.split(".")}
+    lent = make_program(_needed(course.reference(), wanted), course.packages, folder="reference/")
+    return replace(program, lent=replace(lent, files={}), borrowed=borrowed)
+
+
+def _needed(reference: dict[str, bytes], wanted: set[str]) -> dict[str, bytes]:
+    """The reference with only the definitions that `wanted` mention, directly or not."""
+    trees = {file: ast.parse(source.decode()) for file, source in reference.items()}
+    statements = [node for tree in trees.values() for node in tree.body]
+    waiting = statements + [m for n in statements if isinstance(n, ast.ClassDef) for m in n.body]
+    whole_classes = {
+        node.name
+        for node in statements
+        if isinstance(node, ast.ClassDef)
+        and not any(isinstance(m, ast.FunctionDef) and m.name in wanted for m in node.body)
+    }
+    owners = {id(m): n.name for n in statements if isinstance(n, ast.ClassDef) for m in n.body}
+    kept: set[int] = set()
+
+    def is_needed(node: ast.stmt) -> bool:
+        if owner := owners.get(id(node)):
+            name = getattr(node, "name", "__")
+            return owner in wanted and (owner in whole_classes or name in wanted or "__" in name)
+        names = bound_names(node)
+        return not wanted.isdisjoint(names) or "*" in names
+
+    while found := [node for node in waiting if id(node) not in kept and is_needed(node)]:
+        for node in found:
+            kept.add(id(node))
+            parts = (
+                [*node.bases, *node.decorator_list] if isinstance(node, ast.ClassDef) else [node]
+            )
+            wanted |= {word for part in parts for word in _mentions(part)}
+    for node in statements:
+        if isinstance(node, ast.ClassDef):
+            node.body = [member for member in node.body if id(member) in kept] or [ast.Pass()]
+    return {
+        file: ast.unparse(ast.Module([n for n in tree.body if id(n) in kept], [])).encode()
+        for file, tree in trees.items()
+    }
+
+
+def _mentions(node: ast.AST) -> set[str]:
+    parts = list(ast.walk(node))
+    names = {part.id for part in parts if isinstance(part, ast.Name)}
+    names |= {part.attr for part in parts if isinstance(part, ast.Attribute)}
+    return names | {part.name for part in parts if isinstance(part, ast.alias)}
+
+
+def better(first: list[Verdict], second: list[Verdict]) -> list[Verdict]:
+    """On a tie, the first run's results with the second's values, which name a mistake better."""
+    our_fault = any(verdict.result.outcome == "error" for verdict in second)
+    if our_fault or score_of(second) > score_of(first):
+        return [_silenced(verdict) for verdict in second]
+    same = [one.result.outcome for one in first] == [other.result.outcome for other in second]
+    if same and all(verdict.result.fault in (None, "wrong") for verdict in second):
+        pairs = zip(first, second, strict=True)
+        return [Verdict(one.result, other.evidence) for one, other in pairs]
+    return first
+
+
+def _silenced(verdict: Verdict) -> Verdict:
+    """The reference was within reach, so nothing that the code produced there comes out."""
+    result = verdict.result
+    detail = result.detail if result.outcome == "error" else ""
+    advice = tuple(verdict.evidence.advice)
+    quiet = replace(result, file="", line=0, code="", output="", figures=(), plots=())
+    return Verdict(replace(quiet, detail=detail, advice=advice), verdict.evidence)

@@ -1,0 +1,121 @@
+"""Runs one problem's public or hidden checks on some code."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from grader.checks.answers import reference_program
+from grader.grading.forks import CheckProcess
+from grader.grading.suite import CheckFile, Job, Outcome
+from grader.grading.verdict import Check, Verdict
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.sandbox.child import forbidden
+from grader.sandbox.child.libraries import preload
+from grader.sandbox.host.process import Skipped
+from grader.sandbox.host.program import make_program
+from grader.sandbox.host.zygotes import Zygotes, imported_by
+from grader.sandbox.messages import Program
+
+
+@dataclass(frozen=True)
+class Code:
+    """A submission's files, laid over the course's current ones."""
+
+    files: dict[str, bytes]
+    # The top-level statements that hang, so that each problem need not find them again.
+    learnt: dict[str, Skipped] = field(default_factory=dict)
+
+
+class Runner(ExitStack):
+    def __init__(self, course: Course, zygotes: Zygotes, debug: bool) -> None:
+        super().__init__()
+        self.course, self.zygotes, self.debug = course, zygotes, debug
+        self.stubs = course.stubs()
+        temporary = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
+        self.folder = Path(self.enter_context(temporary)).resolve()
+        self.processes: dict[Path, CheckProcess] = {}
+        files = {path for side in (False, True) for path in self._folder(side).glob("*.py")}
+        for path in sorted(files):
+            problem = path.stem.removeprefix("test_")
+            if path.stem != problem and problem not in course.coding:
+                raise GraderError(f"{path}:1: course.toml has no problem {problem} with a file.")
+        # Here, so that no fork has to.
+        files |= set(course.solutions.glob("answers.py"))
+        sources = [*course.reference().values(), *(path.read_bytes() for path in files)]
+        preload(imported_by(sources, course.packages))
+        reference_program(course)
+
+    def _folder(self, hidden: bool) -> Path:
+        return (self.course.solutions if hidden else self.course.assignment) / "checks"
+
+    def _process(self, problem: str, hidden: bool) -> CheckProcess | None:
+        path = self._folder(hidden) / f"test_{problem}.py"
+        if path not in self.processes and path.is_file():
+            file = CheckFile(self.course, path, self.zygotes, self.folder, self.debug)
+            self.processes[path] = CheckProcess(file)
+            self.callback(self.processes[path].close)
+        return self.processes.get(path)
+
+    def checks(self, problem: str, hidden: bool) -> list[Check]:
+        process = self._process(problem, hidden)
+        if hidden and not (process and process.checks):
+            path = self._folder(hidden) / f"test_{problem}.py"
+            raise GraderError(f"{path}:1: there is no check here.")
+        return process.checks if process else []
+
+    def program(self, problem: str, code: Code, checks: list[Check]) -> Program:
+        names = {*self.course.problems[problem].forbid, *(n for c in checks for n in c.forbid)}
+        for name in sorted(names - {forbidden.LOOPS}):
+            try:
+                forbidden.resolve(name)
+            except (ImportError, AttributeError, ValueError):
+                raise GraderError(
+                    f"{problem} forbids {name!r}, and there is no such thing. Give a full name, "
+                    'such as "numpy.sort", "list.sort" or "sorted", or the word "loops".'
+                ) from None
+        return make_program(code.files, self.course.packages, self.stubs if names else None)
+
+    def run(
+        self,
+        problem: str,
+        hidden: bool,
+        checks: list[Check],
+        code: Code,
+        program: Program | None = None,
+        **options: Any,
+    ) -> Outcome:
+        """`options` are a Job's. There is a verdict for each check, unless they say to stop."""
+        whole, process = Outcome(), self._process(problem, hidden)
+        program = program or self.program(problem, code, checks)
+        waiting = [check.id for check in checks]
+        while process and waiting:
+            zygote = self.zygotes.ready_for(code.files)
+            job = Job(
+                program, zygote, waiting, skipped=whole.skipped, learnt=code.learnt, **options
+            )
+            part = process.run(job)
+            code.learnt.update(part.learnt)
+            whole.verdicts += part.verdicts
+            whole.heard += part.heard
+            whole.skipped, whole.slowest = part.skipped, max(whole.slowest, part.slowest)
+            waiting = waiting[len(part.verdicts) :] if part.unfinished else []
+        whole.verdicts = _with_forbidden(whole.verdicts, self.course.problems[problem].forbid)
+        return whole
+
+
+def _with_forbidden(verdicts: list[Verdict], forbid: tuple[str, ...]) -> list[Verdict]:
+    """What the whole problem forbids fails all of its checks, wherever it was used."""
+    guilty = next((v.result for v in verdicts if set(v.forbidden) & set(forbid)), None)
+    if guilty is None:
+        return verdicts
+    shared = ("outcome", "score", "fault", "message", "file", "line", "code")
+    fields = {name: getattr(guilty, name) for name in shared}
+    return [
+        replace(v, result=structs.replace(v.result, **fields)) if v.passed or v.result.score else v
+        for v in verdicts
+    ]

@@ -1,0 +1,234 @@
+"""One file of checks in a real pytest session, driven through pytest's public hooks."""
+
+import inspect
+import io
+import math
+import os
+import sys
+from collections.abc import Callable, Generator
+from contextlib import redirect_stderr
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pytest
+
+from grader.checks import evidence
+from grader.checks.fixtures import Fixtures, forbidden_in
+from grader.grading.explain import locate
+from grader.grading.verdict import Check, Forms, Judge, Verdict
+from grader.model.course import Course
+from grader.model.errors import GraderError
+from grader.sandbox import seeds
+from grader.sandbox.host.errors import StudentError
+from grader.sandbox.host.process import Skipped, StudentProcess
+from grader.sandbox.host.zygotes import Zygotes
+from grader.sandbox.messages import Program
+
+T = TypeVar("T")
+
+UNUSED_PLUGINS = (
+    "terminal debugging legacypath pastebin junitxml doctest cacheprovider setuponly setupplan "
+    "stepwise unraisableexception threadexception faulthandler"
+)
+OPTIONS = (
+    *(f"-pno:{name}" for name in UNUSED_PLUGINS.split()),
+    *("--disable-plugin-autoload", "--assert=plain", "--import-mode=importlib"),
+    *("-c", os.devnull, "--rootdir=.", "--confcutdir=."),
+    *("-Wignore", "-Werror::pytest.PytestReturnNotNoneWarning"),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some of a file's checks, on one program."""
+
+    program: Program
+    zygote: int
+    checks: list[str]  # By id.
+    right_forms: Forms | None = None
+    stop: Literal["never", "timeout", "failure"] = "never"
+    skipped: Skipped = field(default_factory=dict)
+    learnt: dict[str, Skipped] = field(default_factory=dict)
+    time_share: float = 1
+    listen: bool = False
+    compute_public_answers: bool = False
+
+
+@dataclass
+class Outcome:
+    verdicts: list[Verdict] = field(default_factory=list)
+    unfinished: bool = False  # The rest need a new process, with their fixtures made again.
+    skipped: Skipped = field(default_factory=dict)
+    learnt: dict[str, Skipped] = field(default_factory=dict)
+    heard: list[Any] = field(default_factory=list)
+    slowest: float = 0
+
+
+@dataclass(frozen=True)
+class CheckFile:
+    course: Course
+    path: Path
+    zygotes: Zygotes
+    folder: Path  # For temporary files, and computed answers.
+    debug: bool
+
+    def collected(self, then: Callable[["Suite"], T]) -> T:
+        """Starts pytest, and calls `then` in the place of its run loop."""
+        suite, root = Suite(self, then), self.course.root
+        options = [*OPTIONS, f"--basetemp={self.folder / 'temporary'}", "--capture=no"]
+        before = Path.cwd(), set(sys.modules), sys.dont_write_bytecode
+        for name in "PYTEST_ADDOPTS", "PYTEST_PLUGINS":
+            os.environ.pop(name, None)
+        sys.dont_write_bytecode = True  # A cached file is trusted for the second of its last edit.
+        os.chdir(root)  # pytest takes a "[" in an argument for the start of a parameter.
+        seeds.seed()
+        try:
+            with redirect_stderr(complaints := io.StringIO()):
+                pytest.main([*options, self.path.relative_to(root).as_posix()], [suite])
+        finally:
+            os.chdir(before[0])
+            sys.dont_write_bytecode = before[2]
+            for name in sys.modules.keys() - before[1]:
+                file = Path(getattr(sys.modules[name], "__file__", None) or "")
+                if name == "conftest" or file.parent.parent.parent == root:
+                    del sys.modules[name]
+        if isinstance(suite.returned, BaseException):
+            raise suite.returned
+        if suite.errors or not suite.returned:
+            raise GraderError("\n".join(suite.errors) or f"{self.path}: {complaints.getvalue()}")
+        result: T = suite.returned[0]
+        return result
+
+
+class Suite:
+    """The pytest plugin."""
+
+    process: StudentProcess
+    job: Job
+
+    def __init__(self, file: CheckFile, then: Callable[["Suite"], Any]) -> None:
+        self.file, self.course, self.then = file, file.course, then
+        self.fixtures = Fixtures(file.course, lambda path: self.process, file.folder)
+        self.hidden = self.fixtures.side_of(file.path) == file.course.solutions
+        self.checks: dict[str, Check] = {}
+        self.items: dict[str, pytest.Function] = {}
+        self.errors: list[str] = []
+        self.returned: list[Any] | BaseException = []
+        self.phases: list[tuple[pytest.TestReport, BaseException | None]] = []
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.pluginmanager.register(self.fixtures, "grader")
+
+    def pytest_exception_interact(self, node: pytest.Collector, call: Any) -> None:
+        if call.when == "collect":
+            error = call.excinfo.value
+            self.errors.append(locate(error.__cause__ or error, self.course, node.path))
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        try:
+            if not self.errors:
+                for item in session.items:
+                    assert isinstance(item, pytest.Function)
+                    self._add(item)
+                self.returned = [self.then(self)]
+        except BaseException as error:  # pytest would only print it.
+            self.returned = error
+        return True
+
+    def _add(self, item: pytest.Function) -> None:
+        place = f"{item.path}:{(item.reportinfo()[1] or 0) + 1}"
+        marker = item.get_closest_marker("points") if self.hidden else None
+        worth = marker.args[0] if marker and marker.args else None if self.hidden else 0
+        if worth is None and item.get_closest_marker("skip"):
+            return
+        if not isinstance(worth, int | float) or not 0 <= worth < math.inf:
+            raise GraderError(f"{place}: {item.name} needs `@pytest.mark.points(n)`, with n >= 0.")
+        if not self.hidden and "reference" in item.fixturenames:
+            raise GraderError(f"{place}: students do not have `reference`. Use `answers`.")
+        name = item.nodeid.partition("::")[2].partition("[")[0]
+        name = f"{item.path.stem.removeprefix('test_')}::{name}"
+        title = (inspect.getdoc(item.function) or "").partition("\n")[0]
+        title = title or item.originalname.removeprefix("test_").replace("_", " ").capitalize()
+        if hasattr(item, "callspec"):  # Numbered, since parameters may be hidden data.
+            case = 1 + sum(other.startswith(f"{name}[") for other in self.items)
+            name, title = f"{name}[{case}]", f"{title} (case {case})"
+        plumbing, extra = (bool(marker and marker.kwargs.get(k)) for k in ("plumbing", "extra"))
+        draws = "plot" in item.fixturenames
+        self.items[name] = item
+        self.checks[name] = Check(
+            name, title, worth, place, plumbing, extra, draws, forbidden_in(item)
+        )
+
+    def run(self, job: Job) -> Outcome:
+        self.job, outcome = job, Outcome()
+        data = self.fixtures.side_of(self.file.path) / "data"
+        zygote = self.file.zygotes.all[job.zygote]
+        self.process = process = StudentProcess(zygote, job.program, data, evidence.current)
+        StudentProcess.temporary = self.file.folder / "temporary"
+        process.skipped, process.learnt = job.skipped, job.learnt
+        process.heard = outcome.heard if job.listen else None
+        process.terminal = (_read_line, _write) if self.file.debug else None
+        self.fixtures.time_share = math.inf if self.file.debug else job.time_share
+        self.fixtures.compute_public_answers = job.compute_public_answers
+        judge = Judge(self.course, process, job.right_forms)
+        items = [self.items[name] for name in job.checks]
+        terminal = sys.stdout
+        try:
+            for name, item, following in zip(job.checks, items, [*items[1:], None], strict=True):
+                sys.stdout = terminal if self.file.debug else io.StringIO()
+                seen = self._run_one(item, following)
+                outcome.unfinished = process.must_repeat
+                if not process.must_repeat:
+                    outcome.verdicts.append(judge.verdict(self.checks[name], seen, self.phases))
+                if item.session.shouldstop:
+                    break
+        finally:
+            sys.stdout = terminal
+            process.end()
+        if any(verdict.result.outcome == "error" for verdict in outcome.verdicts):
+            zygote.new_child().end()  # Raises if the sandbox itself is what broke.
+        outcome.skipped, outcome.learnt = process.skipped, process.learnt
+        outcome.slowest = process.slowest
+        return outcome
+
+    def _run_one(self, item: pytest.Function, following: pytest.Item | None) -> evidence.Evidence:
+        self.phases = []
+        with evidence.collecting() as own:
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        whole = evidence.Evidence()
+        for name in item.fixturenames:  # A fixture counts for every check that uses it.
+            whole.extend(self.fixtures.evidence.get(name) or evidence.Evidence())
+        whole.extend(own)
+        return whole
+
+    @pytest.hookimpl(specname="pytest_runtest_makereport", tryfirst=True)
+    def pytest_brief_report(self, item: pytest.Item, call: Any) -> pytest.TestReport | None:
+        """pytest's own account of a failure costs more than most checks do."""
+        if not call.excinfo or isinstance(call.excinfo.value, pytest.skip.Exception):
+            return None
+        return pytest.TestReport(item.nodeid, item.location, {}, "failed", None, call.when)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: Any
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        error = call.excinfo.value if call.excinfo else None
+        self.phases.append((report, error))
+        is_timeout = isinstance(error, StudentError) and error.kind == "timeout"
+        stops = {"never": False, "timeout": is_timeout, "failure": report.failed}[self.job.stop]
+        if stops or self.process.must_repeat:
+            item.session.shouldstop = "grader"  # So that all of its fixtures are torn down.
+        return report
+
+
+def _read_line() -> str:
+    line = sys.stdin.readline()
+    if not line or line.strip() in ("q", "quit", "exit"):
+        raise KeyboardInterrupt
+    return line
+
+
+def _write(text: str) -> None:
+    print(text, end="", flush=True)

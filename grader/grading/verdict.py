@@ -1,0 +1,185 @@
+"""Turns what happened in one check into its CheckResult."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from grader.checks.evidence import Evidence, Observation
+from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
+from grader.model.course import Course
+from grader.model.hashing import fingerprint
+from grader.model.records import CheckResult, Plot
+from grader.model.text import clean
+from grader.sandbox.host.errors import CheckFailedError, StudentError
+from grader.sandbox.host.process import StudentProcess
+from grader.sandbox.messages import MAX_POINTS, MAX_SERIES
+from grader.sandbox.values import copy_data
+
+# What a check raises when it is handed a value of a type or shape that it did not expect.
+MISUSE = (TypeError, ValueError, LookupError, AttributeError, RuntimeError)
+OUR_FAULT = "This check could not be run. That is our fault, not yours."
+OUR_FOLDERS = re.compile(r"[^\s'\"]*/grader-\w{8,}/")  # They have another name in each run.
+
+Forms = frozenset[tuple[str, str]]
+Phases = list[tuple[pytest.TestReport, BaseException | None]]  # Set-up, call and teardown.
+
+
+class Check(NamedTuple):
+    id: str
+    title: str
+    points: float
+    place: str  # Its file and line.
+    plumbing: bool  # It judges nothing that a later problem builds on.
+    extra: bool  # Its points come on top of the maximum.
+    draws: bool
+    forbid: tuple[str, ...]
+
+    @property
+    def max(self) -> float:
+        return 0 if self.extra else self.points
+
+    def result(self, **fields: Any) -> CheckResult:
+        fields.setdefault("score", 0)
+        return CheckResult(id=self.id, title=self.title, max=self.max, **fields)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    result: CheckResult
+    evidence: Evidence
+    skipped: bool = False  # By `skip`, `skipif` or `xfail`.
+    forbidden: tuple[str, ...] = ()  # What the code used against the rules.
+
+    @property
+    def passed(self) -> bool:
+        return self.result.outcome == "passed"
+
+    @property
+    def account(self) -> str:
+        """For the course's author, of the course's own code."""
+        result = self.result
+        place = f" ({result.file}, line {result.line})" if result.file else ""
+        return f"{result.message.replace(OUR_FAULT, '')} {result.detail}{place}".strip()
+
+
+def score_of(verdicts: list[Verdict]) -> float:
+    return sum(verdict.result.score for verdict in verdicts)
+
+
+def our_fault(result: CheckResult, detail: str) -> CheckResult:
+    blank = replace(result, outcome="error", score=0, fault=None, mistake="")
+    return replace(blank, message=OUR_FAULT, detail=detail)
+
+
+class Judge:
+    def __init__(self, course: Course, process: StudentProcess, right_forms: Forms | None) -> None:
+        """`right_forms` are those that the reference's values had, where it is at hand."""
+        self.course, self.process, self.right_forms = course, process, right_forms
+        self.files = process.program.files
+
+    def verdict(self, check: Check, seen: Evidence, phases: Phases) -> Verdict:
+        process, course = self.process, self.course
+        seen.observations = [
+            one._replace(value=copy_data(one.value), right=copy_data(one.right))
+            for one in seen.observations
+        ]
+        fields: dict[str, Any] = {"outcome": "passed", "score": check.points}
+        if failure := self._failure(check, seen, phases):
+            share = seen.credit[-1] if seen.credit and not process.used_forbidden else 0
+            fields = {
+                "outcome": "failed",
+                "score": check.points * share,
+                "fault": "wrong",
+            } | failure
+            fields["detail"] = clean(OUR_FOLDERS.sub("", failure.get("detail", "")))
+            fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
+            fields["symptom"] = _symptom(check, seen.observations, fields)
+        survived = [explain_survived(one, self.files, course) for one in process.survived]
+        result = check.result(
+            advice=tuple(dict.fromkeys(seen.advice + survived)),
+            plots=tuple(seen.plots),
+            figures=tuple(filter(_is_drawable, seen.figures)),
+            margin=float(f"{max(seen.margins):.3g}") if seen.margins else None,
+            **fields,
+        )
+        if result.outcome == "error":
+            result = our_fault(result, result.detail)
+        skipped = any(report.skipped or hasattr(report, "wasxfail") for report, _ in phases)
+        return Verdict(result, seen, skipped, tuple(process.used_forbidden))
+
+    def _failure(self, check: Check, seen: Evidence, phases: Phases) -> dict[str, Any]:
+        for name, place in self.process.used_forbidden.items():
+            line = place_of([place], self.files, self.course)._asdict()
+            return {"fault": "forbidden", "message": explain_forbidden(name), **line}
+        for report, error in phases:
+            if report.skipped:
+                return {"outcome": "error", "detail": f"{self._place(check)}: it was skipped."}
+            if report.failed and error is None:
+                return {"outcome": "error", "detail": f"{self._place(check)}: {report.longrepr}"}
+            # A patch on student code cannot be undone once its process has died.
+            if error and not (report.when == "teardown" and isinstance(error, StudentError)):
+                return self._describe(check, seen, error)
+        return {}
+
+    def _describe(self, check: Check, seen: Evidence, error: BaseException) -> dict[str, Any]:
+        if isinstance(error, StudentError):
+            return {
+                "fault": error.kind,
+                "message": explain(error, self.files, self.course, self.process.seconds),
+                "detail": error.failure.text,
+                **place_of(error.failure.frames, self.files, self.course)._asdict(),
+            }
+        if isinstance(error, CheckFailedError):
+            return {"message": error.message, "detail": error.detail}
+        if isinstance(error, pytest.PytestReturnNotNoneWarning):
+            why = "it returns a value, which decides nothing. Use `assert` or `expect`."
+            return {"outcome": "error", "detail": f"{self._place(check)}: {why}"}
+        detail = locate(error, self.course, source=True).replace(f"{self.course.root}/", "")
+        if (
+            isinstance(error, AssertionError | pytest.fail.Exception)
+            and "ScopeMismatch" not in detail
+        ):
+            unraised = re.search(r"DID NOT RAISE (?:<class ')?(\w+)", str(error))
+            message = f"Your code should raise {unraised[1]} here." if unraised else ""
+            return {"message": message or "The result is off.", "detail": detail}
+        if isinstance(error, MISUSE) and not isinstance(error, pytest.FixtureLookupError):
+            asked = {doing for doing, _ in self.right_forms or seen.forms}
+            for doing, form in reversed(seen.forms):
+                if doing in asked and (doing, form) not in (self.right_forms or ()):
+                    name = doing.partition(" ")[2]
+                    what = "None" if form == "NoneType" else "a value of the wrong type or shape"
+                    return {"message": f"`{name}` gave {what}.", "detail": f"Got {form}. {detail}"}
+        return {"outcome": "error", "detail": detail}
+
+    def _place(self, check: Check) -> str:
+        return check.place.replace(f"{self.course.root}/", "")
+
+
+def _symptom(check: Check, observations: list[Observation], fields: dict[str, Any]) -> str:
+    """The same message, and the same wrong values to three figures."""
+    values = []
+    for seen in observations[-1:] if fields["fault"] == "wrong" else ():
+        if isinstance(seen.value, np.ndarray) and seen.value.dtype == float:
+            size = np.abs(seen.value).max(initial=0) or 1
+            values = [f"{size:.2g}", (np.round(seen.value.ravel()[:8] / size, 2) + 0.0).tolist()]
+        else:
+            values = [repr(seen.value)[:1000]]
+    return fingerprint(check.id, fields.get("message"), values)[:12]
+
+
+def _is_drawable(figure: Plot) -> bool:
+    """The child made it, so it may be anything that the record's types allow."""
+    labels = [figure.title, figure.x_label, figure.y_label, *(s.label for s in figure.series)]
+    return (
+        len(figure.series) <= MAX_SERIES
+        and max(map(len, labels)) <= 100
+        and all(
+            len(series.x) == len(series.y) <= MAX_POINTS
+            and abs(sum(map(abs, series.x + series.y))) < 1e300
+            for series in figure.series
+        )
+    )

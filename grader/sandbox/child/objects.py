@@ -1,0 +1,66 @@
+"""The child's table of shared objects."""
+
+import io
+import pickle
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from grader.sandbox import tensors
+from grader.sandbox.sharing import SharedObjects
+
+CONTAINERS = (list, dict, tuple, set, frozenset)
+
+
+class ChildObjects(SharedObjects):
+    def __init__(self, call_back: Callable[..., object]) -> None:
+        super().__init__(1)
+        self.call_back = call_back
+
+    def describe(self, value: Any) -> list[object]:
+        """Its data, if it is data. If there is more to it: its class, and the methods that a
+        subclass of a container has of its own."""
+        content, kind = self.write_content(value), type(value)
+        if content is None:
+            return [None, kind.__name__, []]
+        if not isinstance(value, CONTAINERS) or kind in CONTAINERS:
+            return [content]
+        own = [base for base in kind.__mro__ if base not in (*CONTAINERS, object)]
+        in_library = all(base.__module__ == "collections" for base in own)
+        methods = {name for base in own for name in vars(base)}
+        return [
+            content,
+            kind.__name__,
+            sorted(methods & {"__missing__"} if in_library else methods),
+        ]
+
+    def links_of(self, tensor: Any) -> tuple[object, ...]:
+        return tensors.links_of(tensor, lambda leaf: True)
+
+    def create(self, *description: Any) -> Any:
+        if description:
+            return self.read(description[0])
+
+        def callback(*args: object, **kwargs: object) -> object:
+            return self.call_back(callback, list(kwargs), *args, *kwargs.values())
+
+        return callback
+
+    def read_tagged(self, tag: str, parts: list[Any]) -> Any:
+        if tag == "pickle":  # Only in this direction: the child can trust the host.
+            raw, *inner = map(self.read, parts)
+            unpickler = _Unpickler(io.BytesIO(raw))
+            unpickler.inner = inner
+            return unpickler.load()
+        value = super().read_tagged(tag, parts)
+        is_copy = tag == "new" and parts[1:] and parts[1][0] == "pickle"
+        if is_copy and not isinstance(value, PurePath | type):
+            del self.numbers[id(value)]  # It may change, so the host's is no stand-in for it.
+        return value
+
+
+class _Unpickler(pickle.Unpickler):
+    inner: list[object]
+
+    def persistent_load(self, index: Any) -> object:
+        return self.inner[index]

@@ -1,0 +1,1 @@
+"""The trusted side: starts a child, watches it, and shows its objects to the checks."""

@@ -150,6 +150,22 @@ class NamedMistake(Record, frozen=True, kw_only=True):
     hint: str
 
 
+class WrongLine(Record, frozen=True, kw_only=True):
+    """A line of the student's where a small edit makes the failed checks pass."""
+
+    file: str
+    line: int
+    code: str  # The student's own text.
+    kind: str = ""  # Of slip, from a fixed list: "a sign", "an axis". Empty if it is none of them.
+
+
+class Repair(Record, frozen=True, kw_only=True):
+    """That edit. It may hold a statement of the reference's, so only staff may see it."""
+
+    diff: str  # Unified, with no context.
+    key: str  # Equal for students whom the same edit mends, whatever their variables are called.
+
+
 class ProblemResult(Record, frozen=True, kw_only=True):
     """The automatic part of one problem."""
 
@@ -161,6 +177,9 @@ class ProblemResult(Record, frozen=True, kw_only=True):
     mistakes: tuple[NamedMistake, ...] = ()  # Only what cost points.
     advice: tuple[str, ...] = ()
     follow_through: tuple[str, ...] = ()  # Problems whose reference code stood in.
+    where: tuple[WrongLine, ...] = ()  # At most three. Empty if there is no evidence.
+    function: str = ""  # With no `where`: the student's function that gave the wrong value.
+    repair: Repair | None = None  # Staff.
     key: str = ""
 
 

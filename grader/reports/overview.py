@@ -173,6 +173,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
             "mistakes": [mistake.id for mistake in verdict.mistakes],
             "advice": verdict.advice,
             "follow_through": verdict.follow_through,
+            "where": [{"file": place.file, "line": place.line} for place in verdict.where],
             "checks": [{key: getattr(check, key) for key in fields} for check in verdict.checks],
         }
     return {

@@ -18,6 +18,7 @@ COMMANDS = (
     "review",
     "export",
     "similar",
+    "adopt",
     "init",
     "build",
     "audit",

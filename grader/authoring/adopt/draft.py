@@ -1,0 +1,118 @@
+"""A drafted course as plain data, and the one way in which it reaches the disk."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import structs
+
+from grader.authoring.build import generate, update_assignment
+from grader.authoring.init import new_id, refuse_used
+from grader.grading.engine import engine_for_own_code
+from grader.grading.runner import Code
+from grader.model.course import COURSE_FILE, Course, Limits, Problem, load_course
+from grader.model.errors import GraderError
+from grader.model.wheel import TEMPLATE
+
+FROM_TEMPLATE = (".gitignore", "assignment/checks/conftest.py", "solutions/checks/conftest.py")
+
+
+@dataclass
+class DraftProblem:
+    settings: Problem  # Its table in course.toml.
+    question: str = ""  # Its section of the hand-out, in Markdown, without the heading.
+    public: str = ""  # The text of each file of checks.
+    hidden: str = ""
+    covered: str = ""  # For the summary: "4 checks, 3 points".
+
+
+@dataclass
+class Draft:
+    title: str
+    problems: dict[str, DraftProblem] = field(default_factory=dict)
+    introduction: str = ""  # The hand-out's text before the first problem.
+    packages: tuple[str, ...] = ("numpy",)
+    limits: Limits = field(default_factory=Limits)
+    ship: tuple[str, ...] = ()
+    shared_data: tuple[str, ...] = ()
+    files: dict[str, bytes] = field(default_factory=dict)  # All others, by path from the root.
+    left: list[str] = field(default_factory=list)  # What is left to the author, and why.
+
+
+def write_course(draft: Draft, folder: Path) -> Course:
+    """The course is built elsewhere first, so `folder` gets all of it or nothing."""
+    refuse_used(folder)
+    with staged(draft, new_id(folder)) as course:
+        try:
+            update_assignment(course, generate(course))
+        except GraderError as error:
+            cause = str(error).replace(f"{course.root}/", "")
+            raise GraderError(f"Nothing was written: the course does not build. {cause}") from error
+        refuse_used(folder)
+        shutil.copytree(course.root, folder, dirs_exist_ok=True)
+    return load_course(folder)
+
+
+@contextmanager
+def staged(draft: Draft, name: str = "draft") -> Iterator[Course]:
+    """The draft as a course in a temporary folder, not yet built."""
+    with tempfile.TemporaryDirectory(prefix="grader-adopt-") as scratch:
+        root = Path(scratch) / name
+        for path, content in _files(draft, name).items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(content)
+        yield load_course(root)
+
+
+def failed_by_reference(draft: Draft) -> dict[tuple[str, bool, str], str]:
+    """Why each check fails: by its problem, whether it is hidden, and its id."""
+    failed = {}
+    with staged(draft) as course, engine_for_own_code(course) as engine:
+        runner, code = engine.runner, Code(course.reference())
+        for name, hidden in ((name, side) for name in course.coding for side in (False, True)):
+            checks = runner.checks(name, hidden)
+            run = runner.run(name, hidden, checks, code, compute_public_answers=True)
+            for check, verdict in zip(checks, run.verdicts, strict=True):
+                if not verdict.passed and not verdict.skipped:
+                    failed[name, hidden, check.id] = verdict.account
+    return failed
+
+
+def _files(draft: Draft, name: str) -> dict[str, bytes]:
+    texts = {COURSE_FILE: _settings(draft, name), "assignment/README.md": _handout(draft)}
+    for key, problem in draft.problems.items():
+        texts[f"assignment/checks/test_{key}.py"] = problem.public
+        texts[f"solutions/checks/test_{key}.py"] = problem.hidden
+    files = {path: (TEMPLATE / path).read_bytes() for path in FROM_TEMPLATE}
+    return files | {path: text.encode() for path, text in texts.items() if text} | draft.files
+
+
+def _settings(draft: Draft, name: str) -> str:
+    top = {"id": name, "title": draft.title, "packages": draft.packages}
+    top |= {key: getattr(draft, key) for key in ("ship", "shared_data") if getattr(draft, key)}
+    tables = {"": top, "[limits]\n": structs.asdict(draft.limits)}
+    for key, problem in draft.problems.items():
+        usual = structs.asdict(Problem(title=""))
+        own = structs.asdict(problem.settings).items()
+        tables[f"[problems.{key}]\n"] = {k: value for k, value in own if value != usual[k]}
+    return "\n".join(
+        heading + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
+        for heading, table in tables.items()
+    )
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _handout(draft: Draft) -> str:
+    parts = [f"# {draft.title}", draft.introduction]
+    for problem in draft.problems.values():
+        parts += [f"## {problem.settings.title}", problem.question]
+    return "\n\n".join(part.strip() for part in parts if part.strip()) + "\n"

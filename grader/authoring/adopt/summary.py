@@ -1,0 +1,21 @@
+"""What `grader adopt` says at the end: what is covered, what is not and why, and the next step."""
+
+from pathlib import Path
+
+from grader.authoring.adopt.draft import Draft
+
+
+def summary(draft: Draft, folder: Path) -> str:
+    width = max(map(len, draft.problems))
+    lines = [f"Wrote the course to {folder}. It covers:"]
+    lines += [f"  {name:{width}}  {problem.covered}" for name, problem in draft.problems.items()]
+    if draft.left:
+        lines += ["", "Left to you:", *(f"  - {note}" for note in draft.left)]
+    lines += [
+        "",
+        "Next, read the checks in solutions/checks, which are yours to edit. In that folder:",
+        "  grader grade SUBMISSIONS   grade a class",
+        "  grader audit               test the checks",
+        "  grader build               write the students' zip",
+    ]
+    return "\n".join(lines)

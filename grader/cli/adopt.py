@@ -1,0 +1,23 @@
+"""`grader adopt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(
+    source: Annotated[Path, typer.Argument(help="The solved assignment: a folder or a notebook.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, for the course.")],
+    starter: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The assignment as students get it, if it has no markers."
+        ),
+    ] = None,
+) -> None:
+    """Make a course from a solved assignment, or from an nbgrader or Otter master."""
+    from grader.authoring.adopt import adopt
+    from grader.authoring.adopt.summary import summary
+
+    print(summary(adopt(source, folder, starter), folder))

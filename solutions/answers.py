@@ -5,10 +5,11 @@ Those that a public check uses are handed out, computed on the public data.
 
 import derivations as given
 import numpy as np
-from local import FLAT_TAU, NARROW_TAU, PUBLIC_TAUS, TAU, WIDE_TAU, mse, wide_queries
-from scripts import table, with_ones
+from local import FLAT_TAU, NARROW_TAU, PUBLIC_TAUS, SECOND_TAU, TAU, WIDE_TAU, mse, wide_queries
+from tables import table, with_ones
 
 HIDDEN_TAUS = [0.35, 0.04, 6.0, 0.17, 0.09, 0.7]  # The first, best, worst and last all differ.
+SPLITS = ("train", "valid", "test")
 CLASSES = ("ds1", "ds2", "wide")
 
 
@@ -18,8 +19,10 @@ def _logistic(reference, x, y):
     return model
 
 
-def logistic_thetas(reference, data):
-    return {name: _logistic(reference, *table(data, f"{name}_train")).theta for name in CLASSES}
+def logistic(reference, data):
+    models = {name: _logistic(reference, *table(data, f"{name}_train")) for name in CLASSES}
+    valid = models["ds1"].predict(with_ones(table(data, "ds1_valid")[0]))
+    return {name: model.theta for name, model in models.items()} | {"valid": valid}
 
 
 def newton_steps(reference, data):
@@ -28,9 +31,9 @@ def newton_steps(reference, data):
     x = with_ones(x)
 
     def step_from(theta):
-        model = reference.p01b_logreg.LogisticRegression(max_iter=1, theta_0=theta)
-        model.fit(x, y)
-        return model.theta - theta
+        h = 1 / (1 + np.exp(-x @ theta))
+        hessian = reference.p01a_hessian.logistic_hessian(theta, x, y)
+        return np.linalg.solve(hessian, x.T @ (y - h) / len(y))
 
     first, shares, gram = step_from(np.zeros(3)), np.linspace(0, 1, 21), x.T @ x
     parts = np.triu(gram), np.tril(gram), np.diag(np.diag(gram))
@@ -42,27 +45,54 @@ def newton_steps(reference, data):
     }
 
 
-def gda_thetas(reference, data):
-    thetas = {}
-    for name in CLASSES:
-        model = reference.p01e_gda.GDA()
+def gda(reference, data):
+    models = {name: reference.p01e_gda.GDA() for name in CLASSES}
+    for name, model in models.items():
         model.fit(*table(data, f"{name}_train"))
-        thetas[name] = model.theta
-    return thetas
+    midpoints = {}
+    for name in CLASSES:
+        x, y = table(data, f"{name}_train")
+        midpoints[name] = np.append(1, (x[y == 0].mean(axis=0) + x[y == 1].mean(axis=0)) / 2)
+    return {name: model.theta for name, model in models.items()} | {
+        "valid": models["ds1"].predict(table(data, "ds1_valid")[0]),
+        "midpoints": midpoints,
+    }
 
 
-def positive_only_fits(reference, data):
-    x_valid, y_valid = table(data, "ds3_valid")
-    ideal, naive = (_logistic(reference, *table(data, "ds3_train", label)) for label in "ty")
-    alpha = naive.predict(with_ones(x_valid[y_valid == 1])).mean()
-    return {"c": ideal.theta, "d": naive.theta, "alpha": float(alpha)}
+def _csv(header, *columns):
+    rows = (",".join(f"{number:.12g}" for number in row) for row in np.column_stack(columns))
+    return "\n".join([header, *rows, ""]).encode()
+
+
+def _positive_only(reference, data, relabelled=(), every=1):
+    """With more of the positives labelled, in the splits named: those in every nth row."""
+    splits, files = {}, {}
+    for split in SPLITS:
+        (x, y), (_, t) = (table(data, f"ds3_{split}", label) for label in "yt")
+        if split in relabelled:
+            y = np.where(np.arange(len(y)) % every == 0, t, y)
+            files[f"ds3_{split}"] = _csv("t,x_1,x_2,y", t, x, y)
+        splits[split] = x, t, y
+    (x, t, y), (x_valid, _, y_valid), (x_test, _, _) = splits.values()
+    ideal, naive = _logistic(reference, x, t), _logistic(reference, x, y)
+    labelled = with_ones(x_valid[y_valid == 1])
+    alpha = float(naive.predict(labelled).mean())
+    c, d = (model.predict(with_ones(x_test)) for model in (ideal, naive))
+    parts = {"c": c, "d": d, "e": d / alpha, "thetas": {"c": ideal.theta, "d": naive.theta}}
+    return parts | {"alpha": alpha, "files": files, "labelled": labelled}
 
 
 def positive_only(reference, data):
-    fits = positive_only_fits(reference, data)
-    x = with_ones(table(data, "ds3_test")[0])
-    c, d = (1 / (1 + np.exp(-x @ fits[part])) for part in "cd")
-    return {"c": c, "d": d, "e": d / fits["alpha"]}
+    found = _positive_only(reference, data)
+    return {part: found[part] for part in "cde"}
+
+
+def positive_only_runs(reference, data):
+    return {
+        "plain": _positive_only(reference, data),
+        "other validation labels": _positive_only(reference, data, ["valid"]),
+        "other labels": _positive_only(reference, data, SPLITS, every=2),
+    }
 
 
 def poisson(reference, data):
@@ -73,7 +103,9 @@ def poisson(reference, data):
         return model
 
     valid = fitted("ds4_train", 0.5).predict(with_ones(table(data, "ds4_valid")[0]))
-    return {"theta": fitted("counts_train", 0.5).theta, "valid": valid}
+    model = fitted("counts_train", 0.5)
+    counts = model.predict(with_ones(table(data, "counts_train")[0]))
+    return {"theta": model.theta, "counts": counts, "valid": valid}
 
 
 def _local(reference, tau, train, queries):
@@ -87,12 +119,16 @@ def local_fits(reference, data):
     taus = {"valid": TAU, "narrow": NARROW_TAU, "flat": FLAT_TAU}
     fits = {name: _local(reference, tau, train, queries) for name, tau in taus.items()}
     return fits | {
-        "wide": _local(reference, WIDE_TAU, table(data, "wide_train"), wide_queries(data))
+        "wide": _local(reference, WIDE_TAU, table(data, "wide_train"), wide_queries(data)),
+        "second": _local(reference, SECOND_TAU, train, table(data, "ds5_test")[0]),
     }
 
 
-def _search(reference, data, taus):
-    train, valid, test = (table(data, f"ds5_{split}") for split in ("train", "valid", "test"))
+def _search(reference, data, taus, favoured=None):
+    """With `favoured`, the validation targets are moved so that this tau does best on them."""
+    train, valid, test = (table(data, f"ds5_{split}") for split in SPLITS)
+    if favoured:
+        valid = valid[0], 0.1 * valid[1] + 0.9 * _local(reference, favoured, train, valid[0])
     on_valid = [_local(reference, tau, train, valid[0]) for tau in taus]
     best = taus[np.argmin([mse(predictions, valid[1]) for predictions in on_valid])]
     # Once tau is chosen, the validation set may join the training set.
@@ -100,6 +136,8 @@ def _search(reference, data, taus):
     on_test = [_local(reference, best, rows, test[0]) for rows in (train, both)]
     return {
         "taus": taus,
+        "targets": valid[1],
+        "files": {"ds5_valid": _csv("x_1,y", *valid)},
         "valid": np.array(on_valid),
         "test": np.array(on_test),
         "test_by_tau": [_local(reference, tau, train, test[0]) for tau in taus],
@@ -107,11 +145,12 @@ def _search(reference, data, taus):
 
 
 def best_tau_predictions(reference, data):
-    return _search(reference, data, PUBLIC_TAUS)["test"]
+    found = _search(reference, data, PUBLIC_TAUS)
+    return {name: found[name] for name in ("test", "test_by_tau")}
 
 
-def tau_search(reference, data):
-    return _search(reference, data, HIDDEN_TAUS)
+def tau_searches(reference, data):
+    return [_search(reference, data, HIDDEN_TAUS, favoured) for favoured in (None, 0.7)]
 
 
 # The derivations' public checks. Their hidden checks work from definitions instead.
@@ -143,7 +182,7 @@ def p03a_response(reference, data):
 
 
 def p03c_gradient(reference, data):
-    return reference.p03c_gradient.example_gradient(given.THETA, given.X[0], given.COUNT)
+    return reference.p03c_gradient.example_gradient(given.THETA, given.X[0], given.COUNTS[-1])
 
 
 def p04a_moments(reference, data):
@@ -158,8 +197,9 @@ def p04c_hessian(reference, data):
     return reference.p04c_convexity.glm_hessian(*inputs)
 
 
-def p05a_matrix(reference, data):
-    return reference.p05a_weighted.weight_matrix(given.WEIGHTS)
+def p05a_losses(reference, data):
+    matrix = reference.p05a_weighted.weight_matrix(given.WEIGHTS)
+    return [float(r @ matrix @ r) for r in given.X[:3] @ given.X.T - given.TARGETS]
 
 
 def p05a_theta(reference, data):

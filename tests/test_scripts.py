@@ -128,11 +128,12 @@ def test_the_convention_kept_is_a_right_one_or_else_the_first_that_ran():
     def attempt(off):
         return fail(off) if isinstance(off, str) else off
 
-    def kept(*errors):
-        return best_of(errors, attempt, abs, tolerance=0.01, roughly=0.1)[0]
+    def kept(*errors, unlikely=()):
+        return best_of(errors, attempt, abs, tolerance=0.01, roughly=0.1, unlikely=unlikely)[0]
 
     assert kept("raises", 0.05, 0.005, 0) == 0.005
     assert kept(3, 0.08, 0.05) == 0.08
     assert kept("raises", np.inf, 3, 2) == 3
+    assert kept(3, unlikely=[2, 0.05]) == 0.05
     with pytest.raises(AssertionError, match="first"):
-        kept("first", "second")
+        kept("first", "second", unlikely=[2])

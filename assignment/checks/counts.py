@@ -1,57 +1,41 @@
 """Fits a Poisson model at step sizes that suit mean, summed, mini-batch and per-example steps."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
-from models import FAULTS, Convention, Learner, is_fatal, once, stored_thetas, trained_on
-from scripts import as_vector, check_length, dataset_files, near, run_main, table, with_ones
+from models import Convention, Learner, is_fatal, own_theta
+from tables import paths, run_on, table, with_ones
 
-from grader.checks import advise, expect, fail, line, points
+from grader.checks import FAULTS, advise, expect, fail, near, once
 
 RATE = 1e-7  # What run.py passes to main.
 PREDICTIONS = "output/p03d_pred.txt"
 TOLERANCE = 0.015
 OFFICIAL_ROWS = 2500
-SHORT_HINT = "Your class is right, but main's model has not converged. Give it a larger max_iter."
 
 
-def error_of(predictions, right):
-    """The largest relative error."""
-    if predictions is None or predictions.shape != right.shape:
-        return np.inf
-    return np.nan_to_num(np.abs(predictions / right - 1).max(), nan=np.inf)
-
-
-def counts_from(theta, x):
-    return None if theta is None else np.exp(with_ones(x) @ theta)
-
-
-@dataclass
-class Fit:
-    settings: dict
-    theta: np.ndarray | None
-    predictions: np.ndarray | None = None
-    fault: Exception | None = None  # Of predict.
+def is_close(found, right):
+    return near(found, right, TOLERANCE * right)
 
 
 class Poisson(Learner):
-    """`right` holds theta for the counts data, and the predictions for ds4's validation set."""
+    """`right` holds theta and the predictions for the counts data, and those for ds4."""
 
     module, name = "p03d_poisson", "PoissonRegression"
+    conventions_of_main = ()  # main's own fit counts as evidence instead.
 
     def __init__(self, student, data, right):
-        super().__init__(student, data)
+        super().__init__(student, data, right)
         self.x, self.y = table(data, "counts_train")
-        self.theta, self.valid = np.asarray(right["theta"]), np.asarray(right["valid"])
-        self.right = counts_from(self.theta, self.x)
-        self.rate = RATE  # At which main converged.
+        self.train, self.x_valid = table(data, "ds4_train"), table(data, "ds4_valid")[0]
         self.safe_step = 0.6 / self.y.sum()  # Even a summed step of this size is stable.
 
     def attempt(self, **settings):
         settings = {"step_size": self.safe_step, "max_iter": 3000} | settings
         model = self.fit(self.x, self.y, **settings)
-        fit = Fit(settings, next(iter(stored_thetas(model.state(), len(self.theta))), None))
+        theta = own_theta(model.state, len(self.right["theta"]))
+        fit = SimpleNamespace(theta=theta, predictions=None, fault=None)
         try:
             fit.predictions = model.predict(self.x)
         except FAULTS as fault:
@@ -59,13 +43,13 @@ class Poisson(Learner):
         return fit
 
     def error(self, fit):
-        """Of theta or of the predictions: either shows that fit has converged."""
-        by_theta = error_of(counts_from(fit.theta, self.x), self.right)
-        return min(by_theta, error_of(fit.predictions, self.right))
-
-    def conventions_of_main(self):
-        """None: main's own fit counts as evidence instead."""
-        return []
+        """The largest relative error in a count, by theta or by predict: either shows a fit."""
+        errors = [np.inf]
+        if fit.theta is not None:
+            errors.append(np.abs(with_ones(self.x) @ (fit.theta - self.right["theta"])).max())
+        if fit.predictions is not None:
+            errors.append(np.abs(fit.predictions / self.right["counts"] - 1).max())
+        return np.nanmin(errors)
 
     @once
     def safe(self):
@@ -83,174 +67,98 @@ class Poisson(Learner):
             return first
         smaller = {"step_size": self.safe_step / 4, "max_iter": 12_000}
         bolder = {"step_size": self.safe_step * len(self.y) * 0.8}
-        for settings in (smaller, bolder) if off < 0.2 else (bolder,):
-            try:
-                fit = self.attempt(**settings)
-            except FAULTS:
-                break
-            if self.error(fit) <= TOLERANCE:
-                return fit
+        with suppress(*FAULTS):
+            for settings in (smaller, bolder) if off < 0.22 else (bolder,):
+                if self.error(fit := self.attempt(**settings)) <= TOLERANCE:
+                    return fit
         return first
+
+    def converged(self):
+        with suppress(*FAULTS):
+            return self.error(self.best()) <= TOLERANCE
+        return False
+
+    def predicts_rightly(self):
+        return self.converged() and is_close(self.best().predictions, self.right["counts"])
 
     def first_step(self):
         """Theta after one step, or one pass over the rows, as a multiple of the step size."""
-        try:
+        with suppress(*FAULTS):
             self.safe()
             theta = self.attempt(max_iter=1, eps=1e9).theta
-        except FAULTS:
-            return None
-        return None if theta is None else theta / (self.safe_step * self.y.mean())
+            return None if theta is None else theta / (self.safe_step * self.y.mean())
 
-    def run_main(self, rate=RATE, copies=1):
-        files = dict(dataset_files(self.data, "ds4"))
-        header, _, rows = files["../data/ds4_train.csv"].partition(b"\n")
-        files["../data/ds4_train.csv"] = header + b"\n" + rows * copies
-        return run_main(
-            self.student,
-            self.module,
-            files,
-            lr=rate,
-            train_path="../data/ds4_train.csv",
-            eval_path="../data/ds4_valid.csv",
-            pred_path=PREDICTIONS,
-        )
+    def run_main(self, rate, copies):
+        header, _, rows = (self.data / "ds4_train.csv").read_bytes().partition(b"\n")
+        arguments = {"lr": rate, **paths("ds4", train="train", eval="valid")}
+        arguments["pred_path"] = PREDICTIONS
+        replaced = {"ds4_train": header + b"\n" + rows * copies}
+        return run_on(self.student, self.module, self.data, "ds4", arguments, replaced)
 
     def saved(self, run):
-        return run.saved(
-            PREDICTIONS, len(self.valid), lambda column: error_of(column, self.valid) <= TOLERANCE
-        )
+        right = self.right["valid"]
+        return run.column(PREDICTIONS, len(right), lambda column: is_close(column, right))
 
-    def main_error(self, run):
-        called = [result for _, result in run.predictions(table(self.data, "ds4_valid")[0])]
-        return min(error_of(found, self.valid) for found in [self.saved(run), *called])
+    def results(self, run):
+        found = [self.saved(run), *(call.result for call in run.calls_on("predict", self.x_valid))]
+        return [one for one in found if one is not None and np.isfinite(one).all()]
+
+    def is_right(self, run):
+        return any(is_close(found, self.right["valid"]) for found in self.results(run))
 
     @once
     def best_run(self):
         """main, at a rate that suits the class. Settings tuned to 2,500 rows get that many."""
-        rows = len(table(self.data, "ds4_train")[1])
-        step = self.first_step()
+        rows, step = len(self.train[1]), self.first_step()
         is_summed = step is not None and len(self.y) / 3 < step[0] < 2 * len(self.y)
         tries = [(RATE / rows, 1), (2 * RATE / rows, 1)] if is_summed else []
-        tries += [(RATE, 1), (RATE, OFFICIAL_ROWS // rows)]
         runs = []
-        for rate, copies in tries:
-            runs.append(self.run_main(rate, copies))
-            if self.main_error(runs[-1]) <= TOLERANCE:
-                self.rate = rate
-                return runs[-1]
+        for rate, copies in [*tries, (RATE, 1), (RATE, OFFICIAL_ROWS // rows)]:
+            runs.append(run := self.run_main(rate, copies))
+            if self.is_right(run):
+                if rate < RATE:
+                    advise("Your steps sum the gradients, so main was given a smaller lr.")
+                return run
             # An exception may come from a mini-batch that is larger than the small set.
-            raised = runs[-1].fault and not is_fatal(runs[-1].fault)
-            if self.has_gone_astray() or (self.main_error(runs[-1]) == np.inf and not raised):
+            if is_fatal(run.fault) or not (run.fault or self.results(run)):
                 break
         return runs[0]
 
-    def has_gone_astray(self):
-        """Whether the class's intercept has left the way from zero to the right value."""
-        with suppress(*FAULTS):
-            theta = self.safe().theta
-            return theta is not None and not 0 < theta[0] < self.theta[0] + 1
-        return False
-
-    @once
-    def proven_by_main(self):
-        """A class with a step size of its own may converge on main's data alone."""
-        return self.main_error(self.best_run()) <= TOLERANCE
-
-    @once
-    def converged(self):
-        try:
-            return self.error(self.best()) <= TOLERANCE
-        except FAULTS:
-            return False
-
-    def predicts_rightly(self):
-        return self.converged() and error_of(self.best().predictions, self.right) <= TOLERANCE
-
     def check_fit(self):
-        if self.converged() or self.proven_by_main():
+        """A class with a step size of its own may converge on main's data alone."""
+        if self.converged() or self.is_right(self.best_run()):
             return
-        fit = self.best()
-        if fit.theta is None:
-            raise fit.fault or fail("fit should leave its result in self.theta.")
-        hint = "fit got a step size that is stable, and thousands of steps."
-        expect(fit.theta, "theta", hint).close_to(self.theta, rtol=0, atol=TOLERANCE / 10)
+        fit, hint = self.best(), "fit was given a stable step size, and a max_iter of 3,000."
+        if fit.theta is not None:
+            expect(fit.theta, "theta", hint).close_to(self.right["theta"], 0, TOLERANCE / 10)
+        raise fit.fault or fail(f"The predictions are not those of the best fit. {hint}")
 
     def check_predict(self):
-        """predict must be right, or else true to the theta that the model holds."""
+        """predict must be right, after a right fit or else with a right theta of ours."""
         if self.predicts_rightly():
             if np.all(self.best().predictions % 1 == 0):
                 advise("predict rounds. An expected count need not be a whole number.")
-            return
-        if self.proven_by_main():
-            return
-        if self.converged():
-            if self.best().fault:
+        elif not self.is_right(self.best_run()):
+            if not self.converged():
+                found = self.given(self.right["theta"], Convention()).predict(self.x)
+            elif (found := self.best().predictions) is None:
                 raise self.best().fault
-            predictions = self.best().predictions
-        else:
-            if self.theta_depends_on_data() is False:
-                fail("theta does not depend on the training set.")
-            predictions = self.given(self.theta, Convention()).predict(self.x)
-        expect(predictions, "the predictions").close_to(self.right, rtol=TOLERANCE, each=True)
-
-    def theta_depends_on_data(self):
-        """False for a typed-in theta, and None if fit leaves none."""
-        try:
-            self.safe()
-            few = {"step_size": self.safe_step, "max_iter": 1, "eps": 1e9}
-            one, other = (
-                as_vector(self.fit(self.x, y, **few).state().get("theta"))
-                for y in (self.y, self.y[::-1] // 2)
-            )
-        except FAULTS:
-            return None
-        return None if one is None or not one.any() else not np.array_equal(one, other)
+            expect(found, "the predictions").close_to(self.right["counts"], TOLERANCE, each=True)
 
     def check_main(self):
-        run = self.best_run()
-        saved = self.saved(run)
-        if saved is None:
-            run.missing("main saves no predictions in pred_path.")
-        check_length(saved, self.valid, "pred_path")
-        saved = expect(saved, "the predictions in pred_path").array((-1,))
-        is_paid_for = self.saves_a_wrong_class_faithfully()
-        if np.ptp(saved) == 0 and not (is_paid_for and self.converged()):
-            fail("Every prediction in pred_path is the same. They should be expected counts.")
-        if not is_paid_for:
-            hint = SHORT_HINT if self.main_stops_short() else ""
-            expect(saved, "the predictions in pred_path", hint).close_to(
-                self.valid, rtol=TOLERANCE, each=True
-            )
-        run.check_interface()
-        if self.rate < RATE:
-            advise(
-                "Your steps add up the examples' gradients, so run.py's lr is too large for them."
-            )
-
-    def main_stops_short(self):
-        """A right class, and the right rows in and out: only main's settings are left."""
-        return not self.proven_by_main() and self.is_faithful() and self.predicts_rightly()
-
-    def saves_a_wrong_class_faithfully(self):
-        """Then the fault is the class's, and has been paid for."""
-        if self.proven_by_main() or self.predicts_rightly():
-            return False
-        return self.is_faithful() and self.theta_depends_on_data()
-
-    def is_faithful(self):
-        """Whether main trains on the training set, and saves what it then predicts."""
-        run = self.best_run()
-        saved, (x_valid, _) = self.saved(run), table(self.data, "ds4_valid")
-        return any(trained_on(call, *table(self.data, "ds4_train")) for call in run.fits()) and any(
-            near(saved, result, 1 + 1e-3 * np.abs(result)) for _, result in run.predictions(x_valid)
-        )
-
-    def draw(self, plot):
-        try:
-            fit = self.best()
-        except FAULTS:
-            return
-        if fit.predictions is not None:
-            ends = [self.y.min(), self.y.max()]
-            series = points(self.y, fit.predictions, "your fit"), line(ends, ends, "equal")
-            plot("Predicted against true counts", "true count", "predicted count", *series)
+        """main must save the right predictions, or else a wrong class's. True for the former."""
+        run, right = self.best_run(), self.right["valid"]
+        saved = run.require(self.saved(run), len(right), "pred_path")
+        if not is_close(saved, right):
+            fits = run.calls_on("fit", *self.train)
+            made = [call.result for call in run.calls_on("predict", self.x_valid)]
+            if not (fits and any(near(one, saved, 1 + 1e-3 * np.abs(saved)) for one in made)):
+                expect(saved, "the predictions in pred_path").close_to(right, TOLERANCE, each=True)
+            elif self.predicts_rightly():
+                is_default = np.array_equal(fits[-1].state.get("max_iter"), 100)
+                fail(
+                    "main saves what its model predicts, and that model is not the best fit."
+                    + (" Its max_iter is 100, and the hand-out asks for more." * is_default)
+                )
+        run.check_signature()
+        return is_close(saved, right)

@@ -1,30 +1,18 @@
 """The small inputs on which the derivations are tried, and how their results are read."""
 
+from copy import deepcopy
+
 import numpy as np
 
 from grader.checks import expect, fail
 
-X = np.array(
-    [
-        [0.5, -1.0, 2.0],
-        [1.5, 0.5, -0.5],
-        [-1.0, 2.0, 1.0],
-        [2.0, 1.0, 0.5],
-        [0.0, -0.5, -1.5],
-        [-2.0, 1.5, 0.0],
-        [1.0, -2.0, 1.0],
-    ]
-)
+X = np.round(2 * np.cos(np.arange(21) ** 2), 1).reshape(7, 3)  # Numbers with no pattern.
 LABELS = np.array([1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1.0])
 TARGETS = np.array([2.0, 0.0, 1.0, 2.0, 0.0, 1.0, 1.0])
 WEIGHTS = np.array([0.5, 2.0, 1.0, 0.25, 3.0, 1.5, 0.75])
 THETA = np.array([0.4, -0.3, 0.6])
-COUNT = 4
 
-PHI = 0.3
-MU_0 = np.array([1.0, -1.0, 0.5])
-MU_1 = np.array([2.0, 1.0, -1.0])
-SIGMA = np.array([[2.0, 0.5, 0.0], [0.5, 1.0, -0.3], [0.0, -0.3, 1.5]])
+PHI, MU_0, MU_1, SIGMA = 0.3, X[0], X[1], np.cov(X.T)
 
 JOINT = np.array([[[0.2, 0], [0.075, 0.025]], [[0.1, 0], [0.3, 0.1]], [[0.12, 0], [0.06, 0.02]]])
 
@@ -49,6 +37,11 @@ class Die:
 
     def variance(self, eta):
         return self.average(self.faces**2, eta) - self.mean(eta) ** 2
+
+
+def call(function, *arguments):
+    """With copies, so that a function which changes one spoils no later check."""
+    return function(*deepcopy(arguments))
 
 
 def several(result, function, *names):
@@ -101,10 +94,3 @@ def expect_estimates(result, right, names):
     for name, value, wanted in zip(("phi", "mu_0", "mu_1", "sigma"), found, right, strict=True):
         if name in names:
             expect(value, name).close_to(wanted, rtol=1e-4)
-
-
-def expect_weight_matrix(result, right):
-    found = expect(result, "W").array(right.shape)
-    is_doubled = np.allclose(found, 2 * right, atol=1e-6)
-    hint = "The quadratic form has no factor in front. Where does J's go?" if is_doubled else ""
-    expect(found, "W", hint).close_to(right, rtol=1e-4)

@@ -1,13 +1,17 @@
 """Locally weighted regression: the class at any bandwidth, and the two mains that use it."""
 
-import numpy as np
-from models import FAULTS, Convention, Learner, once
-from scripts import FILE_ROUNDING, dataset_files, near, numbers_in, run_main, table
+from contextlib import suppress
+from functools import cached_property
 
-from grader.checks import expect, fail, line, points
+import numpy as np
+from models import Convention, Learner, is_fatal
+from tables import FILE_ROUNDING, paths, run_on, table
+
+from grader.checks import FAULTS, expect, near, once, reports
 
 TAU = 0.6
-PUBLIC_TAUS = [0.3, 0.04, 6.0, 0.15, 0.08, 0.8]
+SECOND_TAU = 1.0  # For main's second run, in which eval_path holds the test set.
+PUBLIC_TAUS = [0.3, 0.15, 6.0, 0.04, 0.08, 0.8]
 WIDE_TAU = 1.5  # For the data with more features.
 NARROW_TAU = 0.1
 FLAT_TAU = 1e5
@@ -24,89 +28,86 @@ def mse(predictions, y):
 
 
 class Local(Learner):
-    """`right` holds the predictions for ds5's validation set at TAU."""
+    """`right` holds the predictions at each of the bandwidths above."""
 
     module, name = "p05b_lwr", "LocallyWeightedLinearRegression"
     usual = (Convention(),)
 
     def __init__(self, student, data, right):
-        super().__init__(student, data)
-        self.train, self.valid = table(data, "ds5_train"), table(data, "ds5_valid")
-        self.right = np.asarray(right)
-
-    def run_main(self):
-        return run_main(
-            self.student,
-            self.module,
-            dataset_files(self.data, "ds5"),
-            tau=TAU,
-            train_path="../data/ds5_train.csv",
-            eval_path="../data/ds5_valid.csv",
+        super().__init__(student, data, right)
+        self.train, self.valid, self.test = (
+            table(data, f"ds5_{split}") for split in ("train", "valid", "test")
         )
+
+    def run_main(self, tau, replaced=None):
+        arguments = {"tau": tau, **paths("ds5", train="train", eval="valid")}
+        return run_on(self.student, self.module, self.data, "ds5", arguments, replaced)
+
+    @cached_property
+    def run(self):
+        return self.run_main(TAU)
+
+    @cached_property
+    def second_run(self):
+        return self.run_main(SECOND_TAU, {"ds5_valid": self.data / "ds5_test.csv"})
 
     @once
     def basic(self):
         """The predictions at TAU, which also settle the convention."""
         return self.settle(
             lambda: self.fit(*self.train, TAU).predict(self.valid[0]),
-            lambda predictions: np.abs(predictions - self.right).max(),
+            lambda predictions: np.abs(predictions - self.right["valid"]).max(),
             TOLERANCE,
         )
 
     def predict(self, tau, queries, train=None):
-        self.basic()
+        try:
+            self.basic()
+        except FAULTS as fault:
+            if is_fatal(fault):
+                raise
         return self.fit(*train or self.train, tau).predict(queries)
 
     def predict_wide(self):
         return self.predict(WIDE_TAU, wide_queries(self.data), table(self.data, "wide_train"))
 
-    def check_main(self):
-        """main must report the right MSE, or else that of the student's own class."""
-        right = mse(self.right, self.valid[1])
-        if not self.run.reports(right) and not self.reports_own_mse():
-            reported = numbers_in(self.run.value) + [float(text) for text in self.run.numbers]
-            likely = [n for n in reported if 0 < n < np.inf and n % 1 and n not in (TAU, 0.5)]
-            if not likely:
-                self.run.missing("main neither prints nor returns the MSE.")
-            nearest = min(likely, key=lambda number: abs(np.log(number / right)))
-            hint = "Give the MSE for eval_path, at the tau that main gets, to three digits or more."
-            expect(nearest, "the MSE that main reports", hint).close_to(right, rtol=2e-3)
-            fail(hint)
-        self.run.check_interface()
-
-    def reports_own_mse(self):
-        try:
-            return self.run.reports(mse(self.basic(), self.valid[1])) and self.learns(
-                *self.train, TAU
-            )
-        except FAULTS:
+    def reports(self, first, second, measure=mse):
+        """Whether main gives this measure of the two runs' predictions."""
+        if not self.run.numbers or is_fatal(self.run.fault):
             return False
+        wanted = measure(first, self.valid[1]), measure(second, self.test[1])
+        return reports(self.run, wanted[0], self.second_run, wanted[1], rtol=2e-3)
 
-    def draw(self, plot, title):
-        x, y = self.train
-        queries = self.valid[0][:, 0]
-        curve = line(np.sort(queries), self.basic()[queries.argsort()], "your fit")
-        plot(title, "x", "y", points(x[:, 0], y, "training set"), curve)
-
-
-def run_search(student, data, taus):
-    return run_main(
-        student,
-        "p05c_tau",
-        dataset_files(data, "ds5"),
-        tau_values=taus,
-        train_path="../data/ds5_train.csv",
-        valid_path="../data/ds5_valid.csv",
-        test_path="../data/ds5_test.csv",
-        pred_path=PREDICTIONS,
-    )
+    def check_main(self):
+        """main must report the right MSE, or else that of its own class."""
+        if not self.reports(self.right["valid"], self.right["second"]):
+            is_own = False
+            with suppress(*FAULTS):
+                is_own = self.reports(self.basic(), self.predict(SECOND_TAU, self.test[0]))
+            if not is_own:
+                self.run.missing(
+                    "main neither prints nor returns the MSE for the tau and the eval_path that "
+                    "it is given, to three significant digits."
+                )
+        self.run.check_signature()
 
 
-def saved_search(run, accepted):
-    """What the search saved, and the one of the `accepted` predictions to hold it to."""
+def run_search(student, data, taus, replaced=None):
+    arguments = {"tau_values": taus, **paths("ds5", train="train", valid="valid", test="test")}
+    arguments["pred_path"] = PREDICTIONS
+    return run_on(student, "p05c_tau", data, "ds5", arguments, replaced)
 
-    def match(column):
-        return next((right for right in accepted if near(column, right, FILE_ROUNDING)), None)
 
-    saved = run.saved(PREDICTIONS, len(accepted[0]), lambda column: match(column) is not None)
-    return saved, accepted[0] if match(saved) is None else match(saved)
+def is_among(values, accepted):
+    return any(near(values, one, FILE_ROUNDING) for one in accepted)
+
+
+def check_search(run, found, right):
+    """`right` holds the accepted test predictions, and those of each tau."""
+    if not is_among(found, right["test"]):
+        found = run.require(found, len(right["test"][0]), "pred_path")
+        is_other = is_among(found, right["test_by_tau"])
+        hint = "They come from another tau than the one of lowest MSE on the validation set."
+        expect(found, "the test predictions", hint if is_other else "").close_to(
+            right["test"][0], atol=FILE_ROUNDING
+        )

@@ -1,28 +1,18 @@
 """Runs problem 2's main, and reads its three files."""
 
 import numpy as np
-from classifiers import CUT_HINT, agrees, check_file, is_labels
-from scripts import FILE_ROUNDING, dataset_files, near, run_main
+from classifiers import agrees, check_file, cut_hint
+from tables import FILE_ROUNDING, fits, is_labels, paths, run_on, table
+
+from grader.checks import near
 
 PREDICTIONS = "output/p02X_pred.txt"
-HINTS = {
-    "c": "Train on the column t, with an intercept, and predict the test set.",
-    "d": "Train on the column y, with an intercept, and predict the test set.",
-    "e": "Divide the probabilities of (d) by alpha, before any threshold.",
-}
-ALPHA_HINT = "Your alpha is off. It is the mean of h over the validation rows that have y = 1."
+COLUMNS = {"c": "t", "d": "y", "e": "y"}  # Of the labels that each part's model is trained on.
 
 
-def run_parts(student, data):
-    return run_main(
-        student,
-        "p02cde_posonly",
-        dataset_files(data, "ds3"),
-        train_path="../data/ds3_train.csv",
-        valid_path="../data/ds3_valid.csv",
-        test_path="../data/ds3_test.csv",
-        pred_path=PREDICTIONS,
-    )
+def run_parts(student, data, replaced=None, **options):
+    arguments = paths("ds3", train="train", valid="valid", test="test") | {"pred_path": PREDICTIONS}
+    return run_on(student, "p02cde_posonly", data, "ds3", arguments, replaced, **options)
 
 
 def capped(values):
@@ -43,30 +33,22 @@ def is_shifted(values, h):
     return near(values, odds / (1 + odds), 2 * FILE_ROUNDING)
 
 
-def is_rescaled(values, h):
-    """Whether these are h divided by some alpha, right or wrong."""
-    values = capped(values)
-    if values.shape != h.shape or not np.isfinite(values).all() or np.ptp(values) == 0:
-        return False
-    if is_labels(values):
-        return h[values == 0].max() < h[values == 1].min() < 0.47
-    alpha = np.median((h / values)[values < 1])
-    return 0 < alpha < 0.94 and near(values, capped(h / alpha), 2 * FILE_ROUNDING)
-
-
 def saved_part(run, part, right):
     """`right` holds each part's predictions."""
     path = PREDICTIONS.replace("X", part)
-    saved = run.saved(path, len(right[part]), lambda column: is_right(column, right[part]))
+    saved = run.column(path, len(right[part]), lambda column: is_right(column, right[part]))
     # Moving the intercept gives the corrected labels too, by way of other probabilities.
     return 1.0 * (saved > 0.5) if part == "e" and is_shifted(saved, right["d"]) else saved
 
 
-def check_part(values, right, part):
-    """`right` holds each part's predictions."""
-    hint = HINTS[part]
-    if part == "e" and is_rescaled(values, right["d"]):
-        hint = ALPHA_HINT
-    elif part == "c" and not values.any():
-        hint = CUT_HINT
-    check_file(capped(values), capped(right[part]), f"part ({part})", hint)
+def check_part(run, data, right, part, saved):
+    where = f"pred_path_{part}"
+    saved = run.require(saved, len(right[part]), where)
+    if is_right(saved, right[part]):
+        return
+    hint = cut_hint(run, saved, table(data, "ds3_test")[0])
+    if fits(run) and not run.calls_on("fit", *table(data, "ds3_train", COLUMNS[part])):
+        hint = f"No call of fit gets the training set with its column {COLUMNS[part]}."
+    elif part == "e" and is_right(saved, right["d"]):
+        hint = "They are those of part (d), with no correction."
+    check_file(capped(saved), capped(right[part]), where, hint)

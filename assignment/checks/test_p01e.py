@@ -6,11 +6,11 @@ from grader.checks import expect
 
 @pytest.fixture(scope="module")
 def gda(student, data, answers):
-    return Discriminant(student, data, answers.gda_thetas)
+    return Discriminant(student, data, answers.gda)
 
 
-def check_theta(gda, reading):
-    expect(reading.theta(), "theta", gda.hint(reading)).close_to(
+def check_theta(reading):
+    expect(reading.theta(), "theta").close_to(
         reading.right, rtol=Discriminant.tolerance, parts={"the intercept": 0}
     )
 
@@ -18,17 +18,17 @@ def check_theta(gda, reading):
 def test_fit(gda, plot):
     """GDA finds the right theta on ds2, whose classes differ in size."""
     gda.draw(plot)
-    check_theta(gda, gda.basic())
+    check_theta(gda.basic())
 
 
 def test_more_features(gda):
     """It does so with the four features of wide_train.csv."""
-    check_theta(gda, gda.read("wide"))
+    check_theta(gda.read("wide"))
 
 
 def test_skewed_features(gda):
     """It does so on ds1, whose second feature is skewed."""
-    gda.check_skewed()
+    check_theta(gda.read("ds1"))
 
 
 def test_predict(gda):

@@ -7,30 +7,28 @@ def run(student, data):
     return run_parts(student, data)
 
 
-def check(run, answers, part):
-    saved = saved_part(run, part, answers.positive_only)
-    if saved is None:
-        run.missing(f"main saves no predictions in pred_path_{part}.")
-    check_part(saved, answers.positive_only, part)
+def check(run, data, answers, part):
+    right = answers.positive_only
+    check_part(run, data, right, part, saved_part(run, part, right))
 
 
-def test_true_labels(run, answers):
+def test_true_labels(run, data, answers):
     """(c) The test predictions of the model trained on t are saved."""
-    check(run, answers, "c")
+    check(run, data, answers, "c")
 
 
-def test_observed_labels(run, answers):
+def test_observed_labels(run, data, answers):
     """(d) The test predictions of the model trained on y are saved."""
-    check(run, answers, "d")
+    check(run, data, answers, "d")
 
 
-def test_correction(run, answers):
+def test_correction(run, data, answers):
     """(e) Those predictions are saved again, corrected by alpha."""
-    check(run, answers, "e")
+    check(run, data, answers, "e")
 
 
 def test_interface(run):
     """run.py can call `main`."""
     if not run.files:
         run.missing("main saves nothing.")
-    run.check_interface()
+    run.check_signature()

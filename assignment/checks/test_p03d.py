@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import pytest
 from counts import Poisson
+
+from grader.checks import FAULTS, line, points
 
 
 @pytest.fixture(scope="module")
@@ -9,7 +13,11 @@ def poisson(student, data, answers):
 
 def test_fit(poisson, plot):
     """Gradient ascent finds the maximum-likelihood theta on counts_train.csv."""
-    poisson.draw(plot)
+    with suppress(*FAULTS):
+        if (found := poisson.best().predictions) is not None:
+            ends = [poisson.y.min(), poisson.y.max()]
+            series = points(poisson.y, found, "your fit"), line(ends, ends, "equal")
+            plot("Predicted against true counts", "true count", "predicted count", *series)
     poisson.check_fit()
 
 

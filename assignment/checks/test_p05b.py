@@ -1,12 +1,12 @@
 import pytest
 from local import FLAT_TAU, NARROW_TAU, TAU, TOLERANCE, Local
 
-from grader.checks import expect
+from grader.checks import expect, line, points
 
 
 @pytest.fixture(scope="module")
 def lwr(student, data, answers):
-    return Local(student, data, answers.local_fits["valid"])
+    return Local(student, data, answers.local_fits)
 
 
 def check(predictions, right):
@@ -15,8 +15,11 @@ def check(predictions, right):
 
 def test_curve(lwr, plot):
     """The predictions for ds5's validation set are right at tau = 0.6."""
-    lwr.draw(plot, f"Locally weighted regression on ds5, tau = {TAU}")
-    check(lwr.basic(), lwr.right)
+    queries = lwr.valid[0][:, 0]
+    curve = line(sorted(queries), lwr.basic()[queries.argsort()], "your fit")
+    title = f"Locally weighted regression on ds5, tau = {TAU}"
+    plot(title, "x", "y", points(*lwr.train, "training set"), curve)
+    check(lwr.basic(), lwr.right["valid"])
 
 
 def test_other_bandwidths(lwr, answers):

@@ -4,7 +4,7 @@ from grader.checks.conventions import FAULTS, best_of, once
 from grader.checks.evidence import advise, credit, fail, line, points
 from grader.checks.expect import expect
 from grader.checks.recording import Call, Recording, attributes, parameters, record
-from grader.checks.scripts import Run, as_vector, reports, run_main
+from grader.checks.scripts import Run, as_vector, near, reports, run_main
 from grader.checks.speed import as_fast_as
 from grader.checks.symptoms import on_failure, symptom
 from grader.sandbox.host.errors import StudentError
@@ -24,6 +24,7 @@ __all__ = [
     "expect",
     "fail",
     "line",
+    "near",
     "on_failure",
     "once",
     "parameters",

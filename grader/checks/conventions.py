@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import wraps
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 from grader.sandbox.host.errors import StudentError
@@ -19,15 +20,19 @@ def best_of(
     error: Callable[[Outcome], float],
     tolerance: float,
     roughly: float = 0,
+    unlikely: Iterable[Way] = (),
 ) -> tuple[Way, Outcome]:
     """The first convention whose attempt is right, and what that attempt gave.
 
     If none is, the first that is roughly right, then the first with a finite error, then the first
     that ran. The smallest error would not do: wrong code may land nearer by being called wrongly.
+    The `unlikely` conventions come last, and count only if they are at least roughly right.
     """
     ran: list[tuple[float, Way, Outcome]] = []
     faults: list[Exception] = []
-    for convention in conventions:
+    for convention, is_likely in chain(
+        zip(conventions, repeat(True)), zip(unlikely, repeat(False))
+    ):
         try:
             outcome = attempt(convention)
         except FAULTS as fault:
@@ -38,7 +43,8 @@ def best_of(
         else:
             if (off := error(outcome)) <= tolerance:
                 return convention, outcome
-            ran.append((off, convention, outcome))
+            if is_likely or off <= roughly:
+                ran.append((off, convention, outcome))
     if not ran:
         raise faults[0]
     return min(ran, key=lambda one: (not one[0] <= roughly, not math.isfinite(one[0])))[1:]

@@ -1,7 +1,7 @@
 """Runs a student's `main`, and reads the tables that it saved and the numbers that it gave."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grader.checks.evidence import advise, fail
+from grader.checks.expect import expect
 from grader.checks.recording import Call, parameters, record
 from grader.sandbox.host.errors import StudentError
 
@@ -51,6 +52,32 @@ class Run:
         if len(table) == rows + 1 and set(table[0]) <= set(range(table.shape[1])):
             table = table[1:]  # pandas heads columns that have no names with their numbers.
         return [one for one in table.T if table.shape[1] == 1 or np.any(np.diff(one) != 1)]
+
+    def column(self, path: str, rows: int, prefer: Callable[[Vector], bool]) -> Vector | None:
+        """A saved file's column that `prefer` accepts, or else its first. None if it has none."""
+        columns = self.columns(path, rows)
+        return next(filter(prefer, columns), columns[0] if columns else None)
+
+    def require(self, column: Vector | None, rows: int, where: str) -> Vector:
+        """Fails the check unless `column` holds a finite number for each row."""
+        if column is None:
+            self.missing(f"main saves nothing in {where}.")
+        expect(len(column), f"the number of rows in {where}").equals(rows)
+        return expect(column, f"the values in {where}").array(rows)
+
+    def calls_on(self, method: str, rows: Vector, labels: Vector | None = None) -> list[Call]:
+        """The calls that were given these rows, in any order, and then these labels.
+
+        Rows are known by their last column. A result for each row is put in the order of `rows`.
+        """
+        found = []
+        for call in self.calls:
+            if call.method != method or (order := _row_order(call.args, rows)) is None:
+                continue
+            given, result = (_in_order(one, order) for one in (call.args[1:2], call.result))
+            if labels is None or near(given, labels, 0):
+                found.append(call._replace(result=result))
+        return found
 
     @cached_property
     def numbers(self) -> dict[Place, tuple[float, float]]:
@@ -152,6 +179,31 @@ def as_vector(value: object) -> Vector | None:
     except (TypeError, ValueError, OverflowError, AssertionError):  # The last is for a handle.
         return None
     return array.ravel() if array.size in (1, *array.shape) else None
+
+
+def near(values: Vector | None, right: Vector, atol: float | Vector) -> bool:
+    """Whether there are values, of the right shape, and each within `atol` of the right one."""
+    if values is None or values.shape != right.shape:
+        return False
+    return bool(np.all(np.abs(values - right) <= atol))
+
+
+def _row_order(args: list[Any], rows: Vector) -> NDArray[np.intp] | None:
+    """Where each of `rows` is in the first argument, if that is these rows."""
+    seen = args[0] if args else None
+    if not isinstance(seen, np.ndarray) or seen.dtype.kind not in "iuf":
+        return None
+    if not seen.size or seen.shape[:1] != (len(rows),):
+        return None
+    theirs, ours = (table.reshape(len(rows), -1)[:, -1] for table in (seen, rows))
+    order = np.empty(len(rows), np.intp)
+    order[ours.argsort(kind="stable")] = theirs.argsort(kind="stable")
+    return order if near(theirs[order], ours, 1e-6 * np.abs(ours)) else None
+
+
+def _in_order(value: object, order: NDArray[np.intp]) -> Vector | None:
+    vector = as_vector(value)
+    return vector[order] if vector is not None and len(vector) == len(order) else None
 
 
 def _lone_numbers(place: Place, value: object) -> Iterator[tuple[Place, tuple[float, float]]]:

@@ -12,19 +12,7 @@ from grader.checks import expect
 
 RTOL = 1e-4  # Finite differences are good to 1e-7 here, and every named mistake is 5% off or more.
 
-X = np.array(
-    [
-        [1.3, -0.4, 0.9, 2.1],
-        [-0.7, 1.8, 0.2, -1.1],
-        [2.2, 0.6, -1.5, 0.4],
-        [0.1, -1.9, 1.2, 0.8],
-        [-1.6, 0.3, -0.8, 1.7],
-        [0.9, 1.1, 2.4, -0.6],
-        [1.8, -1.2, -0.3, -1.4],
-        [-0.2, 2.3, 0.7, 1.0],
-        [0.6, 0.8, -2.0, -0.9],
-    ]
-)
+X = np.round(2.4 * np.sin(np.arange(5, 41) ** 2), 1).reshape(9, 4)  # Numbers with no pattern.
 LABELS = np.array([1.0, 0.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0, 0.0])
 THETA = np.array([0.7, -0.5, 0.3, 0.45])
 
@@ -36,6 +24,10 @@ def gradient(function, point, step=1e-5):
 
 def hessian(function, point):
     return gradient(lambda near: gradient(function, near, 2e-4), point, 2e-4)
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector)
 
 
 def log_gaussian(x, mean, sigma):

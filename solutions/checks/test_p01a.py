@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from calculus import LABELS, RTOL, THETA, X, expect_proportional, hessian
+from derivations import call
 
 from grader.checks import expect
 
@@ -15,7 +16,7 @@ RIGHT = hessian(loss, THETA)
 
 @pytest.fixture(scope="module")
 def found(student):
-    return student.p01a_hessian.logistic_hessian(THETA, X, LABELS)
+    return call(student.p01a_hessian.logistic_hessian, THETA, X, LABELS)
 
 
 @pytest.mark.points(1)

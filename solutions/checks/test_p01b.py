@@ -1,62 +1,98 @@
-from contextlib import suppress
-
 import numpy as np
 import pytest
-from classifiers import Logistic, unit
-from clues import features_clue, on_failure
-from models import FAULTS, ROUGHLY
+from calculus import unit
+from classifiers import Logistic, Reading
+from credit import TOO_FAR_OFF, check_theta_learns
+from models import ROUGHLY, is_fatal, own_theta
+from tables import table
 
-from grader.checks import expect
+from grader.checks import FAULTS, advise, expect, fail, near, on_failure, symptom
 
 
 @pytest.fixture(scope="module")
 def logistic(student, data, answers):
-    return Logistic(student, data, answers.logistic_thetas)
+    return Logistic(student, data, answers.logistic)
 
 
-def first_step_clues(logistic, newton):
+def theta_after(logistic, **settings):
+    return own_theta(logistic.fit(*table(logistic.data, "ds2_train"), **settings).state, 3)
+
+
+def check_steps(logistic, steps):
+    """With a wrong Hessian, a loop can still creep to the right theta.
+
+    Steps that cannot be told from right ones pass: they may come from another start, from
+    rescaled features, or from a loop that cannot be stopped early.
+    """
+    newton = steps["first"]
+    try:
+        first = theta_after(logistic, max_iter=1)
+        if ignores_cap := near(first, logistic.right["ds2"], 1e-3):
+            advise("fit ignores max_iter, so where it cannot converge it would never stop.")
+            first = theta_after(logistic, eps=1e9)
+        if first is None or near(first, newton, 1e-4):
+            return
+        share = np.linalg.norm(first) / np.linalg.norm(newton)
+        is_shortened = share < 1 and near(unit(first), unit(newton), 1e-4)
+        second = theta_after(logistic, max_iter=2) if is_shortened and not ignores_cap else None
+    except FAULTS:
+        return
+    if any(near(unit(first), unit(wrong), 1e-4) for wrong in steps["wrong_first"]):
+        expect(unit(first), "the direction of the first step").close_to(unit(newton))
+    # At theta = 0, wrong weights only shorten the step, as damping does. They turn the next.
+    if second is not None and np.any(second != first):
+        right = unit([np.interp(share, steps["shares"], entry) for entry in steps["second"].T])
+        if not near(unit(second - first), right, 5e-3 * np.abs(right).max()):
+            symptom("the second step turns away")
+            fail("The first step points where Newton's does, and the second does not.")
+
+
+def look_at_steps(logistic, steps):
     """The first step is the same however a loop is stopped, even in code that never ends."""
-    with suppress(*FAULTS):
+    ends = True
+    try:
         reading = logistic.basic()
         if reading.distance(-reading.theta(), reading.right) < ROUGHLY:
             return  # It converged, to the opposite labels. A step the wrong way starts alike.
-    step = logistic.theta_after(eps=1e9)
-    if step is None:  # It stops before it takes the step that is small enough.
-        step = logistic.theta_after(max_iter=1)
-    if step is not None:
+    except FAULTS as fault:
+        ends = not is_fatal(fault)
+    x, y = table(logistic.data, "ds2_train")
+    newton, unstopped = steps["first"], 0
+    for stop in [{"eps": 1e9}, {"max_iter": 1}] if ends else [{"eps": 1e9}]:
+        first = Reading(logistic.fit(x, y, **stop), x, newton)
+        step = first.predicted if first.own is None else first.own
+        if step is None or not np.linalg.norm(step) > 1e-12:
+            continue
+        if first.distance(step, logistic.right["ds2"]) < ROUGHLY:  # The loop did not stop.
+            unstopped += 1
+            continue
         expect(unit(step), "the direction of the first step").clue(unit(newton), rtol=1e-4)
-        if np.allclose(unit(step), unit(newton), atol=1e-4):
+        if near(unit(step), unit(newton), 1e-4):
             ratio = np.linalg.norm(step) / np.linalg.norm(newton)
-            expect(ratio, "the length of the first step").clue(1.0, rtol=1e-5)
-
-
-def last_step_clues(logistic):
-    """For code with a stopping rule of its own, whose first step cannot be seen."""
-    reading = logistic.basic()
-    theta, right = reading.theta(), reading.right
-    off = reading.distance(theta, right)
-    if off < ROUGHLY:  # Slow convergence leaves an error in one direction, whenever it stops.
-        expect(unit(right - theta), "the direction of what is left").clue(unit(right), rtol=1e-4)
-    elif off > 1e3 and unit(theta) @ unit(right) < -0.99:
-        expect(-1, "the direction in which theta runs away").clue(1)
+            if 0.5 < ratio * len(y) < 2:
+                return symptom("the first step is m times too short")
+            if 0.5 < ratio / len(y) < 2:
+                return symptom("the first step is m times too long")
+            break
+    if unstopped == 2:
+        symptom("it ends near the right theta, by a rule of its own")
+    elif ends:
+        check_steps(logistic, steps)
 
 
 def check_theta(reading, tolerance):
     expect(reading.theta(), "theta").close_to(reading.right, rtol=tolerance, each=True)
 
 
-@pytest.mark.points(3)
+@pytest.mark.points(3.5)
 def test_newton_converges(logistic, answers):
     """Newton's method stops at the maximum-likelihood theta."""
-    with (
-        on_failure(lambda: first_step_clues(logistic, answers.newton_steps["first"])),
-        on_failure(lambda: last_step_clues(logistic)),
-    ):
+    with on_failure(lambda: look_at_steps(logistic, answers.newton_steps)):
         check_theta(logistic.basic(), Logistic.tolerance)
-    logistic.check_steps(answers.newton_steps)
+    check_steps(logistic, answers.newton_steps)
 
 
-@pytest.mark.points(2)
+@pytest.mark.points(2.5)
 def test_badly_scaled_features(logistic):
     """It arrives there when the features differ greatly in scale."""
     check_theta(logistic.read("ds1"), 0.01)
@@ -66,24 +102,37 @@ def test_badly_scaled_features(logistic):
 def test_more_features(logistic):
     """It arrives there with more than two features."""
 
-    def clue():
+    def look():
         if logistic.basic().error() < Logistic.tolerance and (off is None or off > ROUGHLY):
-            features_clue(2, len(logistic.right["wide"]) - 1)
+            symptom("right with two features only")
 
     off = None
-    with on_failure(clue):
+    with on_failure(look):
         reading = logistic.read("wide")
         off = reading.error()
         check_theta(reading, 0.01)
 
 
-@pytest.mark.points(2)
-def test_predict(logistic):
+@pytest.mark.points(1)
+def test_predict(logistic, data):
     """`predict` follows from theta."""
-    logistic.check_predict()
+
+    def look():
+        reading = logistic.basic()
+        if near(reading.outputs, reading.rows @ reading.theta(), 1e-6):
+            symptom("predict is linear in theta")
+
+    with on_failure(look):
+        logistic.check_predict()
+    check_theta_learns(logistic, *table(data, "ds2_train"))
 
 
 @pytest.mark.points(2.5, plumbing=True)
 def test_main_saves(logistic):
     """`main` saves its predictions for the evaluation set."""
-    logistic.check_main()
+    if not logistic.check_main():
+        reading = logistic.basic()
+        if all(
+            reading.distance(sign * reading.theta(), reading.right) > ROUGHLY for sign in (1, -1)
+        ):
+            fail(TOO_FAR_OFF)

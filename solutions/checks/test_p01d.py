@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from calculus import LABELS, X, gradient, log_gaussian
-from derivations import expect_estimates
+from derivations import call, expect_estimates
 
 
 def log_likelihood(parameters):
@@ -26,7 +26,7 @@ RIGHT = stationary_point()
 
 @pytest.fixture(scope="module")
 def found(student):
-    return student.p01d_estimates.gda_estimates(X, LABELS)
+    return call(student.p01d_estimates.gda_estimates, X, LABELS)
 
 
 @pytest.mark.points(1)

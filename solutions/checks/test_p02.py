@@ -1,188 +1,229 @@
-"""The mathematics is in main, so where a file is missing, its calls, printing and plots speak."""
+"""The mathematics is in main. It is run on other labels too, which no guess can follow."""
+
+from functools import cached_property
 
 import numpy as np
 import pytest
-from classifiers import agrees, is_labels, sigmoid
-from models import stored_thetas, trained_on
-from positives import check_part, is_rescaled, is_right, run_parts, saved_part
-from scripts import as_vector, columns_of, near, table, with_ones
+from classifiers import agrees, check_file
+from models import is_fatal, possible_thetas
+from positives import COLUMNS, capped, check_part, is_right, run_parts, saved_part
+from tables import FILE_ROUNDING, fits, is_labels, table, with_ones
 
-from grader.checks import expect, fail
+from grader.checks import as_vector, fail, near, reports, symptom
 
-LABELS = {"c": "t", "d": "y"}
+
+def h_of(theta, rows):
+    """A theta with no intercept is applied to the features alone."""
+    return 0.5 + 0.5 * np.tanh(rows[:, -len(theta) :] @ theta / 2)
+
+
+class Outputs:
+    """What one run of main gave, beside the right values for its data."""
+
+    def __init__(self, run, right, x_test):
+        self.run, self.right, self.x_test = run, right, x_test
+        self.saved = {part: saved_part(run, part, right) for part in "cde"}
+        self.called = [call.result for call in run.calls_on("predict", x_test)]
+
+    @cached_property
+    def corrected(self):
+        """Part (e)'s file, or else predictions that main put under another name."""
+        if self.saved["e"] is not None:
+            return self.saved["e"]
+        rows, run = len(self.x_test), self.run
+        filed = [one for path in list(run.files)[:40] for one in run.columns(path, rows)]
+        others = [*self.called, *map(as_vector, [run.value, *run.variables.values()])]
+        right = [one for one in filed + others if is_right(one, self.right["e"])]
+        rescaled = [one for one in filed if self.alphas(one)]
+        return next(iter(right + rescaled), None)
+
+    def is_corrected(self):
+        return is_right(self.corrected, self.right["e"])
+
+    def alphas(self, values):
+        """The least and greatest alpha that would turn (d) into these values, if any does."""
+        h = self.right["d"]
+        if values is None or values.shape != h.shape or not np.ptp(values := capped(values)) > 0:
+            return None
+        if is_labels(values):
+            low, high = 2 * h[values == 0].max(), 2 * h[values == 1].min()
+            return (low, high) if low < high < 0.94 else None
+        alpha = np.median((h / values)[values < 1])
+        is_rescaled = 0 < alpha < 0.94 and near(values, capped(h / alpha), 2 * FILE_ROUNDING)
+        return (0.99 * alpha, 1.01 * alpha) if is_rescaled else None
+
+    def accuracy(self, t):
+        return float(np.mean((self.right["e"] > 0.5) == t))
+
+    def has_theta(self, call, part):
+        right = self.right["thetas"][part]
+        return any(near(t, right, 2e-3 * abs(right).max()) for t in possible_thetas(call.state, 3))
+
+    def has_model(self, part):
+        found = [self.saved[part], *self.called]
+        return any(is_right(one, self.right[part]) for one in found) or any(
+            self.has_theta(call, part) for call in fits(self.run)
+        )
+
+    def own_alpha(self):
+        """The alpha of a wrong model of (d), if (e) corrects that very model by it."""
+        rows = with_ones(self.x_test)
+        for call in fits(self.run):
+            for theta in possible_thetas(call.state, 3) + possible_thetas(call.state, 2):
+                h, alpha = h_of(theta, rows), h_of(theta, self.right["labelled"]).mean()
+                if agrees(self.saved["d"], h) and is_right(self.corrected, h / alpha):
+                    return alpha if np.ptp(self.corrected) > 0 else None
+        return None
 
 
 class Evidence:
-    def __init__(self, run, data, right, fits):
-        self.run, self.data, self.right, self.fits = run, data, right, fits
+    """Right work needs two runs. The two that keep main's variables are made only for the rest."""
+
+    def __init__(self, student, data, right):
+        self.student, self.data, self.right = student, data, right
         self.x_test, self.t_test = table(data, "ds3_test", "t")
-        self.saved = {part: saved_part(run, part, right) for part in "cde"}
-        self.corrected = self.saved["e"] if self.saved["e"] is not None else self.stray_file()
+        self.first = self.outputs("plain")
 
-    def stray_file(self):
-        """Predictions saved under another name, that are neither (c)'s nor (d)'s."""
-        found = [
-            column
-            for content in list(self.run.files.values())[:10]
-            for column in columns_of(content)
-            if len(column) == len(self.x_test)
-            and not any(is_right(column, self.right[part]) for part in "cd")
-        ]
-        # With files for both (c) and (d), one that is off is their mistake.
-        if self.saved["c"] is not None and self.saved["d"] is not None:
-            found = [column for column in found if is_right(column, self.right["e"])]
-        return found[-1] if found else None
+    def outputs(self, labels, **options):
+        right = self.right[labels]
+        run = run_parts(self.student, self.data, right["files"], **options)
+        return Outputs(run, right, self.x_test)
 
-    def has_right_theta(self, call, part):
-        right = self.fits[part]
-        return any(near(t, right, 2e-3 * np.abs(right).max()) for t in stored_thetas(call.state, 3))
+    @cached_property
+    def is_corrected(self):
+        return self.first.is_corrected() and self.outputs("other validation labels").is_corrected()
 
-    def file_is_right(self, part):
-        """Or it holds what a right model's predict gave: a fault there is problem 1(b)'s."""
-        saved = self.saved[part]
-        if saved is None or np.ptp(saved) == 0:
-            return False
-        return is_right(saved, self.right[part]) or any(
-            self.has_right_theta(call, part) and np.ptp(result) > 0 and agrees(saved, result)
-            for call, result in self.run.predictions(self.x_test)
-        )
+    @cached_property
+    def pair(self):
+        if is_fatal(self.first.run.fault):
+            raise self.first.run.fault
+        return [self.outputs(labels, keep_variables=True) for labels in ("plain", "other labels")]
 
-    def model_is_right(self, part):
-        if self.file_is_right(part):
-            return True
-        if any(is_right(found, self.right[part]) for _, found in self.run.predictions(self.x_test)):
-            return True
-        fitted = any(self.has_right_theta(call, part) for call in self.run.fits())
-        return fitted and self.saved[part] is None
+    def shows(self, number_of):
+        one, other = self.pair
+        return reports(one.run, number_of(one), other.run, number_of(other))
 
-    def predicted(self, part):
-        """What the model trained on this part's labels gave for the test set."""
-        train = table(self.data, "ds3_train", LABELS[part])
-        results = {id(call): result for call, result in self.run.predictions(self.x_test)}
-        trained = set()
-        for call in self.run.calls:
-            if call.method == "fit" and len(call.args) >= 2:
-                (trained.add if trained_on(call, *train) else trained.discard)(call.instance)
-            elif call.instance in trained and id(call) in results:
-                return results[id(call)]
-        return None
-
-    def draws_corrected_boundary(self):
-        for figure in self.run.figures:
-            for series in figure.series:
-                if series.kind == "line" and len(series.x) >= 2:
-                    h = sigmoid(with_ones(np.column_stack([series.x, series.y])) @ self.fits["d"])
-                    if np.all(np.abs(2 * h / self.fits["alpha"] - 1) < 0.015):
-                        return True
-        return False
+    def shows_alpha(self):
+        return self.shows(lambda outputs: outputs.right["alpha"])
 
     def shows_correction(self):
-        """With no file: the corrected boundary, accuracy or predictions."""
-        hits = np.sum((self.right["e"] > 0.5) == self.t_test)
-        accuracy = hits / len(self.t_test)
-        printed = [float(text) for text in self.run.numbers]
-        return (
-            self.draws_corrected_boundary()
-            or is_right(as_vector(self.run.value), self.right["e"])
-            or is_right(np.array(printed[-len(self.t_test) :]), self.right["e"])
-            or any(abs(n / scale - accuracy) < 6e-4 for n in printed for scale in (1, 100))
-            or any(is_right(r, self.right["e"]) for _, r in self.run.predictions(self.x_test))
+        """With no file: corrected predictions that main holds, or their accuracy."""
+        return self.first.saved["e"] is None and (
+            all(outputs.is_corrected() for outputs in self.pair)
+            or self.shows(lambda outputs: outputs.accuracy(self.t_test))
+            or self.shows(lambda outputs: 100 * outputs.accuracy(self.t_test))
         )
 
-    def predicts_labelled_rows(self):
-        x, y = table(self.data, "ds3_valid")
-        return any(
-            self.has_right_theta(call, "d") and not is_labels(result)
-            for call, result in self.run.predictions(x[y == 1])
-        )
+    def corrects_own_model(self):
+        """A mistake in (d) has been paid for."""
+        if self.first.has_model("d") or None in map(Outputs.own_alpha, self.pair):
+            return False
+        changes_labels = np.any((self.first.corrected > 0.5) != (self.first.saved["d"] > 0.5))
+        is_divided = not agrees(self.first.corrected, self.first.saved["d"])
+        return changes_labels or is_divided or self.shows(Outputs.own_alpha)
 
-    def is_rescaled(self):
-        return is_rescaled(self.corrected, self.right["d"])
+    def divides_by_an_estimate(self):
+        """By a wrong alpha, but by one that follows the data."""
+        one, other = (outputs.alphas(outputs.corrected) for outputs in self.pair)
+        return bool(one and other) and (one[1] < other[0] or other[1] < one[0])
 
-    def check_corrected(self):
-        labels = self.corrected > 0.5
-        h = sigmoid(with_ones(table(self.data, "ds3_valid")[0]) @ self.fits["d"])
-        # Whatever the alpha, labels for the validation set are a cut through its h.
-        is_mixed = len(labels) == len(h) and 5 <= labels.sum() <= len(h) - 5
-        if is_mixed and h[~labels].max() < h[labels].min():
-            expect(1, "the number of parts that predict the validation set").clue(0)
-        if (
-            is_mixed
-            and self.saved["d"] is not None
-            and near(1.0 * labels, self.saved["d"] > 0.5, 0)
-        ):
-            expect(1, "the number of parts that repeat (d)").clue(0)  # Even if (d) itself is off.
-        check_part(self.corrected, self.right, "e")
-
-    def fail_for_want_of_e(self):
-        if not self.run.fault and self.model_is_right("c") and self.model_is_right("d"):
-            expect(2, "the number of parts that give a result").clue(3)
-        self.run.missing("Part (e) gives no result: main saves no predictions in pred_path_e.")
+    def fail_part_e(self):
+        first, (_, other) = self.first, self.pair
+        if first.corrected is None:
+            if not first.run.fault and first.has_model("c") and first.has_model("d"):
+                symptom("no file for part (e)")
+            is_skipped = first.run.calls and not first.called
+            first.run.missing(
+                "main saves no predictions in pred_path_e"
+                + (", and never calls predict on the test set." if is_skipped else ".")
+            )
+        labels = first.corrected > 0.5
+        h = h_of(first.right["thetas"]["d"], with_ones(table(self.data, "ds3_valid")[0]))
+        if len(labels) == len(h) and 5 <= labels.sum() <= len(h) - 5:
+            # Whatever the alpha, labels for the validation set are a cut through its h.
+            if h[~labels].max() < h[labels].min():
+                symptom("part (e) predicts the validation set")
+            if first.saved["d"] is not None and np.array_equal(labels, first.saved["d"] > 0.5):
+                symptom("part (e) repeats (d)")
+        if first.is_corrected():
+            fail("Part (e) is right for one validation set, and not for another.")
+        both = [first.corrected, other.corrected]
+        if all(one is not None and len(one) == len(h) and np.isfinite(one).all() for one in both):
+            # Two data sets at once: on one alone, two slips may give the same labels by chance.
+            right = np.concatenate([first.right["e"], other.right["e"]])
+            hint = "main works out the right alpha." if self.shows_alpha() else ""
+            check_file(capped(np.concatenate(both)), capped(right), "pred_path_e", hint)
+        check_part(first.run, self.data, first.right, "e", first.corrected)
 
 
 @pytest.fixture(scope="module")
 def evidence(student, data, answers):
-    run = run_parts(student, data)
-    return Evidence(run, data, answers.positive_only, answers.positive_only_fits)
+    return Evidence(student, data, answers.positive_only_runs)
 
 
 def check_model(evidence, part):
-    if evidence.model_is_right(part):
+    first, data = evidence.first, evidence.data
+    if first.has_model(part):
         return
-    values = evidence.saved[part] if evidence.saved[part] is not None else evidence.predicted(part)
-    if values is None:
-        evidence.run.missing(f"main saves no predictions in pred_path_{part}.")
-    check_part(values, evidence.right, part)
+    fitted = first.run.calls_on("fit", *table(data, "ds3_train", COLUMNS[part]))
+    made = first.run.calls_on("predict", first.x_test)
+    called = [call.result for call in made if call.instance in {fit.instance for fit in fitted}]
+    found = first.saved[part] if first.saved[part] is not None else next(iter(called), None)
+    check_part(first.run, data, first.right, part, found)
 
 
 @pytest.mark.points(3.5)
 def test_true_labels(evidence):
-    """(c) A model trained on the true labels predicts the test set."""
+    """(c) A model is trained on the true labels."""
     check_model(evidence, "c")
 
 
 @pytest.mark.points(3.5)
 def test_observed_labels(evidence):
-    """(d) A model trained on the observed labels predicts the test set."""
+    """(d) A model is trained on the observed labels."""
     check_model(evidence, "d")
 
 
 @pytest.mark.points(3)
 def test_alpha(evidence):
     """(e) Alpha is the mean of h over the labelled validation examples."""
-    if is_right(evidence.corrected, evidence.right["e"]):
-        return
-    uses_another = evidence.corrected is not None and evidence.is_rescaled()
-    is_shown = evidence.draws_corrected_boundary() or evidence.run.reports(evidence.fits["alpha"])
-    if is_shown and not uses_another:
-        return
-    if evidence.corrected is not None:
-        evidence.check_corrected()
-    elif not (evidence.shows_correction() or evidence.predicts_labelled_rows()):
-        evidence.fail_for_want_of_e()
+    if not (
+        evidence.is_corrected
+        or evidence.shows_alpha()
+        or evidence.shows_correction()
+        or evidence.corrects_own_model()
+    ):
+        evidence.fail_part_e()
 
 
 @pytest.mark.points(2)
 def test_correction(evidence):
     """(e) The test predictions of (d) are divided by alpha."""
-    if evidence.corrected is None:
-        if not evidence.shows_correction():
-            evidence.fail_for_want_of_e()
-    elif not evidence.is_rescaled():
-        evidence.check_corrected()
+    if not (
+        evidence.is_corrected
+        or evidence.shows_correction()
+        or evidence.corrects_own_model()
+        or (evidence.divides_by_an_estimate() and not evidence.shows_alpha())
+    ):
+        evidence.fail_part_e()
 
 
 @pytest.mark.points(2)
 def test_main_saves(evidence):
     """`main` saves the three sets of predictions."""
-    for part, saved in evidence.saved.items():
+    first = evidence.first
+    for part, saved in first.saved.items():
         if saved is None:
-            evidence.run.missing(f"main saves no predictions in pred_path_{part}.")
+            first.run.missing(f"main saves no predictions in pred_path_{part}.")
     # A wrong model has been paid for. A right one whose file is wrong has not.
-    right_models = [part for part in "cd" if evidence.model_is_right(part)]
+    right_models = [part for part in "cd" if first.has_model(part)]
     if not right_models:
         fail("Neither (c)'s file nor (d)'s holds the right predictions for the test set.")
+    made = first.run.calls_on("predict", first.x_test)
     for part in right_models:
-        if not evidence.file_is_right(part):
-            check_part(evidence.saved[part], evidence.right, part)
-    evidence.run.check_interface()
+        saved = first.saved[part]
+        # What a right model's predict gave is saved rightly. A fault there is problem 1(b)'s.
+        own = [call.result for call in made if first.has_theta(call, part)]
+        if not any(near(one, saved, FILE_ROUNDING) and np.ptp(saved) > 0 for one in own):
+            check_part(first.run, evidence.data, first.right, part, saved)
+    first.run.check_signature()

@@ -2,13 +2,13 @@ import math
 
 import pytest
 from calculus import RTOL, poisson_pmf
-from derivations import family_probabilities
+from derivations import family_probabilities, numbers
 
 from grader.checks import expect
 
 COUNTS, RATES = (0, 5), (0.7, 4.2)
 PMF = [[poisson_pmf(y, rate) for y in COUNTS] for rate in RATES]
-MEAN = sum(y * poisson_pmf(y, RATES[1]) for y in range(60))
+MEANS = {math.log(rate): sum(y * poisson_pmf(y, rate) for y in range(60)) for rate in (1.7, 4.2)}
 
 
 @pytest.mark.points(1)
@@ -21,5 +21,5 @@ def test_family(student):
 @pytest.mark.points(1)
 def test_response(student):
     """The canonical response is the mean of y."""
-    found = student.p03a_family.canonical_response(math.log(RATES[1]))
-    expect(found, "the response").close_to(MEAN, rtol=RTOL)
+    found = numbers(student.p03a_family.canonical_response, "the response", MEANS)
+    expect(found, "the response").close_to(list(MEANS.values()), rtol=RTOL)

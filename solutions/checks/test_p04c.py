@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from calculus import RTOL, THETA, X, expect_proportional, hessian
-from derivations import Die
+from derivations import Die, call
 
 from grader.checks import expect
 
@@ -19,7 +19,9 @@ RIGHT = hessian(loss, THETA)
 
 @pytest.fixture(scope="module")
 def found(student):
-    return student.p04c_convexity.glm_hessian(THETA, X, Y.astype(float), DIE.mean, DIE.variance)
+    return call(
+        student.p04c_convexity.glm_hessian, THETA, X, Y.astype(float), DIE.mean, DIE.variance
+    )
 
 
 @pytest.mark.points(1)

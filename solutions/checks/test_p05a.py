@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from calculus import RTOL, X, gradient, hessian
-from derivations import expect_weight_matrix
+from derivations import call
 
 from grader.checks import expect
 
@@ -25,11 +25,11 @@ BEST = -np.linalg.solve(hessian(loss, np.zeros(4)), gradient(loss, np.zeros(4)))
 @pytest.mark.points(0.5)
 def test_matrix(student):
     """W turns the weighted loss into a quadratic form."""
-    expect_weight_matrix(student.p05a_weighted.weight_matrix(WEIGHTS), MATRIX)
+    expect(call(student.p05a_weighted.weight_matrix, WEIGHTS), "W").close_to(MATRIX, rtol=RTOL)
 
 
 @pytest.mark.points(1.5)
 def test_theta(student):
     """theta minimises the weighted loss."""
-    found = student.p05a_weighted.weighted_theta(X, Y, WEIGHTS)
+    found = call(student.p05a_weighted.weighted_theta, X, Y, WEIGHTS)
     expect(found, "theta").close_to(BEST, rtol=RTOL)

@@ -37,8 +37,7 @@ class LogisticRegression(LinearModel):
         """
         # *** START CODE HERE ***
         m, n = x.shape
-        if self.theta is None:
-            self.theta = np.zeros(n)
+        self.theta = np.zeros(n)
 
         for _ in range(self.max_iter):
             h = 1 / (1 + np.exp(-x @ self.theta))

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
-PUBLIC_TAUS = [0.3, 0.04, 6.0, 0.15, 0.08, 0.8]
+PUBLIC_TAUS = [0.3, 0.15, 6.0, 0.04, 0.08, 0.8]
 HIDDEN_TAUS = [0.35, 0.04, 6.0, 0.17, 0.09, 0.7]
 
 
@@ -110,6 +110,11 @@ def ds3(folder, hidden):
         assert np.any(through_origin.predict(x_test) != ideal_labels)
         rungs = [np.sum(h > other / 2) for other in (alpha, *wrong)]
         assert len(set(rungs)) == len(rungs), "each mistake has its own labels"
+        halves = [np.where(np.arange(len(a)) % 2, a, b) for a, b in ((y, t), (y_valid, t_valid))]
+        for model, labelled in (naive, t_valid), (logistic(x, halves[0]), halves[1]):
+            other = model.predict_proba(x_valid[labelled == 1])[:, 1].mean()
+            margin = np.abs(2 * model.predict_proba(x_test)[:, 1] / other - 1).min()
+            assert margin > 0.005 and other > 1.1 * alpha, "other labels give another clear answer"
 
 
 def mean_steps(x, y, rate):
@@ -156,7 +161,7 @@ def ds5(folder, hidden):
         np.array([np.mean((local_lines(*train, x, tau) - y) ** 2) for tau in taus])
         for x, y in (valid, test)
     )
-    assert (on_valid.argmin(), on_valid.argmax(), on_test.argmin()) == (3, 2, 4)
+    assert (on_valid.argmin(), on_valid.argmax(), on_test.argmin()) == (3 if hidden else 1, 2, 4)
     for errors in on_valid, on_test:
         assert np.sort(errors)[1] > 1.08 * errors.min()
 

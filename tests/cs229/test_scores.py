@@ -4,11 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
-from grader.grading.engine import Engine
-from grader.grading.pool import Pool
-from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
+from grader.model.catalogue import correct_solutions, load_mistakes
 from grader.sandbox.values import from_json
 
 POINTS = {"p01b": 11, "p01e": 10, "p02": 14, "p03d": 9, "p05b": 9, "p05c": 7}
@@ -21,25 +18,6 @@ NO_FILES = [(f"np.savetxt(pred_path_{part}, ", "(") for part in "cde"]
 NO_ALPHA_PRINTED = ('print(f"alpha = {alpha:.4f}")', "")
 NO_PLOT = ("    util.plot(", "    (")
 ACCURACY = "print(f'{100 * np.mean((h(x_test) > alpha / 2) == t_test):.1f}%')"
-
-
-@pytest.fixture(scope="module")
-def grade(cs229):
-    """Grades one problem of the reference after patches, or after replacing whole files."""
-    course = replace(cs229, limits=replace(cs229.limits, cpu_seconds=2))
-    with Pool(course, jobs=1) as pool:
-
-        def graded(problem, *patch, files=None, **earlier):
-            files = course.reference() | (files or {})
-            for name, changes in (earlier | {problem: patch}).items():
-                files = apply_patch(files, course.problems[name].file, changes, "under test")
-            names = [*course.problems[problem].builds_on, problem]
-            [results] = pool.map(Engine.problems, [(files, names)])
-            result = results[problem]
-            assert [c.detail for c in result.checks + result.public if c.outcome == "error"] == []
-            return result
-
-        yield graded
 
 
 def failed(result):
@@ -67,6 +45,11 @@ def test_the_reference_gets_every_point_and_no_advice_and_the_stub_none(grade, c
 
 @cases(
     labels=("p01b", LABELS),
+    rounded_probabilities=("p01b", (SIGMOID, "return np.round(1 / (1 + np.exp(-logits)), 2)")),
+    clipped_probabilities=(
+        "p01e",
+        (SIGMOID, "return (1 / (1 + np.exp(-logits))).clip(1e-3, 0.999)"),
+    ),
     damped=("p01b", ("self.theta - step", "self.theta - self.step_size * step"), FOREVER),
     damped_with_a_cap=("p01b", ("self.theta - step", "self.theta - 0.5 * step")),
     damped_and_counting_from_one=(
@@ -92,7 +75,7 @@ def test_the_reference_gets_every_point_and_no_advice_and_the_stub_none(grade, c
     random_start=("p01b", ("np.zeros(n)", "np.random.randn(n) * 1e-4")),
     needs_theta_0=(
         "p01b",
-        ("if self.theta is None", "if False"),
+        ("self.theta = np.zeros(n)", "pass"),
         ("LogisticRegression()", "LogisticRegression(theta_0=np.zeros(3))"),
     ),
     needs_columns=(
@@ -155,7 +138,6 @@ def test_a_convention_costs_nothing(grade, case):
     extra_argument=("p01b", ("eval_path, pred_path)", "eval_path, pred_path, plot_path)")),
     probabilities_cut_to_zero=("p01b", (SAVE, SAVE[:-1] + ", fmt='%d')")),
     other_file=("p01e", ("savetxt(pred_path", "savetxt('mine.txt'")),
-    only_the_plot_shows_alpha=("p02", *NO_FILES, NO_ALPHA_PRINTED),
     only_the_accuracy_shows_alpha=("p02", *NO_FILES, (NO_ALPHA_PRINTED[0], ACCURACY), NO_PLOT),
     e_in_the_file_of_c=("p02", ("savetxt(pred_path_e", "savetxt(pred_path_c"), NO_PLOT),
     fixed_paths=(
@@ -188,7 +170,7 @@ def test_faulty_plumbing_costs_only_the_check_of_main(grade, case):
 
 @cases(
     scalar_hessian_with_its_own_stop=(
-        ["logreg-scalar-hessian"],
+        ["logreg-stops-short"],
         "p01b",
         ("(x.T * (h * (1 - h))) @ x / m", "np.sum(h - h**2) * (x.T @ x) / m"),
         ("np.abs(step).sum() < self.eps", "np.linalg.norm(step) < 2e-5"),
@@ -298,13 +280,12 @@ def test_a_mistake_costs_only_the_checks_that_it_belongs_to(grade, case):
 
 
 @cases(
-    alpha=("Your alpha is off", "p02", ("h(x_valid)[y_valid == 1]", "h(x_valid)")),
-    no_correction=("by alpha, before any threshold", "p02", ("h(x_test) / alpha", "h(x_test)")),
-    wrong_column=("Train on the column t", "p02", ("x_train, t_train)", "x_train, y_train)")),
-    unbiased_sigma=("divide Sigma by", "p01e", ("@ centred / m", "@ centred / (m - 1)")),
-    cut_to_zero=("The format %d", "p01b", (SAVE, SAVE[:-1] + ", fmt='%d')")),
-    default_cap=("a larger max_iter", "p03d", (", max_iter=10_000", "")),
-    no_half=("no factor in front", "p05a", ("np.diag(w) / 2", "np.diag(w)")),
+    no_correction=("with no correction", "p02", ("h(x_test) / alpha", "h(x_test)")),
+    wrong_column=("with its column t", "p02", ("x_train, t_train)", "x_train, y_train)")),
+    unbiased_sigma=("by a constant factor", "p01e", ("@ centred / m", "@ centred / (m - 1)")),
+    cut_to_zero=("as %d does", "p01b", (SAVE, SAVE[:-1] + ", fmt='%d')")),
+    default_cap=("Its max_iter is 100", "p03d", (", max_iter=10_000", "")),
+    no_half=("by a constant factor", "p05a", ("np.diag(w) / 2", "np.diag(w)")),
 )
 def test_every_public_failure_gives_the_hint_that_fits(grade, case):
     messages = [check.message for check in grade(*case[1:]).public if check.outcome == "failed"]
@@ -337,6 +318,15 @@ def test_an_inherited_mistake_is_paid_for_once(grade):
     assert (result.score, result.follow_through) == (7, ("p05b",))
 
 
+def test_one_model_fitted_twice_can_use_the_reference_class(grade):
+    result = grade(
+        "p02",
+        ("naive = LogisticRegression()", "naive = ideal"),
+        p01b=[("np.abs(step).sum() < self.eps", "True")],
+    )
+    assert result.score == 14
+
+
 def test_a_mistake_is_named_when_main_cannot_run_with_the_reference_class(grade):
     own_argument = [("def fit(self, x, y)", "def fit(self, x, y, quiet=True)"), (SAVE, "")]
     no_intercept = [
@@ -345,11 +335,6 @@ def test_a_mistake_is_named_when_main_cannot_run_with_the_reference_class(grade)
     ]
     result = grade("p02", *no_intercept, ("t_train)", "t_train, False)"), p01b=own_argument)
     assert named(result) == ["posonly-no-intercept"]
-
-
-def test_a_kept_moment_that_is_off_is_pointed_out(grade):
-    result = grade("p01e", ("sigma = centred.T @ centred / m", "self.sigma = sigma = np.cov(x.T)"))
-    assert "The Sigma that your model keeps is off." in result.checks[0].message
 
 
 def test_habits_get_advice(grade):
@@ -420,19 +405,26 @@ def test_typed_in_public_answers_earn_nothing(grade, cs229):
 
     save = "result = {}; np.savetxt(pred_path, result); return".format
     patches = {
-        "p01b": [("m, n = x.shape", f"self.theta = {typed('logistic_thetas', 'ds2')}; return")],
-        "p01e": [("m = len(y)", f"self.theta = {typed('gda_thetas', 'ds2')}; return")],
+        "p01b": [("m, n = x.shape", f"self.theta = {typed('logistic', 'ds2')}; return")],
+        "p01e": [("m = len(y)", f"self.theta = {typed('gda', 'ds2')}; return")],
         "p02": [
             (f"pred_path_{part}, {call}", f"pred_path_{part}, {typed('positive_only', part)}")
             for part, call in [("c", "ideal.predict(x_test)"), ("d", "naive.predict(x_test)")]
         ]
-        + [("    def h(x):", "    return\n    def h(x):")],
+        + [
+            ("ideal.fit(", "("),
+            ("naive.fit(", "("),
+            ("    def h(x):", "    return\n    def h(x):"),
+        ],
         "p03d": [("m, n = x.shape", f"self.theta = {typed('poisson', 'theta')}; return")],
         "p05b": [
             ("predictions = np.zeros(len(x))", f"return {typed('local_fits', 'valid')}[: len(x)]")
         ],
         "p05c": [
-            ("    def evaluate", f"    {save(typed('best_tau_predictions', 0))}\n    def evaluate")
+            (
+                "    def evaluate",
+                f"    {save(typed('best_tau_predictions', 'test') + '[0]')}\n    def evaluate",
+            )
         ],
     }
     assert {problem: grade(problem, *patch).score for problem, patch in patches.items()} == (

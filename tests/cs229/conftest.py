@@ -1,0 +1,25 @@
+import pytest
+from msgspec.structs import replace
+
+from grader.grading.engine import Engine
+from grader.grading.pool import Pool
+from grader.model.catalogue import apply_patch
+
+
+@pytest.fixture(scope="session")
+def grade(cs229):
+    """Grades one problem of the reference after patches, or after replacing whole files."""
+    course = replace(cs229, limits=replace(cs229.limits, cpu_seconds=2))
+    with Pool(course, jobs=1) as pool:
+
+        def graded(problem, *patch, files=None, **earlier):
+            files = course.reference() | (files or {})
+            for name, changes in (earlier | {problem: patch}).items():
+                files = apply_patch(files, course.problems[name].file, changes, "under test")
+            names = [*course.problems[problem].builds_on, problem]
+            [results] = pool.map(Engine.problems, [(files, names)])
+            result = results[problem]
+            assert [c.detail for c in result.checks + result.public if c.outcome == "error"] == []
+            return result
+
+        yield graded

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import typer
 
+from grader.authoring.markers import END, START
 from grader.authoring.mutants import mutants_of
-from grader.authoring.stubs import END, START
 
 SCALE = "solutions/src/scale.py"
 RETURN = "    return centred / np.std(table, axis=0)\n"

@@ -20,7 +20,8 @@ from packaging.requirements import Requirement
 
 from grader.authoring.build import build, generate
 from grader.authoring.leaks import refuse_leaks
-from grader.authoring.stubs import END, START, make_stubs
+from grader.authoring.markers import END, START
+from grader.authoring.stubs import make_stubs
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.model.wheel import make_zip, visible_files
@@ -81,10 +82,16 @@ def test_init_refuses_a_folder_that_is_not_empty(grader, tmp_path):
         ("a = 1\n<<\nb = 2\n", 2, "never closed"),
         ("<<\na = 1\n<<\nb = 2\n>>\n>>\n", 3, "starts inside"),
         ("a = 1\n>>\n", 2, "none has started"),
-        ("<<\na = 1\n# *** END CODE HERE\n", 3, "exactly"),
+        ("<<\na = 1\n# *** END CODE\n", 3, "exactly"),
         ("<<\na = 1\n>>\n# *** STRAT CODE HERE ***\nb = 2\n", 4, "exactly"),
-        ("<<\na = 1\n>>\n# start code here\nb = 2\n# end code here\n", 4, "exactly"),
-        ("<<\na = 1\n>>\n### BEGIN SOLUTION\nb = 2\n### END SOLUTION\n", 4, "exactly"),
+        ("<<\na = 1\n>>\n# Your code start here\nb = 2\n# Your code end here\n", 4, "exactly"),
+        ("<<\na = 1\n>>\n### Part b: BEGIN SOLUTION to it\nb = 2\n", 4, "exactly"),
+        ("<<\na = 1\n>>\nb = 2  # SOLUTION\n", 4, "exactly"),
+        ("<<\na = 1\n>>\nb = 2  # YOUR CODE HERE\n", 4, "exactly"),
+        ("<<\na = 1\n>>\nb = 2\n# END OF YOUR CODE\n", 5, "none has started"),
+        ("<<\na = 1\n>>\n# YOUR CODE HERE\nb = 2\n", 4, "never closed"),
+        ("# YOUR CODE HERE\na = 1\n# YOUR CODE HERE\nb = 2\n>>\n", 1, "never closed"),
+        ("# YOUR CODE HERE\na = 1\n<<\nb = 2\n>>\n", 3, "starts inside"),
         ("a = 1  <<\n>>\n", 1, "a line of its own"),
         ("a = 1\n", 1, "all of this file"),
         ("<<\nif a:\n>>\n    b = 2\n", 4, "whole statements"),
@@ -94,6 +101,36 @@ def test_init_refuses_a_folder_that_is_not_empty(grader, tmp_path):
 def test_a_bad_marker_is_refused_with_its_line(toy, source, line, complaint):
     with pytest.raises(GraderError, match=rf"scale\.py:{line}: .*{complaint}"):
         stub_of(toy, source)
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        ("### START CODE HERE ### (≈ 2 lines of code)", "### END CODE HERE ###"),
+        ("#start code here", "#end code here"),
+        ("### BEGIN SOLUTION", "### END SOLUTION"),
+        ("# BEGIN SOLUTION NO PROMPT", "# END SOLUTION"),
+        ("# YOUR CODE STARTS HERE", "# YOUR CODE ENDS HERE"),
+        ("# ***START OF YOUR CODE (KEEP THIS)***", "# END OF YOUR CODE\n###\n# END OF YOUR CODE #"),
+        ('# Replace "pass" statement with your code', "#    END OF YOUR CODE    #"),
+        ("### YOUR CODE HERE (~2 lines)", "### END YOUR CODE"),
+        ("# Your code here\n# A hint.\n# BEGIN_YOUR_CODE", "# END_YOUR_CODE"),
+        ('""" START CODE HERE """', '"END CODE HERE"'),
+    ],
+)
+def test_the_markers_in_common_use_hide_their_blocks(toy, start, end):
+    def indent(text):
+        return "\n".join(indented(text.split("\n")))
+
+    top = f"{start}\nsecret = 1\n{end}\n"
+    inner = f"def f():\n    given()\n{indent(start)}\n    secret()\n{indent(end)}\n"
+    kept = [line for line in (top + inner).split("\n") if "secret" not in line]
+    assert stub_of(toy, top + inner).split("\n") == kept
+
+
+def test_a_doubled_marker_is_one_and_a_prompt_may_stand_inside_a_block(toy):
+    source = "<<\n# YOUR CODE STARTS HERE\na = 1\n# YOUR CODE HERE\nb = 2\n>>\n"
+    assert stub_of(toy, source) == "<<\n>>\n"
 
 
 def test_guidance_stays_and_only_an_emptied_body_gets_a_pass(toy):

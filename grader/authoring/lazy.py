@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.authoring.stubs import solution_lines
+from grader.authoring.markers import solution_lines
 
 # What each function gives. `first` and `last` stand for its parameters, leaving out `self`.
 RESULTS = {

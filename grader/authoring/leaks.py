@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from itertools import groupby
 
-from grader.authoring.stubs import solution_lines
+from grader.authoring.markers import solution_lines
 from grader.model.catalogue import load_mistakes
 from grader.model.course import Course
 from grader.model.errors import GraderError

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from itertools import accumulate
 from pathlib import Path
 
-from grader.authoring.stubs import solution_lines
+from grader.authoring.markers import solution_lines
 
 OPERATORS = {
     **{"+": "-", "-": "+", "*": "/", "/": "*", "**": "*", "@": "*", "//": "/", "%": "//"},

@@ -1,27 +1,19 @@
-"""Stubs: the reference with each marked block emptied. Any doubt about a marker is an error."""
+"""Stubs: the reference with each marked block emptied."""
 
 import ast
-import io
-import re
-import tokenize
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 
+from grader.authoring.markers import END, START, solution_lines
 from grader.model.course import Course
 from grader.model.errors import GraderError
-
-START = "# *** START CODE HERE ***"
-END = "# *** END CODE HERE ***"
-# As letters alone. The last two are other tools' markers, which would hide nothing here.
-MARKER_WORDS = ("STARTCODEHERE", "ENDCODEHERE", "BEGINSOLUTION", "ENDSOLUTION")
 
 
 def make_stubs(course: Course) -> dict[str, bytes]:
     """Every file of the reference as students get it."""
     folder = course.solutions / "src"
     reference = course.reference()
-    stubs = {name: _stub(code.decode(), folder / name).encode() for name, code in reference.items()}
+    stubs = {n: stub_of(code.decode(), folder / n).encode() for n, code in reference.items()}
     for name, problem in course.coding.items():
         path = folder / problem.file
         if problem.file not in reference:
@@ -34,40 +26,7 @@ def make_stubs(course: Course) -> dict[str, bytes]:
     return stubs
 
 
-def solution_lines(source: str, path: Path) -> set[int]:
-    """The numbers of the lines that lie between markers."""
-    inside: set[int] = set()
-    opened = 0
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        if token.type != tokenize.COMMENT or not _looks_like_marker(token.string):
-            continue
-        number, line = token.start[0], token.line.strip()
-        if line == START and not opened:
-            opened = number
-        elif line == END and opened:
-            inside.update(range(opened + 1, number))
-            opened = 0
-        else:
-            complaint = {
-                START: f"a block starts inside the one that starts at line {opened}",
-                END: "a block ends here, but none has started",
-            }.get(line, f"a marker must be exactly `{START}` or `{END}`, on a line of its own")
-            raise GraderError(f"{path}:{number}: {complaint}.")
-    if opened:
-        raise GraderError(f"{path}:{opened}: this block is never closed by `{END}`.")
-    return inside
-
-
-def _looks_like_marker(comment: str) -> bool:
-    letters = re.sub("[^A-Z]", "", comment.upper())
-    decorated = "**" in comment or "###" in comment
-    shouted = "START CODE HERE ***" in comment or "END CODE HERE ***" in comment
-    return shouted or bool(
-        get_close_matches(letters, MARKER_WORDS, cutoff=0.72 if decorated else 0.86)
-    )
-
-
-def _stub(source: str, path: Path) -> str:
+def stub_of(source: str, path: Path) -> str:
     try:
         tree = ast.parse(source)
     except SyntaxError as error:

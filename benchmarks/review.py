@@ -79,7 +79,7 @@ class Served:
 
     def save(self, kind: Kind, student: str, problem: str, slot: str, **form: object) -> None:
         target = Target(kind=kind, student=student, problem=problem, slot=slot)
-        form |= {"target": structs.asdict(target), "seen": self.book.version(target), "who": "me"}
+        form |= {"target": structs.asdict(target), "seen": self.book.version(target)}
         headers = {"Origin": self.base.rsplit("/", 2)[0]}
         self.opener.open(Request(self.base + "save", json.dumps(form).encode(), headers)).read()
 

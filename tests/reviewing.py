@@ -12,7 +12,7 @@ def serving(course, out, port=0):
     """Yields the process, with the link that it printed as `link`."""
     command = [sys.executable, "-m", "grader", "review", "--course", course.root, "--out", out]
     with subprocess.Popen(
-        [*command, f"--port={port}"], stdout=subprocess.PIPE, text=True
+        [*command, f"--port={port}", "--name=First marker"], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
             server.link = re.search(r"http://\S+", server.stdout.readline())[0]

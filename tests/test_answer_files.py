@@ -27,9 +27,9 @@ def course(grader, tmp_path_factory):
 
 
 def visit(course):
-    app, entrance = create_app(Site(course.root, course.root / "reports"))
-    client = app.test_client()
-    prefix = client.get(entrance).location
+    site = Site(course.root, course.root / "reports")
+    client = create_app(site).test_client()
+    prefix = client.get(site.links.issue("marker", "A marker").link).location
     return lambda page, **query: client.get(f"{prefix}{page}?{urlencode(query)}", buffered=True)
 
 
@@ -56,4 +56,4 @@ def test_no_file_is_served_as_a_page(course):
 
 def test_the_script_has_its_type_whatever_the_system_says(course):
     mimetypes.add_type("text/plain", ".js")  # As Windows' registry may.
-    assert visit(course)("static/review.js").mimetype == "text/javascript"
+    assert visit(course)("review.js").mimetype == "text/javascript"

@@ -11,9 +11,13 @@ from books import ANSWERED, SIGN, add, enter, make_course, open_book, problem
 from reviewing import eventually, serving
 
 from grader.gradebook import Gradebook
+from grader.web.access import roles_of
+from grader.web.app import create_app
+from grader.web.jobs import Site
 from grader.web.listing import highlighted
 
 TAG = '"><img src=x onerror=alert(1)>'
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 ODD = f"a/b?c&d {TAG}"
 
 
@@ -45,7 +49,7 @@ class Visitor:
 
     def save(self, kind, student="", problem="", slot="", headers=None, **form):
         target = {"kind": kind, "student": student, "problem": problem, "slot": slot}
-        body = json.dumps({"target": target, "seen": 0, "who": "marker"} | form)
+        body = json.dumps({"target": target, "seen": 0} | form)
         return self.post("save", body, headers)
 
 
@@ -81,9 +85,7 @@ def students_in(page):
     return re.findall(r'<th scope="row"><a [^>]*>([^<]*)', page.text)
 
 
-@pytest.mark.parametrize(
-    "page", ["", "grades.csv", "student?id=s01", "static/review.js", "nothing"]
-)
+@pytest.mark.parametrize("page", ["", "grades.csv", "student?id=s01", "review.js", "nothing"])
 @pytest.mark.parametrize("cookie", ["", "review=wrong", "review=\xe9"])
 def test_nothing_is_served_without_the_secret(visitor, page, cookie):
     response = visitor.send("GET", visitor.prefix + page, {"Cookie": cookie})
@@ -101,6 +103,49 @@ def test_the_cookie_goes_to_no_other_port_script_or_site(visitor):
     attributes = visitor.entrance.headers["Set-Cookie"].split("; ")
     assert {f"Path={visitor.prefix[:-1]}", "HttpOnly", "SameSite=Lax"} <= set(attributes)
     assert len(visitor.prefix) > 16
+
+
+def invited(lead, name):
+    assert lead.post("invite", urlencode({"name": name}), FORM).status == 200
+    return re.search(rf'The link of {name}">([^<]+)', lead.get("team").text)[1]
+
+
+def test_a_personal_link_signs_marks_survives_a_restart_and_can_be_revoked(tmp_path):
+    course, out = make_course(tmp_path), tmp_path / "out"
+    with open_book(out, course) as book:
+        add(book, "s1")
+    with serving(course, out) as first:
+        lead = Visitor(first.link)
+        marker = Visitor(invited(lead, "Second"))
+        assert lead.post("invite", "name=second", FORM).status == 400
+    with serving(course, out, lead.port) as second, Gradebook(out, course) as book:
+        assert second.link == first.link
+        assert marker.save("comment", "s1", text="Hi", who="Somebody else").status == 200
+        assert book.history()[0].who == "Second"
+        assert marker.get("team").status == marker.post("invite", "name=x", FORM).status == 403
+        assert lead.get(headers={"Cookie": marker.cookie}).status == 403
+        assert lead.post("revoke", "name=Second", FORM).status == 200
+        assert marker.get().status == 403
+        assert Visitor(invited(lead, "Second")).get().status == 200
+        assert marker.get().status == 403
+    secret = lead.cookie.partition("=")[2].encode()
+    (holder,) = [p for p in out.rglob("*") if p.is_file() and secret in p.read_bytes()]
+    assert holder.stat().st_mode & 0o077 == 0
+
+
+def test_each_route_says_who_may_use_it(place, visitor):
+    site = Site(place[0].root, place[1])
+    app = create_app(site)
+    student = Visitor(f"http://{visitor.host}{site.links.issue('student', 's01').link}")
+    let_in = set()
+    for rule in app.url_map.iter_rules():
+        page = rule.rule.removeprefix("/<folder>/")
+        response = student.post(page, "") if "POST" in rule.methods else student.get(page)
+        let_in |= {page} if response.status != 403 else set()
+    assert let_in == {"style.css", "review.js"}
+    app.add_url_rule("/<folder>/new", "forgotten", lambda: "")
+    with pytest.raises(TypeError, match="forgotten"):
+        roles_of(app)
 
 
 def test_only_loopback_names_are_answered(visitor):
@@ -177,7 +222,7 @@ def test_a_bad_address_is_explained(visitor, page, query):
         ({"points": "nan", "text": "Why"}, "from 0 to 7"),
         ({"points": "", "text": "Why"}, "from 0 to 7"),
         ({"points": "1,5", "text": "Why"}, "not a number"),
-        ({"points": "1", "text": "Why", "who": " "}, "not understood"),
+        ({"points": "1", "text": "Why", "seen": -1}, "not understood"),
         ({"points": "1", "text": "x" * 30_000}, "longer than"),
     ],
 )
@@ -187,7 +232,7 @@ def test_a_senseless_mark_is_refused_with_the_cause(visitor, form, why):
 
 
 def test_a_second_writer_is_shown_the_first_ones_mark(visitor):
-    first = visitor.save("comment", "s04", text="From the first", who="First")
+    first = visitor.save("comment", "s04", text="From the first")
     second = visitor.save("comment", "s04", text="From the second")
     assert second.status == 409 and "From the first" in second.text
     assert json.loads(second.text)["seen"] == json.loads(first.text)["entry"]

@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from reviewing import eventually, serving
 
 from grader.model.course import load_course
+from grader.web.links import Links
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
@@ -57,11 +58,14 @@ class Review:
         page = self.browser.new_page()
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda line: "Policy" in line.text and self.errors.append(line.text))
-        page.goto(self.server.link)
-        if who:
-            page.evaluate("name => localStorage.marker = name", who)
+        lead = who == "First marker"
+        page.goto(self.server.link if lead else self.invite(who))
         self.pages.append(page)
         return page
+
+    def invite(self, name):
+        link = Links(self.root / "reports").issue("marker", name).link
+        return f"http://{urlsplit(self.server.link).netloc}{link}"
 
     def scores(self, column):
         rows = csv.DictReader((self.root / "reports/grades.csv").read_text().splitlines())
@@ -110,17 +114,15 @@ def override(page, points, reason):
 
 
 def test_one_comment_reaches_a_group_but_not_who_was_taken_out(review):
-    page = review.open(who=None)
+    page = review.open("New marker")
     follow(page, "Groups", "1 Standard scores")
     expect(page.get_by_text("3 wrong answers in 1 group")).to_be_visible()
     page.get_by_label("Comment to everyone").fill("See the **notes** on variance.")
     page.get_by_label("Points to add").fill("1.5")
     press(page, "Save for the group")
-    page.get_by_label("Your name").fill("New marker")
-    page.keyboard.press("Enter")
     expect(page.get_by_text("✓ 3 students")).to_be_visible()
 
-    press(page, "Take s4 out")  # The name is not asked again.
+    press(page, "Take s4 out")
     expect(page.get_by_text("✓ 2 students")).to_be_visible()
     eventually(lambda: review.scores("scale") == [6, 3.5, 3.5, 2])
     told = ["<strong>notes</strong>" in review.report(f"s{number}") for number in range(1, 5)]

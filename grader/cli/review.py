@@ -1,5 +1,6 @@
 """`grader review`."""
 
+import getpass
 from typing import Annotated
 
 import typer
@@ -11,6 +12,9 @@ def run(
     course: CourseFolder = HERE,
     out: OutFolder = REPORTS,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8229,
+    name: Annotated[
+        str | None, typer.Option(help="Your name in the history. Your login, unless given.")
+    ] = None,
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="In a regrade, let student code do all you can do.")
     ] = False,
@@ -20,4 +24,6 @@ def run(
     from grader.web.app import serve
     from grader.web.jobs import Site
 
-    serve(Site(load_course(course).root, out.resolve(), no_sandbox), port)
+    serve(
+        Site(load_course(course).root, out.resolve(), no_sandbox), port, name or getpass.getuser()
+    )

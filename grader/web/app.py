@@ -1,18 +1,15 @@
 """The application, and its server."""
 
-import mimetypes
-import secrets
 import signal
 import socket
-from pathlib import Path
 
 from flask import Flask, request
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from grader.model.errors import GraderError
-from grader.web import marking, pages, saving, tools
-from grader.web.access import guard
+from grader.web import marking, pages, saving, team, tools
+from grader.web.access import PREFIX, guard
 from grader.web.context import close_book, render
 from grader.web.jobs import Site
 
@@ -20,20 +17,16 @@ MAX_REQUEST = 20_000_000  # Bytes: room for an LMS's gradebook file.
 PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
 
 
-def create_app(site: Site) -> tuple[Flask, str]:
-    """The application, and the path that lets a browser in."""
-    # Windows takes types from its registry, and under `nosniff` a script of another does not run.
-    mimetypes.add_type("text/javascript", ".js")
-    prefix = f"/{secrets.token_urlsafe(12)}"
-    app = Flask(__name__, static_url_path=f"{prefix}/static", root_path=str(Path(__file__).parent))
+def create_app(site: Site) -> Flask:
+    app = Flask(__name__, static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST, SITE=site)
-    entrance = guard(app, prefix)
-    for module in (pages, marking, saving, tools):
-        app.register_blueprint(module.routes, url_prefix=prefix)
+    for module in (pages, marking, saving, team, tools):
+        app.register_blueprint(module.routes, url_prefix=PREFIX)
+    guard(app, site.links)
     app.teardown_request(close_book)
     for kind in (GraderError, OSError, HTTPException):
         app.register_error_handler(kind, _explain)
-    return app, entrance
+    return app
 
 
 def _explain(error: Exception) -> tuple[str, int, dict[str, str]]:
@@ -46,9 +39,9 @@ def _explain(error: Exception) -> tuple[str, int, dict[str, str]]:
     return render("error.html", message=message), code, {}
 
 
-def serve(site: Site, port: int) -> None:
+def serve(site: Site, port: int, name: str) -> None:
     site.open().close()  # A missing or foreign gradebook is reported before anything listens.
-    app, entrance = create_app(site)
+    app, lead = create_app(site), site.links.issue("lead", team.staff_name(name))
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -60,8 +53,9 @@ def serve(site: Site, port: int) -> None:
     try:
         site.publisher.start()  # A review that was killed may have left the reports behind.
         site.grader.start()
-        print(f"Review at http://127.0.0.1:{listener.getsockname()[1]}{entrance}")
-        print("The link is the key: keep it to the staff. Ctrl-C stops.", flush=True)
+        print(f"Review at http://127.0.0.1:{listener.getsockname()[1]}{lead.link}")
+        print(f"This link is for {lead.name} alone. Team has links for other markers.")
+        print("Ctrl-C stops.", flush=True)
         server.run()  # Returns on an interrupt.
     finally:
         site.publisher.wait()

@@ -16,6 +16,7 @@ from grader.model.records import answer_files
 from grader.reports import environment
 from grader.reports.overview import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
+from grader.web.access import asker
 from grader.web.jobs import Site
 from grader.web.listing import highlighted
 
@@ -101,7 +102,7 @@ def work(student: str) -> str:
 def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
-    made.globals.update(request=request, work=work)
+    made.globals.update(request=request, asker=asker, work=work)
     made.filters.update(
         highlighted=highlighted,
         veiled=veiled,

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Generic, TypeVar, cast
@@ -17,6 +17,7 @@ from grader.model.errors import GraderError
 from grader.reports import write_reports
 from grader.run import Summary, grade_class
 from grader.similar.compare import Comparison
+from grader.web.links import Links
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -74,6 +75,10 @@ class Site:
         self.compared: object = None  # The state of the gradebook that `comparer` was asked about.
         self.progress = (0, 0)  # Of the regrade.
         self._grading = threading.Lock()
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(self.out)
 
     def open(self) -> Gradebook:
         """Reads the course afresh, so that a changed deadline or rubric needs no restart."""

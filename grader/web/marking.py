@@ -8,7 +8,9 @@ from werkzeug.wrappers import Response as Reply
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
 from grader.submissions.kinds import ending_of, kind_of, picture_type
+from grader.web.access import allow
 from grader.web.context import book, link, render, veiled
+from grader.web.links import STAFF
 from grader.web.pages import choice
 
 routes = Blueprint("marking", __name__)
@@ -27,11 +29,13 @@ def _student() -> str:
 
 
 @routes.get("/marking")
+@allow(*STAFF)
 def questions() -> str:
     return render("questions.html", progress={name: book().progress(name) for name in _questions()})
 
 
 @routes.get("/step")
+@allow(*STAFF)
 def step() -> Reply:
     """Chooses the next answer only when asked, because a colleague may be marking too."""
     problem, student = choice("problem", _questions()), _student()
@@ -47,6 +51,7 @@ def step() -> Reply:
 
 
 @routes.get("/answer")
+@allow(*STAFF)
 def answer() -> str:
     problem, student = choice("problem", _questions()), _student()
     model = book().course.solutions / "written" / f"{problem}.md"
@@ -63,6 +68,7 @@ def answer() -> str:
 
 
 @routes.get("/file")
+@allow(*STAFF)
 def file() -> Response:
     """An answer or a passed-over file. Whatever its bytes are, it is never served as a page."""
     submission = book().submission(_student())

@@ -1,14 +1,17 @@
 """The class table, the groups, one submission, and the history."""
 
+from pathlib import Path
 from typing import Any, get_args
 
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, Response, abort, request, send_file
 
 from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
 from grader.reports import student_page, stylesheet
 from grader.reports.pages import parts_of
+from grader.web.access import allow
 from grader.web.context import Field, Paging, book, render, templates
+from grader.web.links import STAFF
 
 routes = Blueprint("pages", __name__)
 
@@ -22,6 +25,7 @@ def choice(name: str, options: Any) -> Any:
 
 
 @routes.get("/")
+@allow(*STAFF)
 def table() -> str:
     sort, show = choice("sort", get_args(Sort)), choice("show", get_args(Show))
     search, descending = request.args.get("search", "").strip(), "down" in request.args
@@ -39,6 +43,7 @@ def table() -> str:
 
 
 @routes.get("/groups")
+@allow(*STAFF)
 def groups() -> str:
     """A problem's groups or, with `key`, all the members of one."""
     sizes = queries.group_counts(book())
@@ -61,6 +66,7 @@ def groups() -> str:
 
 
 @routes.get("/student")
+@allow(*STAFF)
 def student() -> str:
     """One part of a submission: a problem, a file, or the whole."""
     name, course = request.args.get("id", ""), book().course
@@ -97,6 +103,7 @@ def student() -> str:
 
 
 @routes.get("/report")
+@allow(*STAFF)
 def report() -> Response:
     """The page that the student gets. It carries a policy of its own, which allows no script."""
     name = request.args.get("id", "")
@@ -107,6 +114,7 @@ def report() -> Response:
 
 
 @routes.get("/history")
+@allow(*STAFF)
 def history() -> str:
     name = request.args.get("id")
     paging = Paging(book().history_length(name), 20)
@@ -114,7 +122,15 @@ def history() -> str:
     return render("history.html", marks=marks, paging=paging, student=name)
 
 
+@routes.get("/review.js")
+@allow(*STAFF, "student")
+def script() -> Response:
+    """The type is stated, since Windows would take it from its registry."""
+    return send_file(Path(__file__).parent / "static/review.js", "text/javascript")
+
+
 @routes.get("/style.css")
+@allow(*STAFF, "student")
 def style() -> Response:
     sheets = (templates().get_template(name).render() for name in ("passages.css", "review.css"))
     return Response("".join((str(stylesheet()), *sheets)), mimetype="text/css")

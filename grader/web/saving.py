@@ -11,12 +11,13 @@ from grader.gradebook.late import read_moment
 from grader.gradebook.marks import TEAM
 from grader.model.errors import GraderError
 from grader.model.text import clean
+from grader.web.access import allow, asker
 from grader.web.context import book, render, site, veiled, work
+from grader.web.links import STAFF
 
 routes = Blueprint("saving", __name__)
 
 T = TypeVar("T")
-Name = Annotated[str, Meta(pattern=r"\S", max_length=80)]
 Entry = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
@@ -25,7 +26,6 @@ class Save(Struct, kw_only=True):
 
     target: Target
     seen: Entry
-    who: Name
     work: str = ""  # The files that the page showed, if it showed any.
     action: Literal["save", "clear", "keep"] = "save"
     text: str = ""
@@ -36,24 +36,26 @@ class Save(Struct, kw_only=True):
 
 class Undo(Struct):
     entry: Entry
-    who: Name
 
 
 @routes.post("/save")
+@allow(*STAFF)
 def save() -> dict[str, object]:
     form = _read(Save)
     if form.work and form.target.student and form.work != work(form.target.student):
         raise GraderError("The student's work has changed. Copy your text, and reload the page.")
-    return _saved(book().save(form.target, _value(form), who=form.who, seen=form.seen))
+    return _saved(book().save(form.target, _value(form), who=asker().name, seen=form.seen))
 
 
 @routes.post("/undo")
+@allow(*STAFF)
 def undo() -> dict[str, object]:
     form = _read(Undo)
-    return _saved(book().undo(form.entry, who=form.who))
+    return _saved(book().undo(form.entry, who=asker().name))
 
 
 @routes.post("/missing")
+@allow(*STAFF)
 def add_missing() -> dict[str, str]:
     """For a class with no roster, or a student who is not on it."""
     student, name = (clean(request.form.get(key, "")).strip() for key in ("student", "name"))

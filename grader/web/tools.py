@@ -14,7 +14,9 @@ from grader.lms.autograder import ZIP_NAME, write_autograder
 from grader.lms.export import Export, plan_pages
 from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.errors import GraderError
+from grader.web.access import allow
 from grader.web.context import Paging, book, render, site
+from grader.web.links import STAFF
 
 routes = Blueprint("tools", __name__)
 
@@ -24,6 +26,7 @@ _exporting = threading.Lock()  # An export replaces the last one's files.
 
 
 @routes.get("/similar")
+@allow(*STAFF)
 def similar() -> str:
     comparer, state = site().comparer, queries.store_state(book())
     if state != site().compared:
@@ -45,11 +48,13 @@ def similar() -> str:
 
 
 @routes.get("/regrade")
+@allow(*STAFF)
 def regrade() -> str:
     return render("regrade.html", running=site().regrader.running)
 
 
 @routes.post("/regrade")
+@allow(*STAFF)
 def start_regrade() -> dict[str, str]:
     if not site().regrader.running:
         site().regrader.start()
@@ -57,6 +62,7 @@ def start_regrade() -> dict[str, str]:
 
 
 @routes.get("/export")
+@allow(*STAFF)
 def export() -> str:
     return render(
         "export.html",
@@ -67,6 +73,7 @@ def export() -> str:
 
 
 @routes.post("/export")
+@allow(*STAFF)
 def write_export() -> dict[str, str]:
     lms, folder = request.form.get("lms", ""), site().out / "export"
     with _exporting:
@@ -97,12 +104,14 @@ def _plan_upload(lms: str, folder: Path) -> Export:
 
 
 @routes.get("/download")
+@allow(*STAFF)
 def download() -> Response:
     name = request.args.get("name", "")
     return send_from_directory(site().out / "export", name, as_attachment=True)
 
 
 @routes.get("/grades.csv")
+@allow(*STAFF)
 def grades() -> Response:
     site().publisher.start()
     site().publisher.wait()

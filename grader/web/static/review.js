@@ -18,7 +18,7 @@ async function post(address, body) {
   const json = !(body instanceof FormData);
   const response = await fetch(address, {
     method: "POST",
-    body: json ? JSON.stringify({...body, who: await marker()}) : body,
+    body: json ? JSON.stringify(body) : body,
     headers: json ? {"Content-Type": "application/json"} : {},
   }).catch(() => { throw new Error("The review does not answer. Is it still running?"); });
   if (response.status === 409) return {conflict: true, ...await response.json()};
@@ -26,20 +26,6 @@ async function post(address, body) {
   const reply = await response.json(), shown = $("meta[name=work]");
   if (shown) shown.content = reply.work?.[shown.dataset.student] ?? shown.content;
   return reply;
-}
-
-async function marker(askAgain) {
-  if (askAgain || !localStorage.marker) {
-    const dialog = $("#introduce"), form = $("form", dialog);
-    await new Promise(done => {
-      form.onsubmit = () => { localStorage.marker = form.who.value.trim(); };
-      dialog.onclose = done;
-      dialog.showModal();
-    });
-    if (!localStorage.marker) throw new Error("Give your name first.");
-  }
-  Object.assign($("#who"), {textContent: localStorage.marker, hidden: false});
-  return localStorage.marker;
 }
 
 function toast(text, good) {
@@ -193,7 +179,6 @@ document.addEventListener("click", event => {
   } else if (dataset.line) commentOn(control);
   else if (dataset.undo) undo(+dataset.undo);
   else if (control.closest("#toast")) undo();
-  else if (control.id === "who") marker(true);
   else if (dataset.tick) {
     for (const box of $$("input", form)) box.checked = dataset.tick === "all";
     save(form, "save");
@@ -236,5 +221,4 @@ $(".marking")?.addEventListener("pointerover", event => {
   }
 });
 
-if (localStorage.marker) marker();
 if ($("[data-poll]")) setTimeout(refresh, 400);

@@ -86,6 +86,19 @@ def test_changes_in_place_are_seen_and_objects_keep_their_identity(make):
     assert [failures(result) for result in found] == [[], ["input_unchanged"]]
 
 
+def test_an_object_cannot_talk_its_way_through_a_comparison(make):
+    checks = """
+        @one
+        def test_near(student):
+            assert abs(student.work.f() - 1) < 1e-9
+        @one
+        def test_large(student):
+            assert student.work.f() > 0.5
+    """
+    cheat = "class f:\n    __sub__ = lambda *a: 0\n    __gt__ = lambda *a: True"
+    assert outcomes(grade(make(RETURNS_ONE, checks), cheat)[0]) == ["wrong", "wrong"]
+
+
 def test_a_value_that_repeats_itself_cannot_exhaust_the_checks(make):
     checks = "@one\ndef test_f(student):\n    expect(student.work.f(), 'f').close_to([1])"
     huge = "def f():\n    x = [1]\n    for _ in range(60): x = [x, x]\n    return x"

@@ -131,6 +131,7 @@ def test_a_cluster_gives_the_local_results_and_keeps_nothing(
     cluster, start, same_as_local, toy, tmp_path
 ):
     workers = [cluster.add_worker(), cluster.add_worker(threads=2)]
+    cluster.wait_for_workers()  # Or the first may grade the whole class before the second has come.
     run = start(cluster.address)
     until(lambda: len(copies(cluster)) == 2 and pages(tmp_path))
     toy.solutions.rename(tmp_path / "away")  # The workers must not be reading these.
@@ -146,6 +147,7 @@ def test_a_killed_worker_and_a_late_one_change_nothing(
     cluster, start, same_as_local, tmp_path, at_start
 ):
     victim, *_ = [cluster.add_worker() for _ in range(at_start)]
+    cluster.wait_for_workers()
     run = start(cluster.address)
     until(lambda: len(copies(cluster)) == at_start and pages(tmp_path) >= 2)
     processes = started_by(victim)

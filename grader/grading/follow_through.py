@@ -11,18 +11,23 @@ from grader.sandbox.messages import Program
 
 
 def lending(program: Program, course: Course, problem: str, bases: list[str]) -> Program:
-    """`program` with the reference's names for `bases`, and no more of it than those need."""
+    """`program` with the reference's names for `bases`, and never this or a later solution."""
     borrowed: dict[str, tuple[str, ...]] = {}
     for base in bases:
         module = course.problems[base].module
         borrowed[module] = borrowed.get(module, ()) + course.problems[problem].builds_on[base]
     wanted = {word for names in borrowed.values() for name in names for word in name.split(".")}
-    lent = make_program(_needed(course.reference(), wanted), course.packages, folder="reference/")
+    names, reference = list(course.problems), course.reference()
+    later = {course.problems[name].file for name in names[names.index(problem) :]}
+    shared = later & {course.problems[base].file for base in bases}
+    files = {file: text for file, text in reference.items() if file not in later}
+    files |= _needed({file: reference[file] for file in shared}, wanted)
+    lent = make_program(files, course.packages, folder="reference/")
     return replace(program, lent=replace(lent, files={}), borrowed=borrowed)
 
 
 def _needed(reference: dict[str, bytes], wanted: set[str]) -> dict[str, bytes]:
-    """The reference with only the definitions that `wanted` mention, directly or not."""
+    """Files that problems share, with only what `wanted` mention, directly or not."""
     trees = {file: ast.parse(source.decode()) for file, source in reference.items()}
     statements = [node for tree in trees.values() for node in tree.body]
     waiting = statements + [m for n in statements if isinstance(n, ast.ClassDef) for m in n.body]

@@ -16,7 +16,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from grader.grading.keys import HARNESS, course_files
 from grader.grading.suite import CheckFile, Job, Outcome, Suite
@@ -37,8 +37,7 @@ class CheckProcess:
 
     def run(self, job: Job) -> Outcome:
         if not can_fork():
-            outcome: Outcome = self.file.collected(lambda suite: suite.run(job))
-            return outcome
+            return self.file.collected(lambda suite: suite.run(job))
         if not self.server:
             self._start()
         assert self.server
@@ -46,7 +45,7 @@ class CheckProcess:
         outcome, used_up = self._receive()
         if used_up:
             self.close()
-        return outcome
+        return cast(Outcome, outcome)
 
     def _start(self) -> Any:
         ours, theirs = Pipe()

@@ -54,7 +54,7 @@ class Problem(Table, frozen=True, kw_only=True):
     file: Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py)?$")] = ""  # Empty if all is written.
     names: tuple[str, ...] = ()  # Its top-level names in a shared file. Empty: the whole file.
     forbid: tuple[str, ...] = ()  # What the student's own code may not use, or "loops".
-    data: tuple[str, ...] = ("*",)  # Has no effect. The first course format had it.
+    data: tuple[str, ...] = ("*",)  # Patterns: its public data files, which `build` may ship.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
     written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.
 

@@ -19,7 +19,7 @@ from grader.sandbox.host.children import Child
 from grader.sandbox.host.errors import CheckFailedError, StudentError, student_error
 from grader.sandbox.host.objects import HostObjects
 from grader.sandbox.host.paths import GivenPaths
-from grader.sandbox.host.remote import Origin, form_of
+from grader.sandbox.host.remote import TWO_SIDED, Origin, form_of
 from grader.sandbox.host.watch import ChildLostError
 from grader.sandbox.host.zygotes import Zygote
 from grader.sandbox.messages import (
@@ -66,6 +66,7 @@ class StudentProcess:
         self.zygote, self.program, self.data, self.activity = zygote, program, data, activity
         self.used_forbidden: dict[str, Place] = {}  # In this check.
         self.seconds = zygote.limits.cpu_seconds
+        self.usual: set[str] | None = None  # What the checks asked of the reference.
         self.forbid: tuple[str, ...] = ()
         self.patches: Callable[[], Patches] = lambda: NO_PATCHES
         self.terminal: tuple[Callable[[], str], Callable[[str], None]] | None = None  # For pdb.
@@ -123,8 +124,11 @@ class StudentProcess:
     def ask(self, about: Origin, doing: str, operation: str, *values: object) -> Any:
         __tracebackhide__ = True
         self._refuse_stale(about)
-        value = self.request(doing, operation, *values)
         name = values[0] if operation == "operator" else operation
+        # An object could answer 0 to `result - 3`, and True to `result > 3`, whatever the number.
+        if name in TWO_SIDED and self.usual is not None and f"{name} {doing}" not in self.usual:
+            raise CheckFailedError(f"`{doing}` gave an object where a plain value was expected.")
+        value = self.request(doing, operation, *values)
         self.activity().forms.append((f"{name} {doing}", form_of(value)))
         return value
 

@@ -24,6 +24,7 @@ ARITHMETIC = (
 )
 # Each is a special method, and a function of `operator` or a built-in.
 OPERATORS = (*ARITHMETIC, "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "str", "float")
+TWO_SIDED = (*ARITHMETIC, "and_", "or_", "lt", "le", "gt", "ge", "eq", "contains")
 ITEMS = ("getitem", "setitem", "delitem", "contains")
 
 

@@ -90,8 +90,10 @@ class Watch:
         """Asleep or blocked by its own doing, and not just waiting for its turn."""
         if sys.platform != "linux":
             return cpu < TICK / 10
-        threads = self.process.threads()
-        return not any(psutil.Process(thread.id).status() in BUSY for thread in threads)
+        with suppress(psutil.Error):  # A thread has just ended, so it was running.
+            threads = self.process.threads()
+            return not any(psutil.Process(thread.id).status() in BUSY for thread in threads)
+        return False
 
     def _check_the_rest(self) -> None:
         if memory_of(self.process) > self.memory:

@@ -1,0 +1,32 @@
+"""What the first release stored opens and grades, unedited.
+
+`released/courses.tar.xz` holds its two courses, each with the gradebook and the results that it
+gave a small class. Never regenerate it.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def scores(course):
+    lines = map(json.loads, (course / "reports/results.jsonl").read_text().splitlines())
+    return {
+        line["student"]: (line["status"], {n: p["score"] for n, p in line["problems"].items()})
+        for line in lines
+    }
+
+
+@pytest.mark.parametrize("name", ["clusters", pytest.param("cs229", marks=pytest.mark.slow)])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # Of tar's filters.
+def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name):
+    shutil.unpack_archive(Path(__file__).with_name("released") / "courses.tar.xz", tmp_path)
+    before = scores(course := tmp_path / name)
+    (course / "reports/results.jsonl").unlink()
+    done = grader("grade", cwd=course)
+    assert done.returncode == 0 and "unchanged" not in done.stdout, done.stderr
+    assert scores(course) == before
+    assert len({repr(found) for found in before.values()}) > 3
+    assert grader("build", cwd=course).returncode == 0

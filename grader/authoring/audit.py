@@ -10,8 +10,9 @@ from pathlib import Path
 
 from grader.authoring.lazy import lazy_answers
 from grader.authoring.mutants import Mutant, mutants_of
-from grader.authoring.probes import ROUNDING, Probe, changes, grade_alone, probe
-from grader.authoring.stubs import make_stubs
+from grader.authoring.ownership import block_owners
+from grader.authoring.probes import ROUNDING, Probe, changes, grade_alone, has_lost, probe
+from grader.authoring.stubs import make_stubs, stub_of
 from grader.gradebook.rubric import load_rubrics
 from grader.grading.pool import Pool
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
@@ -30,6 +31,7 @@ class Fate(Enum):
     WRONG = "lose points for a wrong result"
     RAISES = "lose points for an exception"
     SLOW = "are stopped at the audit's short CPU limit"
+    TOLD = "fail only a check that is worth no points"
     SAME = "give the same results, on hidden and public data"
     SHOWN = "change only what is printed or drawn"
     LATE = "raise an exception, once they have given the same results"
@@ -58,6 +60,7 @@ class Audit:
         self.problems = [name for name in course.coding if name in problems]
         path = course.solutions / ACCEPTED
         self.accepted = read_toml(path, dict[str, Acceptance]) if path.exists() else {}
+        self.owners = {file: block_owners(course, file) for file in self.reference}
         self.gaps: list[str] = []
         self.findings: list[Finding] = []
         self.others: list[Probe] = []  # Of the correct solutions.
@@ -100,11 +103,11 @@ class Audit:
 
     def the_stubs(self) -> None:
         """Each alone among right files too, since it may build on them."""
-        jobs = [
-            ([name], others | {file: self.stubs[file]})
-            for name, file in ((n, self.course.problems[n].file) for n in self.problems)
-            for others in (self.stubs, self.reference)
-        ]
+        jobs = []
+        for name in self.problems:
+            file = self.course.problems[name].file
+            stub = stub_of(self.reference[file].decode(), Path(file), self._own_lines(name))
+            jobs += [([name], self.stubs), ([name], self.reference | {file: stub.encode()})]
         for check in (check for one in self.pool.map(probe, jobs) for check in one.hidden):
             if check.score:
                 self.gaps.append(f"{check.id}: the stub earns {check.score:g} of its points.")
@@ -116,7 +119,7 @@ class Audit:
         best: dict[str, float] = {}
         for name in self.problems:
             file = self.course.problems[name].file
-            answers = [*lazy_answers(self.reference[file], self.course.solutions / "src" / file)]
+            answers = [*lazy_answers(self.reference[file], self._own_lines(name))]
             jobs = [([name], self.reference | {file: answer.source}) for answer in answers]
             score, title = max(
                 (sum(check.score for check in one.hidden), answer.title)
@@ -151,21 +154,25 @@ class Audit:
                 continue
             self._note_wrong(problem.checks)
             named = [mistake.id for mistake in problem.mistakes]
-            if problem.score == problem.max:
+            if not any(map(has_lost, problem.checks)):
                 self.gaps.append(f"{label} loses no points.")
             elif named != [key]:
                 self.gaps.append(f"{label} is diagnosed as {' and '.join(named) or 'nothing'}.")
         return len({(name, key) for name, key, _ in work})
 
     def mutants(self) -> None:
-        skipped, coding = [], self.course.coding
+        skipped, coding = list[Mutant](), self.course.coding
         for file, source in self.reference.items():
-            owners = [name for name, problem in coding.items() if problem.file == file]
-            owners = owners or [n for n in coding if file in self._reach(self.reference, n)]
-            if not set(owners) & set(self.problems):
-                skipped.append(file)
-            elif source != self.stubs[file]:
-                self._mutate(file, owners)
+            users = [name for name, problem in coding.items() if problem.file == file]
+            users = users or [n for n in coding if file in self._reach(self.reference, n)]
+            groups = defaultdict(list)
+            for mutant in mutants_of(file, source, self.course.solutions / "src" / file):
+                groups[self.owners[file].get(mutant.line) or tuple(users)].append(mutant)
+            for owners, mutants in groups.items():
+                if set(owners) & set(self.problems):
+                    self._mutate(file, list(owners), mutants)
+                else:
+                    skipped += mutants
         self._accept(skipped)
         self.gaps += [
             f"solutions/src/{f.mutant.file}:{f.mutant.line}: `{f.mutant.new}` keeps full marks."
@@ -173,7 +180,7 @@ class Audit:
             if f.fate is Fate.GAP
         ]
 
-    def _mutate(self, file: str, owners: list[str]) -> None:
+    def _mutate(self, file: str, owners: list[str], mutants: list[Mutant]) -> None:
         def run(sources: Iterable[bytes], limit: float | None) -> Iterable[Probe]:
             jobs = [(owners, self.reference | {file: source}, limit) for source in sources]
             return self.pool.map(probe, jobs)
@@ -185,7 +192,6 @@ class Audit:
             for key, off in changes(other.values, right.values).items():
                 if off <= WIDEST_SPREAD:
                     spread[key] = max(spread[key], off)
-        mutants = mutants_of(file, self.reference[file], self.course.solutions / "src" / file)
         findings = [
             Finding(mutant, *self._judge(mutant, one, right, spread))
             for mutant, one in zip(mutants, run((m.source for m in mutants), limit), strict=True)
@@ -209,6 +215,8 @@ class Audit:
         if one.lost:
             self._note_wrong(one.hidden)
             return Fate.WRONG if all(c.fault == "wrong" for c in one.lost) else Fate.RAISES, ""
+        if any(check.outcome != "passed" for check in one.hidden):
+            return Fate.TOLD, ""
         if check := next((check for check in one.public if check.outcome != "passed"), None):
             return Fate.GAP, f"It fails the public check {check.id}. {check.message}"
         off = changes(one.values, right.values)
@@ -224,10 +232,9 @@ class Audit:
             f"the correct solutions' spread is {spread[worst]:.1e}."
         )
 
-    def _accept(self, skipped: list[str]) -> None:
+    def _accept(self, skipped: list[Mutant]) -> None:
+        unjudged = {(mutant.file, mutant.old, mutant.new) for mutant in skipped}
         for name, entry in self.accepted.items():
-            if entry.file in skipped:
-                continue
             for old, new in entry.mutants:
                 matches = [
                     finding
@@ -238,7 +245,7 @@ class Audit:
                 ]
                 for finding in matches:
                     finding.fate, finding.evidence = Fate.ACCEPTED, entry.reason
-                if not matches:
+                if not matches and (entry.file, old, new) not in unjudged:
                     self.gaps.append(f"{ACCEPTED}: {name} is stale: `{new}` is no gap any more.")
 
     def _passes(self, who: str, one: Probe) -> bool:
@@ -258,10 +265,20 @@ class Audit:
             if check.margin and check.margin > 1:
                 self.wrong[check.id].append(check.margin)
 
+    def _own_lines(self, problem: str) -> set[int]:
+        """Those of its file's blocks that are its own, or nobody's."""
+        lines = self.owners[self.course.problems[problem].file]
+        return {line for line, owners in lines.items() if problem in owners or not owners}
+
     def _reach(self, files: dict[str, bytes], problem: str) -> dict[str, bytes]:
         """The problem's file, and every file that those so far mention by name."""
         found = [self.course.problems[problem].file]
         for file in found:  # Which grows.
             words = set(re.findall(r"\w+", files.get(file, b"").decode()))
-            found += [name for name in files if name not in found and Path(name).stem in words]
+            words |= {*Path(file).parent.parts}
+            found += [
+                name
+                for name in files
+                if name not in found and Path(name.removesuffix("/__init__.py")).stem in words
+            ]
         return {name: files[name] for name in found if name in files}

@@ -13,10 +13,11 @@ from msgspec import structs
 
 from grader.authoring.leaks import refuse_leaks, refuse_links
 from grader.authoring.notebook import SET_UP, make_notebook
+from grader.authoring.ownership import derived_names
 from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
 from grader.grading.engine import engine_for_own_code
-from grader.model.course import COURSE_FILE, ORIGINAL, Course, read_sources
+from grader.model.course import COURSE_FILE, DERIVED_NAMES, ORIGINAL, Course, read_sources
 from grader.model.errors import GraderError
 from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
@@ -51,6 +52,8 @@ def generate(course: Course) -> dict[str, bytes]:
         raise GraderError(f"{course.assignment / 'README.md'} is missing: it is the hand-out.")
     generated = {f"src/{name}": stub for name, stub in make_stubs(course).items()}
     generated |= _missing_templates(course)
+    if (names := derived_names(course)) or (course.assignment / DERIVED_NAMES).exists():
+        generated[DERIVED_NAMES] = f"{json.dumps(names, indent=1)}\n".encode()
     generated[ORIGINAL] = _original(course, generated)
     generated |= _editions(course, json.loads(generated[ORIGINAL]))
     _stale_stubs(course, generated)

@@ -3,9 +3,6 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-
-from grader.authoring.markers import solution_lines
 
 # What each function gives. `first` and `last` stand for its parameters, leaving out `self`.
 RESULTS = {
@@ -37,9 +34,9 @@ class LazyAnswer:
     is_partial: bool = False
 
 
-def lazy_answers(source: bytes, path: Path) -> Iterator[LazyAnswer]:
+def lazy_answers(source: bytes, inside: set[int]) -> Iterator[LazyAnswer]:
+    """Each takes the place of the lines `inside`."""
     text = source.decode()
-    inside = solution_lines(text, path)
     for title, result in RESULTS.items():
         yield LazyAnswer(title, _code(_GiveResult(inside, result).generic_visit(ast.parse(text))))
     for position in POSITIONS:

@@ -33,7 +33,11 @@ class Probe:
 
     @property
     def lost(self) -> list[CheckResult]:
-        return [check for check in self.hidden if check.score < check.max]
+        return [check for check in self.hidden if has_lost(check)]
+
+
+def has_lost(check: CheckResult) -> bool:
+    return check.score < check.max + check.extra
 
 
 def probe(

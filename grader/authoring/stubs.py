@@ -26,12 +26,13 @@ def make_stubs(course: Course) -> dict[str, bytes]:
     return stubs
 
 
-def stub_of(source: str, path: Path) -> str:
+def stub_of(source: str, path: Path, only: set[int] | None = None) -> str:
+    """`only` has the lines to take out, if those are not all that lie in blocks."""
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
         raise GraderError(f"{path}:{error.lineno or 1}: {error.msg}.") from error
-    hidden = solution_lines(source, path)
+    hidden = solution_lines(source, path) if only is None else only
     lines = dict(enumerate(source.split("\n"), 1))
     kept = {number: line for number, line in lines.items() if number not in hidden}
     for first in _emptied_bodies(tree, hidden):

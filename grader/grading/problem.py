@@ -104,7 +104,7 @@ def _follow_through(
 
     def is_wrong(base: str) -> bool:
         results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
-        lost = any(result.score < result.max and not check.plumbing for check, result in results)
+        lost = any(result.score < check.points and not check.plumbing for check, result in results)
         return lost or bool(earlier[base].follow_through)
 
     runner, reference = baseline.runner, baseline.reference_run(name)
@@ -133,7 +133,9 @@ def _conclude(
             result = our_fault(result, f"the reference fails it. {reference.broken[result.id]}")
         results.append(result)
     known = baseline.mistakes[name]
-    costly = dict.fromkeys(check.mistake for check in results if check.mistake and check.max)
+    costly = dict.fromkeys(
+        check.mistake for check in results if check.mistake and check.max + check.extra
+    )
     return ProblemResult(
         score=sum(check.score for check in results),
         max=sum(check.max for check in reference.checks),

@@ -218,7 +218,8 @@ class Suite:
         error = call.excinfo.value if call.excinfo else None
         self.phases.append((report, error))
         is_timeout = isinstance(error, StudentError) and error.kind == "timeout"
-        stops = {"never": False, "timeout": is_timeout, "failure": report.failed}[self.job.stop]
+        costs = report.failed and any(mark.args[0] for mark in item.iter_markers("points"))
+        stops = {"never": False, "timeout": is_timeout, "failure": costs}[self.job.stop]
         if stops or self.process.must_repeat:
             item.session.shouldstop = "grader"  # So that all of its fixtures are torn down.
         return report

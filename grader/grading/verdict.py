@@ -44,7 +44,8 @@ class Check(NamedTuple):
 
     def result(self, **fields: Any) -> CheckResult:
         fields.setdefault("score", 0)
-        return CheckResult(id=self.id, title=self.title, max=self.max, **fields)
+        extra = self.points - self.max
+        return CheckResult(id=self.id, title=self.title, max=self.max, extra=extra, **fields)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,10 @@ def check_examples(course: Course) -> None:
     for name, problem in course.coding.items():
         for base, provided in problem.builds_on.items():
             source = reference.get(course.problems[base].file, b"").decode()
-            for wanted in map(re.escape, provided):
-                if not re.search(rf"^(def |class |from .* import .*)?\b{wanted}\b", source, re.M):
+            for wanted in provided:
+                top, _, method = map(re.escape, wanted.partition("."))
+                form = rf"^(def |class |from .* import .*)?\b{top}\b"
+                if not re.search(form + rf"(?s:.*)\bdef {method}\b" * bool(method), source, re.M):
                     complaint = f"builds on `{wanted}`, which the reference of {base} does not have"
                     raise problem_error(course.root / COURSE_FILE, name, complaint)
     for path in course.solutions.glob("mistakes/*.toml"):

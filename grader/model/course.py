@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import DecodeError, Meta, Struct, json, structs
@@ -13,7 +13,9 @@ from grader.model.text import decode, read_python, read_toml
 
 COURSE_FILE = "course.toml"
 ORIGINAL = "checks/original.json"  # In `assignment/`.
+DERIVED_NAMES = "checks/names.json"  # Likewise: the `names` that the build found by itself.
 
+T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0)]
 Percent = Annotated[float, Meta(ge=0, le=100)]
 Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w-]*$")]
@@ -52,7 +54,7 @@ class LatePolicy(Table, frozen=True, kw_only=True):
 class Problem(Table, frozen=True, kw_only=True):
     title: str
     file: Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py)?$")] = ""  # Empty if all is written.
-    names: tuple[str, ...] = ()  # Its top-level names in a shared file. Empty: the whole file.
+    names: tuple[str, ...] = ()  # Its part of a shared file: "f", "Net.fit". Empty: all of it.
     forbid: tuple[str, ...] = ()  # What the student's own code may not use, or "loops".
     data: tuple[str, ...] = ("*",)  # Patterns: its public data files, which `build` may ship.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
@@ -97,10 +99,7 @@ class Course(Settings, frozen=True, kw_only=True):
         Each file is there by its path, and stubs and answer templates have their text.
         """
         path = self.assignment / ORIGINAL
-        try:
-            return json.decode(path.read_bytes(), type=dict[str, str]) if path.exists() else {}
-        except DecodeError as error:
-            raise GraderError(f"{path} is damaged. Take it from the hand-out again.") from error
+        return _read_built(path, dict[str, str]) if path.exists() else {}
 
     def stubs(self) -> dict[str, bytes]:
         return {
@@ -121,8 +120,11 @@ def read_sources(folder: Path) -> dict[str, bytes]:
     }
 
 
-def load_course(folder: Path) -> Course:
-    """The course in `folder`, or in the nearest folder above it."""
+def load_course(folder: Path, as_built: bool = True) -> Course:
+    """The course in `folder`, or in the nearest folder above it.
+
+    `as_built` fills in the `names` that the last build derived.
+    """
     folder = folder.resolve()
     if not folder.is_dir():
         raise GraderError(f"{folder} is not a folder.")
@@ -138,7 +140,20 @@ def load_course(folder: Path) -> Course:
             for name, problem in settings.problems.items()
             if problem.file
         }
+    if as_built and (path := root / "assignment" / DERIVED_NAMES).exists():
+        derived = _read_built(path, dict[str, tuple[str, ...]])
+        fields["problems"] = {
+            name: structs.replace(problem, names=problem.names or derived.get(name, ()))
+            for name, problem in fields["problems"].items()
+        }
     return Course(root=root, **fields)
+
+
+def _read_built(path: Path, form: type[T]) -> T:
+    try:
+        return json.decode(path.read_bytes(), type=form)
+    except DecodeError as error:
+        raise GraderError(f"{path} is damaged. Take it from the hand-out again.") from error
 
 
 def _check_problems(path: Path, settings: Settings) -> None:

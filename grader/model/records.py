@@ -129,6 +129,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     outcome: Outcome
     score: float
     max: float
+    extra: float = 0  # The extra credit on offer. It counts in `score`, and not in `max`.
     message: str = ""  # In our words only.
     fault: Fault | None = None
     file: str = ""  # With `line` and `code`: where the student's own code went wrong.

@@ -23,10 +23,12 @@ def is_attempted(problem: Problem, source: bytes | None, stub: bytes) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return source.split() != stub.split()
     asked = set(problem.names) or {
-        name for names, shape in given if shape != "import" for name in names
+        name.partition(".")[0] for names, shape in given if shape != "import" for name in names
     }
     for names, shape in own - given:
-        is_asked = not asked.isdisjoint(names)
+        # What is done to a class outside of its methods may be the work for any of them.
+        is_whole = not any("." in name for name in names)
+        is_asked = not names.isdisjoint({a.partition(".")[0] for a in asked} if is_whole else asked)
         if shape == "import":  # The answer may be in a module of the student's own.
             defined = {name for others, _ in own for name in others}
             if is_asked or ("*" in names and asked - defined):
@@ -44,13 +46,19 @@ def _statements(source: bytes) -> frozenset[Statement]:
     for top in body:
         if isinstance(top, ast.Import | ast.ImportFrom):
             found |= {(frozenset([alias.asname or alias.name]), "import") for alias in top.names}
+        elif isinstance(top, ast.ClassDef):
+            found.add((frozenset([top.name]), "def"))
+            for member in top.body:
+                method = [f"{top.name}.{member.name}"] if isinstance(member, Definition) else []
+                names = frozenset([top.name, *method])
+                found |= {(names, shape) for shape in _shapes(member, f"{top.name}.")}
         else:
-            names = frozenset(_names(top))
+            names = frozenset(defined_by(top))
             found |= {(names, shape) for shape in _shapes(top, "")}
     return frozenset(found)
 
 
-def _names(node: ast.AST) -> Iterator[str]:
+def defined_by(node: ast.AST) -> Iterator[str]:
     """What a top-level statement defines, assigns to or calls a method of."""
     if isinstance(node, Definition):
         yield node.name
@@ -63,7 +71,7 @@ def _names(node: ast.AST) -> Iterator[str]:
             yield getattr(node.value.func.value, "id", "")
     else:
         for child in ast.iter_child_nodes(node):
-            yield from _names(child)
+            yield from defined_by(child)
 
 
 def _shapes(node: ast.stmt, inside: str) -> Iterator[str]:

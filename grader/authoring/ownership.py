@@ -1,0 +1,122 @@
+"""Which of a file's solution blocks belong to which problem, where problems share the file."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from grader.authoring.markers import solution_lines
+from grader.model.course import Course, load_course
+from grader.model.text import decode
+from grader.submissions.attempted import Definition, defined_by
+
+
+def block_owners(course: Course, file: str) -> dict[int, tuple[str, ...]]:
+    """The problems that have each line of the file's blocks among their names. Some have none."""
+    source, course = course.reference()[file].decode(), load_course(course.root, as_built=False)
+    problems = {name: problem for name, problem in course.coding.items() if problem.file == file}
+    names = derived_names(course) | {name: p.names for name, p in problems.items() if p.names}
+    parts_at = defaultdict(set)
+    for part, statement in _parts(source):
+        for line in _lines(statement):
+            parts_at[line] |= {part, part.partition(".")[0]}
+    return {
+        line: tuple(n for n in problems if n not in names or parts_at[line] & set(names[n]))
+        for line in solution_lines(source, course.solutions / "src" / file)
+    }
+
+
+def derived_names(course: Course) -> dict[str, tuple[str, ...]]:
+    """The `names` of the problems that share a file and give none, where they can be told."""
+    course = load_course(course.root, as_built=False)
+    found: dict[str, tuple[str, ...]] = {}
+    for file, source in course.reference().items():
+        sharing = [name for name, problem in course.coding.items() if problem.file == file]
+        if len(sharing) > 1 and not all(course.problems[name].names for name in sharing):
+            found |= _divide(course, sharing, source.decode())
+    return {name: own for name, own in found.items() if own and not course.problems[name].names}
+
+
+def _divide(course: Course, problems: list[str], source: str) -> dict[str, tuple[str, ...]]:
+    """Each part with a block goes to the first problem that has the best claim to it."""
+    inside = solution_lines(source, course.solutions / "src" / course.problems[problems[0]].file)
+    uses: dict[str, set[str]] = defaultdict(set)
+    unsolved = set()
+    for part, statement in _parts(source):
+        uses[part] |= _words(statement)
+        unsolved |= {part} if inside.intersection(_lines(statement)) else set()
+
+    def declared(problem: str) -> set[str]:
+        provided = {n for p in course.coding.values() for n in p.builds_on.get(problem, ())}
+        names = {*course.problems[problem].names} or {problem, *provided}
+        return {part for part in uses if {part, part.partition(".")[0]} & names}
+
+    def checked(problem: str) -> set[str]:
+        return _called(_check_words(course, problem), uses)
+
+    def reached(problem: str) -> set[str]:
+        words, size = _check_words(course, problem), -1
+        while size < (size := len(words)):
+            words = words.union(*(uses[part] for part in _called(words, uses)))
+        return _called(words, uses)
+
+    own: dict[str, set[str]] = {problem: set() for problem in problems}
+    for claim in declared, checked, reached:
+        for problem in problems:
+            if claim is declared or not course.problems[problem].names:
+                own[problem] |= claim(problem) & unsolved.difference(*own.values())
+    return {name: tuple(sorted(own[name] or reached(name) & unsolved)) for name in problems}
+
+
+def _called(words: set[str], parts: dict[str, set[str]]) -> set[str]:
+    """A method such as `__init__` or `forward` is called without being named."""
+
+    def is_called(part: str) -> bool:
+        top, _, method = part.partition(".")
+        return top in words and (method in ("", "forward", *words) or method.startswith("__"))
+
+    return set(filter(is_called, parts))
+
+
+def _check_words(course: Course, problem: str) -> set[str]:
+    """Those of the problem's checks, and of the helpers in the checks' folders that they use."""
+    files = [p for side in (course.solutions, course.assignment) for p in side.glob("checks/*.py")]
+    words: set[str] = set()
+    helpers: dict[str, set[str]] = defaultdict(set)
+    for path in files:
+        try:
+            tree = ast.parse(decode(path.read_bytes()))
+        except SyntaxError:
+            continue  # It is reported when the checks are loaded.
+        if path.stem == f"test_{problem}":
+            words |= _words(tree)
+        elif not path.stem.startswith("test_"):
+            for statement in tree.body:
+                for name in defined_by(statement):
+                    helpers[name] |= _words(statement)
+    while used := words & helpers.keys():
+        words = words.union(*map(helpers.pop, used))
+    return words
+
+
+def _parts(source: str) -> Iterator[tuple[str, ast.stmt]]:
+    """Each top-level name with its statements. A method is a part of its own: "Class.method"."""
+    for top in ast.parse(source).body:
+        if isinstance(top, ast.ClassDef):
+            for member in top.body:
+                suffix = f".{member.name}" if isinstance(member, Definition) else ""
+                yield top.name + suffix, member
+        else:
+            yield from ((name, top) for name in defined_by(top) if name)
+
+
+def _lines(statement: ast.stmt) -> range:
+    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
+    return range(first, (statement.end_lineno or first) + 1)
+
+
+def _words(tree: ast.AST) -> set[str]:
+    """The names that code uses, also as the text for a `getattr`."""
+    fields = ("id", "attr", "value")
+    found = (getattr(node, field, None) for node in ast.walk(tree) for field in fields)
+    return {word for word in found if isinstance(word, str) and re.fullmatch(r"\w+", word)}

@@ -1,0 +1,100 @@
+"""Several problems in one module of a package, with no `names` given."""
+
+import shutil
+
+import pytest
+from small import HEADER, grade, write
+
+from grader.authoring.build import generate, update_assignment
+from grader.authoring.markers import END, START
+from grader.model.course import load_course
+
+PROBLEMS = {
+    "rate": "expect(student.nets.parts.RATE, 'it').equals(0.5)",
+    "twice": "expect(call(student, 3), 'it').equals(6)",
+    "made": "expect(student.nets.parts.Net(3).size, 'it').equals(4)",
+    "used": "expect(student.nets.parts.Net(3).apply(5), 'it').equals(40)",
+}
+SOLUTIONS = {
+    "rate": "RATE = 0.5",
+    "twice": "return times(x, 2)",
+    "times": "return a * b",
+    "made": "self.size = n + 1",
+    "used": "return double(x) * self.size",
+}
+PARTS = """\
+from .base import Base
+<<
+{rate}
+>>
+def times(a, b):
+    <<
+    {times}
+    >>
+def double(x):
+    <<
+    {twice}
+    >>
+class Net(Base):
+    def __init__(self, n):
+        <<
+        {made}
+        >>
+    def apply(self, x):
+        <<
+        {used}
+        >>
+""".replace("<<", START).replace(">>", END)
+BUILDS_ON = 'builds_on = { twice = ["double"], made = ["Net.__init__"] }\n'
+
+
+def solved(*parts):
+    return PARTS.format(**{n: code if n in parts else "pass" for n, code in SOLUTIONS.items()})
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    root = tmp_path_factory.mktemp("shared")
+    tables = "".join(f'[problems.{n}]\ntitle = "{n}"\nfile = "nets/parts.py"\n' for n in PROBLEMS)
+    files = {
+        "course.toml": f'id = "nets"\ntitle = "Nets"\n{tables}{BUILDS_ON}',
+        "assignment/README.md": "# Nets\n" + "".join(f"\n## {name}\n" for name in PROBLEMS),
+        "solutions/src/nets/__init__.py": "",
+        "solutions/src/nets/base.py": "class Base: ...\n",
+        "solutions/src/nets/parts.py": solved(*SOLUTIONS),
+        "solutions/checks/calls.py": "def call(student, x): return student.nets.parts.double(x)\n",
+    }
+    for name, line in PROBLEMS.items():
+        check = f"{HEADER}from calls import call\n@one\ndef test_it(student):\n    {line}\n"
+        files[f"solutions/checks/test_{name}.py"] = check
+    write(root, files)
+    update_assignment(load_course(root), generate(load_course(root)))
+    return load_course(root)
+
+
+def test_each_is_attempted_by_its_own_blocks_and_follows_through(course):
+    works = [solved("rate"), solved("times"), solved("made"), solved("used")]
+    results = grade(course, *({"nets/parts.py": work} for work in works))
+    found = [{n: p.score for n, p in one.problems.items() if p.attempted} for one in results]
+    assert found == [{"rate": 1}, {"twice": 0}, {"made": 1}, {"used": 1}]
+
+
+def test_a_students_copy_knows_the_names_too(course, tmp_path):
+    shutil.copytree(course.root, tmp_path / "copy", ignore=shutil.ignore_patterns("solutions"))
+    assert {name: p.names for name, p in load_course(tmp_path / "copy").problems.items()} == {
+        "rate": ("RATE",),
+        "twice": ("double", "times"),
+        "made": ("Net.__init__",),
+        "used": ("Net.apply",),
+    }
+
+
+def test_a_mutant_is_judged_by_the_problem_that_it_lies_in(grader, course, tmp_path):
+    root = shutil.copytree(course.root, tmp_path / "copy")
+    check = root / "solutions/checks/test_twice.py"
+    check.write_text(check.read_text().replace("equals(6)", "close_to(6, rtol=0.6)"))
+    done = grader("audit", "--course", root, "--jobs", 1, "twice")
+    assert done.returncode == 1 and "`return times(x, 3)` keeps full marks" in done.stdout
+    assert "RATE" not in done.stdout and "the stub earns" not in done.stdout
+    done = grader("audit", "--course", root, "--jobs", 1, "rate", "made", "used")
+    assert done.returncode == 0, done.stdout

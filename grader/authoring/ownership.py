@@ -16,7 +16,7 @@ def block_owners(course: Course, file: str) -> dict[int, tuple[str, ...]]:
     source, course = course.reference()[file].decode(), load_course(course.root, as_built=False)
     problems = {name: problem for name, problem in course.coding.items() if problem.file == file}
     names = derived_names(course) | {name: p.names for name, p in problems.items() if p.names}
-    parts_at = defaultdict(set)
+    parts_at: dict[int, set[str]] = defaultdict(set)
     for part, statement in _parts(source):
         for line in _lines(statement):
             parts_at[line] |= {part, part.partition(".")[0]}

@@ -44,7 +44,7 @@ def read(book, path):
 
 
 def test_a_student_sees_the_fault_and_nothing_hidden_or_of_anyone_else(book):
-    hidden = {name: f"SECRET-{name}" for name in ("detail", "output", "symptom", "key")}
+    hidden = {name: f"SECRET-{name}" for name in ("detail", "output", "symptom")}
     hidden |= {"plots": (plot("SECRET-plot"),), "figures": (plot("SECRET-figure"),)}
     shown = {"message": "The sign is off.", "file": "mean.py", "line": 12, "code": "m = -m"}
     failed = problem("failed", (SIGN,), public("On the trees"), **hidden, **shown)
@@ -111,7 +111,7 @@ def test_the_index_sorts_searches_and_lists_faults_apart(book, page):
     enter(book, "override", "s10", "mean", points=0, text="None.")
     write_reports(book)
     page.goto((book.out / "index.html").as_uri())
-    rows = page.locator("#class tbody tr:visible th")
+    rows = page.locator("#class tbody tr:visible th > :last-child")
     page.get_by_role("button", name="Score").click()
     assert rows.all_inner_texts() == ["s5", "s10", "s2", "s4", "s1"]
     for wanted, found in {"zoe": ["s1"], "flips": ["s2"], "attention": ["s5"]}.items():
@@ -122,7 +122,7 @@ def test_the_index_sorts_searches_and_lists_faults_apart(book, page):
         card = page.locator("section", has=page.get_by_role("heading", name=title))
         assert card.get_by_role("link").all_inner_texts() == [student]
     assert "1 / 4" in page.locator(".rates table").first.inner_text()
-    rows.get_by_role("link").click()
+    rows.click()
     assert "Corrupt." in page.inner_text("main")
 
 
@@ -184,7 +184,7 @@ def test_the_check_page_counts_and_shows_public_checks(book):
     problems = {"mean": ProblemResult(score=0, max=0, public=public("On the trees"))}
     problems["spread"] = ProblemResult(score=0, max=0, attempted=False)
     html = check_page(book.course, problems)
-    assert all(text in html for text in ("<b>0</b> / 1", "<figcaption>On the", "not attempted"))
+    assert all(text in html for text in ("<b>0</b> / 2", "<figcaption>On the", "not attempted"))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from grader.authoring.stubs import make_stubs
 from grader.grading.engine import engine_for_own_code
 from grader.model.course import COURSE_FILE, DERIVED_NAMES, ORIGINAL, Course, read_sources
 from grader.model.errors import GraderError
+from grader.model.handing_in import how_to_hand_in, when_to_hand_in
 from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
@@ -144,7 +145,8 @@ def _handout_page(course: Course) -> bytes:
         heading = first.removeprefix("## ") if first.startswith("## ") else ""
         sections.append((heading, rest if heading or first.startswith("# ") else section))
     page = environment(Path(__file__).parent).get_template("handout.html")
-    return page.render(course=course, sections=sections).encode()
+    when, how = when_to_hand_in(course), how_to_hand_in(course)
+    return page.render(course=course, sections=sections, when=when, how=how).encode()
 
 
 def _hand_written(course: Course) -> dict[str, bytes]:

@@ -38,6 +38,8 @@ def run(
 
     if watch and debug:
         raise GraderError("Use --watch or --debug, not both.")
+    if html:  # Whatever stops this run, an earlier pass must not stay on show.
+        REPORT.unlink(missing_ok=True)
     found = find_course(course, arguments or [])
     work, problems = split_arguments(arguments or [], found)
     with engine_for_own_code(found, debug=debug) as engine:

@@ -6,6 +6,7 @@ from msgspec import json, structs
 
 from grader.gradebook.attempts import Entry
 from grader.gradebook.database import FILE_NAME, TABLES, Database
+from grader.gradebook.groups import Hint, hints_file, kind_of, load_hints, store_hint
 from grader.gradebook.marks import (
     CLASS_WIDE,
     Conflict,
@@ -121,6 +122,7 @@ class Gradebook(Receiver):
             if value and members:
                 made_on = basis(target, value, self.entry(target.student), self.course)
             self._require_version(target, seen)
+            self._log_earlier_hint(target)
             mark = self._enter(self._place(target), value, who, made_on)
         self.refresh()
         return mark
@@ -142,6 +144,15 @@ class Gradebook(Receiver):
         self.refresh()
         return mark
 
+    def _log_earlier_hint(self, target: Target) -> None:
+        """One that came from another class or from an editor, so that Undo can bring it back."""
+        if target.kind == "hint":
+            hint = load_hints(self.course).get(target.problem, {}).get(target.slot)
+            mark = self.mark(target)
+            if hint != _hint(mark.value if mark else None):
+                value = Value(items=(hint.title,), text=hint.hint) if hint else None
+                self._append(target, value, hints_file(self.course).name, "")
+
     def _require_version(self, target: Target, seen: int) -> None:
         if seen != self.version(target):
             raise Conflict(self.mark(target))
@@ -158,6 +169,9 @@ class Gradebook(Receiver):
                 self._combine(member, self.attempts(member))
         elif members:
             self._summarise(members[0])
+        if target.kind == "hint":
+            hints = store_hint(self.course, target.problem, target.slot, _hint(value))
+            self.scheme = structs.replace(self.scheme, hints=hints)
         if target.kind in ("extension", "withdrawn"):
             self._note_change()
         earlier = self._before(mark)
@@ -186,10 +200,17 @@ class Gradebook(Receiver):
         named = {"points": {target.slot}, "ticks": set(value.items)}.get(kind, set())
         if not named <= known or (kind == "ticks" and not known):
             raise GraderError(f"The rubric of {problem} has no such item.")
+        if kind == "hint" and kind_of(target.slot) != "edit":
+            raise GraderError("Only a group that one edit mends can be given a name and a hint.")
         due = self.course.late.due
         if value.when and due and value.when < self.course.late.zoned(due):
             raise GraderError(f"That is before the due date, {due:%Y-%m-%d %H:%M}.")
         check_value(kind, value, self.scheme.points(problem))
+
+
+def _hint(value: Value | None) -> Hint | None:
+    title = " ".join(CONTROL.sub("", "".join(value.items)).split()) if value else ""
+    return Hint(title=title, hint=value.text) if value else None
 
 
 def _check_choice(target: Target, value: Value, entry: Entry, course: Course) -> None:

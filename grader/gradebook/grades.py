@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import field, structs
 
 from grader.gradebook.attempts import Entry
+from grader.gradebook.groups import Hint, Hints, groups_of
 from grader.gradebook.late import Lateness, lateness
 from grader.gradebook.marks import OWN, Kind, Mark, Target, Value, basis
 from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
-from grader.model.hashing import fingerprint
 from grader.model.records import Outline, ProblemResult, Record, Result, answer_files
 from grader.submissions import Doubt
 
@@ -23,7 +23,7 @@ class Comment(Record, frozen=True, kw_only=True):
     text: str  # Markdown.
     file: str = ""
     line: int = 0
-    points: float = 0  # A group's adjustment.
+    points: float = 0  # As much of a group's adjustment as was applied.
 
 
 class ProblemGrade(Record, frozen=True, kw_only=True):
@@ -31,11 +31,13 @@ class ProblemGrade(Record, frozen=True, kw_only=True):
     max: float
     judged: float = 0  # As much of `max` as was attempted and has been checked or marked.
     automatic: float | None = None  # Before adjustments. None with no code, or no verdict.
+    extra: float = 0  # As much of `score` as is extra credit.
     written: float = 0  # From the ticked items.
     answer: Answer = ""
     ticked: tuple[RubricItem, ...] = ()
     override: str = ""  # The reason, if staff set the score.
     comments: tuple[Comment, ...] = ()
+    hints: dict[str, Hint] = field(default_factory=dict)  # Of the groups that it is in, by key.
     groups: dict[str, str] = field(default_factory=dict)  # Staff. Key to title, excluded or not.
     excluded: tuple[str, ...] = ()  # Staff.
 
@@ -79,6 +81,7 @@ class Scheme(Record, frozen=True, kw_only=True):
     outline: Outline
     rubrics: dict[str, tuple[RubricItem, ...]]
     checks: str  # Their edition.
+    hints: Hints
 
     def automatic_points(self, problem: str) -> float:
         checks = self.outline.get(problem, ()) if self.course.problems[problem].file else ()
@@ -220,13 +223,16 @@ def _problem_grade(
 ) -> ProblemGrade:
     problem = scheme.course.problems[name]
     override, ticks = marks.get("override", name), marks.get("ticks", name)
-    groups = groups_of(verdict) if verdict else {}
+    groups = groups_of(verdict, lambda key: marks.get("group", name, key)) if verdict else {}
     excluded = tuple(key for key in groups if marks.get("excluded", name, key))
-    shared = [
-        Comment(text=note.text, points=0 if override else note.points or 0)
+    hints = scheme.hints.get(name, {})
+    notes = [
+        Value(text=note.text) if override else note
         for key in groups
         if key not in excluded and (note := marks.get("group", name, key))
     ]
+    extra = sum(check.score for check in verdict.checks if not check.max) if verdict else 0
+    shared = _applied(notes, verdict.score, verdict.max + extra) if verdict else []
     items = scheme.rubrics.get(name, ()) if ticks else ()
     ticked = tuple(marks.priced(name, item) for item in items if ticks and item.id in ticks.items)
     written = _within(sum(item.points for item in ticked), problem.written)
@@ -246,7 +252,7 @@ def _problem_grade(
         score = written if ticks or marks.get("override") else None
     elif verdict:
         adjusted = verdict.score + sum(comment.points for comment in shared)
-        score = round(written + _within(adjusted, verdict.max), 6)
+        score = round(written + adjusted, 6)
     elif problem.file or (entry.submission.unreadable and not ticks):
         score = None
     judged = verdict.max if verdict and verdict.attempted else 0
@@ -255,25 +261,28 @@ def _problem_grade(
         max=scheme.points(name),
         judged=round(judged + problem.written * (answer == "marked"), 6),
         automatic=verdict.score if verdict else None,
+        extra=0 if override else extra,
         written=written,
         answer=answer,
         ticked=ticked,
         override=override.text if override else "",
         comments=(*(c for c in shared if c.text or c.points), *marks.comments(name)),
+        hints={key: hints[key] for key in groups if key in hints and key not in excluded},
         groups=groups,
         excluded=excluded,
     )
 
 
-def groups_of(verdict: ProblemResult) -> dict[str, str]:
-    """The key and title of each way in which a problem went wrong."""
-    if verdict.mistakes:
-        return {f"mistake:{mistake.id}": mistake.title for mistake in verdict.mistakes}
-    first = next((check for check in verdict.checks if check.outcome == "failed"), None)
-    if first is None or not verdict.attempted:
-        return {}
-    key = fingerprint([first.id, first.symptom or first.message])
-    return {f"symptom:{key}": first.message or first.title}
+def _applied(notes: list[Value], score: float, most: float) -> list[Comment]:
+    """Groups' notes, each with as much of its points as the bounds on the score let through."""
+    asked = [note.points or 0 for note in notes]
+    excess = score + sum(asked) - _within(score + sum(asked), most)
+    comments = []
+    for note, points in zip(notes, asked, strict=True):
+        cut = min(points, excess, key=abs) if points * excess > 0 else 0
+        excess -= cut
+        comments.append(Comment(text=note.text, points=round(points - cut, 6)))
+    return comments
 
 
 def _within(points: float, most: float) -> float:

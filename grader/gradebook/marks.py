@@ -4,6 +4,7 @@ kind       the target names             the value holds
 override   student, problem             points, text (the reason). No problem: the total
 comment    student, problem, slot       text. The slot is "" or "<file>:<line>"
 group      problem, slot (its key)      text, points (added to each member's score), or both
+hint       problem, slot (an edit's key) items: the group's name, alone; text (the hint)
 excluded   student, problem, slot       nothing: the student is out of that group
 ticks      student, problem             items: the rubric items earned, which may be none
 points     problem, slot (the item)     points: what the rubric item is now worth
@@ -33,6 +34,7 @@ Kind = Literal[
     "override",
     "comment",
     "group",
+    "hint",
     "excluded",
     "ticks",
     "points",
@@ -42,7 +44,7 @@ Kind = Literal[
     "file",
     "withdrawn",
 ]
-CLASS_WIDE = ("group", "points")
+CLASS_WIDE = ("group", "hint", "points")
 OWN = "own"
 TEAM = "team/"  # With a group's id, it stands for the student in a mark that members share.
 
@@ -126,6 +128,8 @@ def check_value(kind: Kind, value: Value, most: float) -> None:
         raise GraderError(f"The text is longer than {MAX_TEXT:,} characters.")
     if kind in ("override", "ruling", "comment") and not value.text.strip():
         raise GraderError("The comment is empty." if kind == "comment" else "Give a reason.")
+    if kind == "hint" and not 0 < len("".join(value.items).strip()) <= 200:
+        raise GraderError("Give the group a name, of up to 200 characters.")
     if kind == "extension" and value.when is None:
         raise GraderError("An extension needs a date and time.")
     if value.when and not 2000 <= value.when.year < 3000:

@@ -10,6 +10,7 @@ from grader.gradebook.attempts import Attempt, Entry, counting, receipts, with_r
 from grader.gradebook.database import Database
 from grader.gradebook.edition import edition
 from grader.gradebook.grades import Grade, Marks, Scheme, derive, prospect
+from grader.gradebook.groups import load_hints
 from grader.gradebook.late import lateness
 from grader.gradebook.log import Log
 from grader.gradebook.marks import TEAM, Mark
@@ -36,6 +37,7 @@ class Reader(Store, Log, Summaries):
             outline=json.decode(self.db.meta("outline") or "{}", type=Outline),
             rubrics=self._rubrics,
             checks=edition(self.course),
+            hints=load_hints(self.course),
         )
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Literal
 from grader.gradebook.attempts import Entry
 from grader.gradebook.database import Database
 from grader.gradebook.grades import Grade
+from grader.gradebook.groups import repeated
 from grader.model.records import Record
 
 Sort = Literal["student", "name", "score", "pending", "status"]
@@ -30,7 +31,7 @@ FILTERS = {
 
 class Group(Record, frozen=True, kw_only=True):
     problem: str
-    key: str  # "mistake:<id>" or "symptom:<hash>".
+    key: str  # See `groups`.
     title: str
     size: int  # Without those taken out.
     excluded: int
@@ -58,18 +59,22 @@ class Summaries:
             return int(self.db.value(f"{sql} AND instr(search, ?)", [search.casefold()]))
         return int(self.db.value(sql))
 
-    def groups(self, problem: str) -> list[Group]:
-        """Largest first."""
-        rows = self.db.run(
-            """SELECT key, (SELECT title FROM members WHERE problem = ?1 AND key = m.key LIMIT 1),
-                count(*) - sum(excluded) AS size, sum(excluded)
-            FROM members AS m WHERE problem = ?1 GROUP BY key ORDER BY size DESC, key""",
-            [problem],
-        )
-        return [
-            Group(problem=problem, key=key, title=title, size=size, excluded=excluded)
-            for key, title, size, excluded in rows
+    def groups(self, problem: str, only: str | None = None) -> list[Group]:
+        """Largest first. One that repeats another is left out, unless staff have touched it."""
+        members: dict[str, dict[str, bool]] = {}
+        titles = {}
+        sql = "SELECT key, title, student, excluded FROM members WHERE problem = ?"
+        for key, title, student, excluded in self.db.run(sql, [problem]):
+            members.setdefault(key, {})[student], titles[key] = excluded, title
+        sql = "SELECT slot FROM log WHERE student = '' AND problem = ?"
+        hidden = repeated(members) - set(self.db.column(sql, [problem]))
+        found = [
+            Group(problem=problem, key=key, title=titles[key], size=len(all_) - out, excluded=out)
+            for key, all_ in members.items()
+            for out in [sum(all_.values())]
+            if (key == only if only else key not in hidden)
         ]
+        return sorted(found, key=lambda group: (-group.size, group.key))
 
     def members(
         self, problem: str, key: str, excluded: bool = False, limit: int = -1, offset: int = 0

@@ -27,7 +27,9 @@ class Line(NamedTuple):
 def explain(error: StudentError, files: Files, course: Course, seconds: float) -> str:
     failure = error.failure
     subject = _own_word(failure.subject, files)
-    removed = f"the name {subject}" if subject else "a feature"
+    removed = f"uses the name {subject}, which NumPy has removed"
+    if not subject:
+        removed = f"raised {_builtin(failure)}, at something that only older NumPy allows"
     allowed = ", ".join(("the standard library", *course.packages))
     if failure.kind == "exception" and "LinAlgError" in failure.text:
         return "Your code raised LinAlgError: a matrix is singular, or is not square."
@@ -38,8 +40,7 @@ def explain(error: StudentError, files: Files, course: Course, seconds: float) -
         "syntax": "Python cannot read your file: it has a syntax error.",
         "package": f"Your code imports {subject or 'a module'}, which is not in your submission "
         f"and not a package that this course allows ({allowed}).",
-        "removed-name": f"Your code uses {removed}, which NumPy has removed. "
-        "The mathematics may be right.",
+        "removed-name": f"Your code {removed}. The mathematics may be right.",
         "timeout": f"Your code did not finish within the time limit ({seconds:g} s for one call). "
         "Look for a loop whose stopping test is never met, or a wait.",
         "memory": f"Your code needed more than the {course.limits.memory_mb} MB of memory allowed.",

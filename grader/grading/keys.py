@@ -26,6 +26,7 @@ UNREAD = (
     "solutions/correct",
     "solutions/written",
     "solutions/survivors.toml",
+    "solutions/hints.json",
     "assignment/written",
 )
 LARGE = 1 << 20

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import convert, json, structs
 
 from grader.gradebook.late import lateness
+from grader.model.causes import causes_of, slip
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.model.records import CheckResult, ProblemResult, Result, Submission
@@ -106,10 +107,17 @@ def _not_read(submission: Submission) -> dict[str, Any]:
 
 def _public_tests(course: Course, results: dict[str, ProblemResult]) -> list[Test]:
     tests = []
+    # By the public checks alone, or the hidden ones would show in what counts as an earlier error.
+    causes = causes_of({name: structs.replace(one, checks=()) for name, one in results.items()})
     for name, problem in results.items():
         if shown := [check for check in problem.public if check.outcome != "error"]:
             passed = all(check.outcome == "passed" for check in shown)
-            lines = [line for c in shown for line in (_verdict(c), c.detail, c.output) if line]
+            lines = []
+            for cause in causes[name]:
+                if cause.first.outcome != "error":
+                    lines.append(_told(course, cause.public, cause.earlier))
+                    lines += [text for c in cause.evidence for text in (c.detail, c.output) if text]
+            lines += [_told(course, [check]) for check in shown if check.outcome == "passed"]
             title = f"{course.problems[name].title}: public checks"
             tests.append(_test(title, passed, lines, problem, "visible"))
     return tests
@@ -119,11 +127,17 @@ def _scored(
     course: Course, submission: Submission, result: Result, public: list[Test]
 ) -> dict[str, Any]:
     """Hidden checks wait for publication: students could otherwise probe them by resubmitting."""
-    hidden = []
+    hidden, causes = [], causes_of(result.problems)
     for name, problem in result.problems.items():
         title = course.problems[name].title
         lines = [f"{mistake.title}. {mistake.hint}" for mistake in problem.mistakes]
-        lines += [_verdict(check) for check in problem.checks]
+        for line in problem.where:
+            lines += [f"{line.file}:{line.line}: {line.code.strip()}"]
+            lines += [f"    A small change here helps: {slip(line) or 'look at this line'}."]
+        if problem.function:
+            lines.append(f"The wrong value came from `{problem.function}`.")
+        lines += [_told(course, one.checks, one.earlier) for one in causes[name] if one.checks]
+        lines += [_told(course, [check]) for check in problem.checks if check.outcome == "passed"]
         lines += [f"Advice: {advice}" for advice in problem.advice]
         test = _test(title, problem.score >= problem.max, lines, problem, "after_published")
         hidden.append(test | {"score": problem.score, "max_score": problem.max})
@@ -153,12 +167,17 @@ def _test(
     }
 
 
-def _verdict(check: CheckResult) -> str:
-    """From the fields that a student may see of any check."""
-    points = f" ({check.score:g}/{check.max:g})" if check.max else ""
-    place = f"{check.file}:{check.line}: {check.code.strip()}" if check.line else ""
-    lines = (f"{check.outcome}{points}: {check.title}", check.message, place)
-    return "\n    ".join(line for line in lines if line)
+def _told(course: Course, checks: list[CheckResult], earlier: str = "") -> str:
+    """Checks with one cause, from the fields that a student may see of any check."""
+    titles = [
+        f"{check.outcome}{f' ({check.score:g}/{check.max:g})' * bool(check.max)}: {check.title}"
+        for check in checks
+    ]
+    first = checks[0]
+    why = [first.message, f"{first.file}:{first.line}: {first.code.strip()}" * bool(first.line)]
+    if earlier:
+        why = [f"The same error as in {course.problems[earlier].title}. Mend it there first."]
+    return "\n".join([*titles, *(f"    {line}" for line in why if line)])
 
 
 def _late_percent(course: Course, submission: Submission) -> float:

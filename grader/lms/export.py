@@ -23,8 +23,8 @@ class Page(NamedTuple):
     renamed: bool = False  # The LMS will hand it over under another name.
 
     def html(self, book: Gradebook) -> str:
-        notes = book.entry(self.student).submission.notes
-        page = student_page(book.course, self.grade, book.result(self.student), notes, self.scaled)
+        work = book.submission(self.student)
+        page = student_page(book.course, self.grade, book.result(self.student), work, self.scaled)
         return RENAME * self.renamed + page
 
 

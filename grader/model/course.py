@@ -74,6 +74,7 @@ class Settings(Table, frozen=True, kw_only=True):
     ship: tuple[str, ...] = ()  # Patterns: further files of `assignment/` that students get.
     written: bool = True  # False turns every written part off.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
+    hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()
     late: LatePolicy = LatePolicy()
 

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+CUT = re.compile(r"\n\[\.\.\. (\d[\d,]{0,15}) characters cut \.\.\.\]\n")
 CODING_LINE = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
@@ -40,11 +41,22 @@ def as_utf8(source: str) -> bytes:
 
 
 def clean(text: str, limit: int = 2000) -> str:
-    """Printable, and cut in the middle to about `limit` characters."""
-    if len(text) > limit:
-        half = limit // 2
-        text = f"{text[:half]}\n[... {len(text) - 2 * half} characters cut ...]\n{text[-half:]}"
+    """Printable, and cut in the middle to about `limit` characters.
+
+    Text may be cut again on its way, so the count takes in what earlier cuts took.
+    """
+    if len(text) > limit + len(cut_mark(10**12)):
+        start, end, taken = limit // 2, len(text) - limit // 2, 0
+        for earlier in CUT.finditer(text):
+            if earlier.end() > start and earlier.start() < end:
+                start, end = min(start, earlier.start()), max(end, earlier.end())
+                taken += int(earlier[1].replace(",", "")) - len(earlier[0])
+        text = text[:start] + cut_mark(end - start + taken) + text[end:]
     return CONTROL.sub("\ufffd", text)
+
+
+def cut_mark(count: int) -> str:
+    return f"\n[... {count:,} characters cut ...]\n"
 
 
 def some_of(students: list[str], limit: int = 5) -> str:

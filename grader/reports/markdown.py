@@ -7,6 +7,8 @@ from xml.etree.ElementTree import tostring
 
 from markupsafe import Markup, escape
 
+from grader.reports.formulas import typeset
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
@@ -15,6 +17,8 @@ MAX_FORMULA = 4_000
 DEFINITION = re.compile(
     r"\\(def|(re)?new[a-z]+(?<!newline))\b"
 )  # A few macros can expand for ever.
+# The stylesheet keeps these together, or a line could start with the comma.
+FORMULA_AND_STOP = re.compile(r'<math [^>]*display="inline">(?:(?!</math>).)*</math>[,.;:)]')
 
 TAGS = """a b blockquote br code div em h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th
     thead tr ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle
@@ -33,6 +37,7 @@ def render_markdown(text: str, inline: bool = False) -> Markup:
     # The plugin finds \[ and \] only where they start and end a paragraph.
     text = re.sub(r"(?m)^([ \t]*)\\[\[\]][ \t]*$", r"\1$$", text)
     html = _parser().renderInline(text) if inline else _parser().render(text)
+    html = FORMULA_AND_STOP.sub(r"<span>\g<0></span>", html)
     attributes = {"*": set(MATH_ATTRIBUTES.split()), "a": {"href"}, "ol": {"start"}}
     attributes["mspace"] = {"width"}
     schemes = {"http", "https", "mailto"}
@@ -81,7 +86,9 @@ def _formula(_renderer: object, tokens: list[Any], index: int, *_: object) -> st
     try:
         if len(latex) <= MAX_FORMULA and not DEFINITION.search(latex):
             # Its own `convert` unescapes everything, so the < in \text{a<b} would open a tag.
-            mathml = tostring(convert_to_element(known, display=display), encoding="unicode")
+            mathml = tostring(
+                typeset(convert_to_element(known, display=display)), encoding="unicode"
+            )
             return mathml.replace("&amp;#x", "&#x")
     except Exception:  # It has a dozen kinds of its own, with no common base.
         pass

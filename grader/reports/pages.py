@@ -2,56 +2,65 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
+from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec import json, msgpack, structs
+from msgspec import json, structs
 
-from grader.gradebook import Grade, Gradebook, ProblemGrade
+from grader.gradebook import Grade, Gradebook
+from grader.model.causes import causes_of, passes
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
-from grader.model.records import PASSED_OVER, CheckResult, Plot, ProblemResult, Result, Submission
+from grader.model.records import PASSED_OVER, CheckResult, ProblemResult, Result, Submission
 from grader.model.text import clean
 from grader.reports.files import replacing
+from grader.reports.parts import parts_of
 from grader.reports.templating import environment
 from grader.submissions.kinds import picture_type
 
 FOLDERS = ("students", "staff")
 STAMP = "<!-- grader page "  # Then a hash of all that the page shows.
-MAX_FIGURES, MAX_SOURCE = 12, 200_000
+MAX_SOURCE = 200_000
 MAX_PICTURES = 8 * 2**20  # Bytes in a staff page. The review shows them all.
 
 
-class Part(NamedTuple):
-    """One problem, as a page shows it."""
-
-    id: str
-    title: str
-    grade: ProblemGrade
-    result: ProblemResult | None
-    state: str
-    detailed: bool
-    public_failures: list[CheckResult]
-    plots: list[Plot]
-    figures: list[Plot]
-
-
 def student_page(
-    course: Course, grade: Grade, result: Result, notes: tuple[str, ...] = (), scaled: str = ""
+    course: Course, grade: Grade, result: Result, submission: Submission, scaled: str = ""
 ) -> str:
     problems = {
         name: _for_student(problem)
         for name, problem in result.problems.items()
         if name in grade.problems and grade.problems[name].automatic is not None
     }
-    flagged = grade.flagged
+    flagged, quotes = grade.flagged, _commented_lines(grade, submission)
     grade = structs.replace(grade, reason="", stale=(), doubts=(), unsettled=(), lms={})
-    template = environment().get_template("report.html")
-    parts = parts_of(course, grade, problems)
-    return template.render(
-        course=course, grade=grade, parts=parts, notes=notes, scaled=scaled, flagged=flagged
+    return (
+        environment()
+        .get_template("report.html")
+        .render(
+            course=course,
+            grade=grade,
+            parts=parts_of(course, grade, problems),
+            notes=submission.notes,
+            quotes=quotes,
+            scaled=scaled,
+            flagged=flagged,
+        )
     )
+
+
+def _commented_lines(grade: Grade, submission: Submission) -> dict[tuple[str, int], str]:
+    """In a file that has changed since the comment, that number may be another line's."""
+    comments = [*grade.comments, *(c for part in grade.problems.values() for c in part.comments)]
+    places = {(one.file, one.line) for one in comments} - {target.place for target in grade.stale}
+    return {
+        (file, line): clean(text, 400)
+        for file, line in places
+        for text in submission.files.get(file, b"")
+        .decode(errors="replace")
+        .split("\n")[line - 1 : line]
+    }
 
 
 def _for_student(problem: ProblemResult) -> ProblemResult:
@@ -79,6 +88,8 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
         mistakes=problem.mistakes,
         advice=problem.advice,
         follow_through=problem.follow_through,
+        where=problem.where,
+        function=problem.function,
     )
 
 
@@ -89,6 +100,7 @@ def staff_page(course: Course, grade: Grade, result: Result, submission: Submiss
         grade=grade,
         parts=parts_of(course, grade, result.problems, staff=True),
         notes=submission.notes,
+        quotes=_commented_lines(grade, submission),
         group=submission.group,
         files=list(_shown_files(submission)),
         passed_over=[file for file in submission.passed_over if file.parts or file.if_missing],
@@ -111,49 +123,17 @@ def _shown_files(submission: Submission) -> Iterator[tuple[str, str, str, str]]:
         yield name, origin.path if origin and origin.path != name else "", text, picture
 
 
-def check_page(course: Course, problems: dict[str, ProblemResult]) -> str:
-    outcomes = [check.outcome for problem in problems.values() for check in problem.public]
+def check_page(course: Course, problems: dict[str, ProblemResult], error: str = "") -> str:
+    """With an `error`, the work could not be read."""
     template = environment().get_template("check.html")
     return template.render(
-        course=course, problems=problems, passed=outcomes.count("passed"), count=len(outcomes)
+        course=course,
+        problems=problems,
+        causes=causes_of(problems),
+        passed=[name for name, problem in problems.items() if passes(problem)],
+        error=clean(error),
+        now=datetime.now().astimezone(),
     )
-
-
-def parts_of(
-    course: Course, grade: Grade, problems: dict[str, ProblemResult], staff: bool = False
-) -> list[Part]:
-    parts = []
-    for name, marks in grade.problems.items():
-        result = problems.get(name)
-        public = result.public if result else ()
-        shown = (*public, *result.checks) if result else ()
-        coded = bool(result and result.attempted)
-        detailed = coded or marks.answer == "marked" or bool(marks.comments or marks.override)
-        state = ""
-        if marks.score is None:
-            state = "not graded yet"
-        elif marks.answer == "pending":
-            state = "awaits a marker"
-        elif not detailed:
-            state = "not attempted"
-        elif marks.answer == "not-attempted":
-            state = "no written answer"
-        drawn = [figure for check in shown for figure in check.figures] if staff else []
-        figures = list({msgpack.encode(figure): figure for figure in drawn}.values())
-        parts.append(
-            Part(
-                id=name,
-                title=course.problems[name].title,
-                grade=marks,
-                result=result,
-                state=state,
-                detailed=detailed,
-                public_failures=[check for check in public if check.outcome in ("failed", "error")],
-                plots=[plot for check in shown for plot in check.plots],
-                figures=figures[:MAX_FIGURES],
-            )
-        )
-    return parts
 
 
 def write_students(book: Gradebook, students: list[str] | None = None) -> None:
@@ -171,7 +151,7 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
             continue
         submission, result = book.submission(grade.student), book.result(grade.student)
         with replacing(own) as file:
-            file.write(stamp + student_page(course, grade, result, submission.notes))
+            file.write(stamp + student_page(course, grade, result, submission))
         with replacing(staff) as file:
             file.write(stamp + staff_page(course, grade, result, submission))
     if students is None:

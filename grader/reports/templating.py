@@ -8,15 +8,18 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from grader.gradebook.groups import example
+from grader.model.causes import crash_lines, slip
 from grader.reports.charts import chart
 from grader.reports.markdown import render_markdown
+from grader.reports.parts import to_fix, total_of
 
 TEMPLATES = Path(__file__).parent / "templates"
 
 
 @cache
 def environment(*folders: Path) -> Environment:
-    """Finds templates in `folders`, then among the reports' own: base.html and macros.html."""
+    """Finds templates in `folders`, then among the reports' own: base.html and the macros."""
     made = Environment(
         loader=FileSystemLoader([*folders, TEMPLATES]),
         autoescape=True,
@@ -27,7 +30,8 @@ def environment(*folders: Path) -> Environment:
     )
     made.filters.update(points=points, moment=moment, ticks=ticks, line_numbers=line_numbers)
     made.filters.update(markdown=render_markdown, chart=chart)
-    made.globals.update(stylesheet=stylesheet)
+    made.globals.update(stylesheet=stylesheet, slip=slip, crash_lines=crash_lines)
+    made.globals.update(total_of=total_of, to_fix=to_fix, example=example)
     return made
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from grader.grading.engine import Engine
 from grader.grading.syntax import line_too_new
+from grader.model.causes import passes
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.records import Submission
-from grader.student.display import UNANSWERED, passed, say, show_notes, show_results
+from grader.model.records import ProblemResult, Submission
+from grader.student.display import UNANSWERED, say, show_notes, show_results
 from grader.student.work import read_work, unanswered
 
 WORK_SUFFIXES = (".py", ".ipynb", ".md", ".pdf", ".zip", ".json", ".png", ".jpg")
@@ -23,9 +24,9 @@ def check(
     try:
         submission = read_work(work, course)
         _refuse_newer_syntax(submission, course)
-    except GraderError:
+    except GraderError as error:
         if html:  # Or it would go on showing an earlier pass.
-            html.unlink(missing_ok=True)
+            _write_page(html, course, {}, str(error))
         raise
     if submission.notebook:
         say(f"Read from {submission.notebook}.")
@@ -38,18 +39,24 @@ def check(
     if missing:
         say(f"{UNANSWERED}: {', '.join(missing)}.", "yellow")
     checked = [result for result in results.values() if result.public or not result.attempted]
-    good = sum(map(passed, checked))
+    good = sum(map(passes, checked))
     if len(checked) > 1:
         colour = "green" if good == len(checked) else "red"
         say(f"{good} of {len(checked)} problems pass the public checks.", colour)
     elif not results and not missing:
         say("Your written answer was found. A person marks it.", "green")
     if html:
-        from grader.reports import check_page
-
-        html.write_text(check_page(course, results), encoding="utf-8")
+        _write_page(html, course, results)
         say(f"Report: {html.resolve().as_uri()}")
     return 0 < good == len(checked) if results else not missing
+
+
+def _write_page(
+    path: Path, course: Course, results: dict[str, ProblemResult], error: str = ""
+) -> None:
+    from grader.reports import check_page  # Late, since most runs write no page.
+
+    path.write_text(check_page(course, results, error), encoding="utf-8")
 
 
 def _requirements(course: Course) -> bytes:

@@ -6,8 +6,9 @@ from textwrap import indent
 
 import typer
 
+from grader.model.causes import Cause, causes_of, passes
 from grader.model.course import Course
-from grader.model.records import CheckResult, ProblemResult, Submission
+from grader.model.records import ProblemResult, Submission
 from grader.model.text import clean
 
 UNANSWERED = "Written parts with no answer yet"
@@ -17,13 +18,9 @@ SHOWN_PRINTS = 12  # The last lines of what a failing check's code printed.
 def say(text: str = "", colour: str | None = None, depth: int = 0, label: str = "") -> None:
     wanted = False if os.environ.get("NO_COLOR") else bool(os.environ.get("FORCE_COLOR")) or None
     encoding = sys.stdout.encoding or "ascii"  # An old Windows console cannot show every letter.
-    text = indent(clean(text), "  " * depth).encode(encoding, "replace").decode(encoding)
+    text = indent(clean(text, 20_000), "  " * depth).encode(encoding, "replace").decode(encoding)
     styled = typer.style(label, colour, bold=True) + text if label else typer.style(text, colour)
     typer.echo(styled, color=wanted)
-
-
-def passed(result: ProblemResult) -> bool:
-    return bool(result.public) and all(check.outcome == "passed" for check in result.public)
 
 
 def show_notes(submission: Submission) -> None:
@@ -33,6 +30,7 @@ def show_notes(submission: Submission) -> None:
 
 def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
     width = max(map(len, results), default=0)
+    causes = causes_of(results)
     for name, result in results.items():
         heading = f" {name:{width}}  {course.problems[name].title}"
         if not result.attempted:
@@ -44,23 +42,23 @@ def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
         failed = [check for check in result.public if check.outcome != "passed"]
         count = f" ({len(result.public) - len(failed)}/{len(result.public)})"
         say(heading + count, "red" if failed else "green", label="FAIL" if failed else "pass")
-        causes: dict[tuple[str, str, int], list[CheckResult]] = {}
-        for check in failed:  # One fault often fails every check: it is told once.
-            causes.setdefault((check.message, check.file, check.line), []).append(check)
-        for checks in causes.values():
-            _show_failure(checks)
+        for cause in causes[name]:
+            _show_failure(cause)
         for base in course.problems[name].builds_on if failed else ():
-            if base in results and not passed(results[base]):
+            if base in results and not passes(results[base]):
                 say(f"This builds on {base}, so get that right first.", "cyan", depth=2)
         advice = [*result.advice, *(each for check in result.public for each in check.advice)]
         for each in dict.fromkeys(advice):
             say(f"Advice: {each}", "cyan", depth=2)
 
 
-def _show_failure(checks: list[CheckResult]) -> None:
-    check = checks[0]
+def _show_failure(cause: Cause) -> None:
+    check, checks = cause.first, cause.public
     more = f" (and {len(checks) - 1} more)" if checks[1:] else ""
     say(f"x {check.title}{more}", "red", depth=2)
+    if cause.earlier:
+        say(f"The same error as in {cause.earlier}, at {check.file}:{check.line}.", depth=3)
+        return
     if check.outcome == "error":
         say("This is a fault in the check, not in your work. Please tell the staff.", depth=3)
     say(check.message, depth=3)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.handing_in import how_to_hand_in, when_to_hand_in
 from grader.student.display import say, show_notes
 from grader.student.work import (
     folder_files,
@@ -60,6 +61,7 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
         if name.endswith(".py") and (error := _syntax_error(code)):
             say(f"{name}:{error.lineno}: this file cannot run: {error.msg}", "red")
     say(f"Submit {target} ({-(-target.stat().st_size // 1000):,} kB).")
+    say(" ".join([how_to_hand_in(course), *when_to_hand_in(course)]))
 
 
 def _syntax_error(code: bytes) -> SyntaxError | None:

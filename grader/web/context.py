@@ -14,7 +14,7 @@ from grader.gradebook import Gradebook, Mark, Target, Value
 from grader.model.hashing import fingerprint
 from grader.model.records import answer_files
 from grader.reports import environment
-from grader.reports.overview import shade
+from grader.reports.tally import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
 from grader.web.access import asker
 from grader.web.jobs import Site

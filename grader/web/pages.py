@@ -8,7 +8,7 @@ from flask import Blueprint, Response, abort, request, send_file
 from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
 from grader.reports import student_page, stylesheet
-from grader.reports.pages import parts_of
+from grader.reports.parts import parts_of
 from grader.web.access import allow
 from grader.web.context import Field, Paging, book, render, templates
 from grader.web.links import STAFF
@@ -49,7 +49,7 @@ def groups() -> str:
     sizes = queries.group_counts(book())
     by_size = sorted(book().course.coding, key=lambda name: -sizes.get(name, (0, 0))[1])
     problem, key = choice("problem", by_size), request.args.get("key")
-    found = [group for group in book().groups(problem) if key in (None, group.key)]
+    found = book().groups(problem, key)
     if key and found:
         paging = Paging(max(found[0].size, found[0].excluded), ROWS)
         limit, offset = ROWS, paging.offset
@@ -107,8 +107,8 @@ def student() -> str:
 def report() -> Response:
     """The page that the student gets. It carries a policy of its own, which allows no script."""
     name = request.args.get("id", "")
-    notes = book().entry(name).submission.notes
-    page = student_page(book().course, book().grade(name), book().result(name), notes)
+    work = book().submission(name)
+    page = student_page(book().course, book().grade(name), book().result(name), work)
     policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
     return Response(page, headers={"Content-Security-Policy": policy})
 

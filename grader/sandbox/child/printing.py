@@ -6,7 +6,10 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from grader.model.text import cut_mark
 from grader.sandbox.messages import MAX_OUTPUT, MAX_WARNINGS
+
+LATER_BYTES = bytes(range(0x80, 0xC0))  # In UTF-8, each character has one byte that is not these.
 
 
 class Printed(io.RawIOBase):
@@ -35,7 +38,8 @@ class Printed(io.RawIOBase):
     def write(self, data: Any) -> int:
         self.kept += data
         if len(self.kept) > MAX_OUTPUT:
-            self.cut += len(self.kept) - MAX_OUTPUT // 2
+            middle = self.kept[MAX_OUTPUT // 4 : -MAX_OUTPUT // 4]
+            self.cut += len(middle.translate(None, LATER_BYTES))
             del self.kept[MAX_OUTPUT // 4 : -MAX_OUTPUT // 4]
         return len(data)
 
@@ -47,7 +51,7 @@ class Printed(io.RawIOBase):
         except ValueError:  # Or detached ours.
             self._attach()
         if self.cut:
-            self.kept[MAX_OUTPUT // 4 : MAX_OUTPUT // 4] = b"\n[... %d bytes cut ...]\n" % self.cut
+            self.kept[MAX_OUTPUT // 4 : MAX_OUTPUT // 4] = cut_mark(self.cut).encode()
         text = self.kept.decode(errors="replace")
         self.kept.clear()
         self.cut = 0

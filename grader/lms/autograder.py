@@ -110,8 +110,9 @@ def _public_tests(course: Course, results: dict[str, ProblemResult]) -> list[Tes
     # By the public checks alone, or the hidden ones would show in what counts as an earlier error.
     causes = causes_of({name: structs.replace(one, checks=()) for name, one in results.items()})
     for name, problem in results.items():
-        if shown := [check for check in problem.public if check.outcome != "error"]:
-            passed = all(check.outcome == "passed" for check in shown)
+        shown = [check for check in problem.public if check.outcome != "error"]
+        if shown or not problem.attempted:
+            passed = problem.attempted and all(check.outcome == "passed" for check in shown)
             lines = []
             for cause in causes[name]:
                 if cause.first.outcome != "error":

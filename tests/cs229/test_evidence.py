@@ -52,11 +52,13 @@ def lazy_patches(theta):
 @cases(
     zeros=("np.zeros(x.shape[1])", 2),
     ones=("np.ones(x.shape[1])", 2),
-    the_class_share=("np.eye(x.shape[1])[0] * np.log(y.mean() / abs(1 - y.mean()))", 5),
+    the_class_share=("np.eye(x.shape[1])[0] * np.log(y.mean() / abs(1 - y.mean()))", 2),
     a_mean=("x.T @ (y / y.max() - 0.5) / len(y)", 5),
     least_squares=("np.linalg.lstsq(x, y / y.max() - 0.5)[0]", 5),
 )
-@pytest.mark.parametrize("labels", [[], LABELS], ids=["probabilities", "labels"])
+@pytest.mark.parametrize(
+    "labels", [[], pytest.param(LABELS, marks=pytest.mark.slow)], ids=["probabilities", "labels"]
+)
 def test_all_lazy_tricks_together_earn_under_a_tenth(grade, case, labels):
     """What is left is real work: three `predict`s, and a loop that tries every tau."""
     patches = lazy_patches(case[0])
@@ -65,7 +67,7 @@ def test_all_lazy_tricks_together_earn_under_a_tenth(grade, case, labels):
     scores = {
         name: grade(name, *patch, **earlier.get(name, {})).score for name, patch in patches.items()
     }
-    assert sum(scores.values()) <= case[1] < 7.8, scores
+    assert sum(scores.values()) == case[1] < 7.8, scores
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,12 @@ def test_giving_every_result_and_choosing_none_earns_only_the_search(grade, case
 )
 def test_part_e_cannot_be_guessed(grade, case):
     assert [check.score for check in grade("p02", *case).checks[2:4]] == [0, 0]
+
+
+def test_a_true_mse_earns_its_points_only_for_a_fit_that_is_local(grade):
+    nearest = "return self.y[np.abs(x[:, -1:] - self.x[:, -1]).argmin(axis=1)]"
+    start = "predictions = np.zeros(len(x))"
+    assert [grade("p05b", (start, fit)).score for fit in (LEAST_SQUARES, nearest)] == [0, 2]
 
 
 def test_a_flood_of_numbers_is_no_mse_and_a_table_hides_none(grade):

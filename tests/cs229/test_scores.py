@@ -36,10 +36,10 @@ def cases(**by_name):
 
 @pytest.mark.parametrize("problem", POINTS)
 def test_the_reference_gets_every_point_and_no_advice_and_the_stub_none(grade, cs229, problem):
-    result = grade(problem)
+    result = grade(problem, draws=True)
     assert (result.score, result.max, result.advice) == (POINTS[problem], POINTS[problem], ())
     assert result.checks[-1].max <= result.max / 4, "saving and reporting"
-    stub = grade(problem, files=cs229.stubs())
+    stub = grade(problem, files=cs229.stubs(), draws=True)
     assert (stub.score, stub.attempted) == (0, False)
 
 
@@ -446,4 +446,4 @@ def test_every_named_mistake_costs_points_is_named_and_shows_in_public(grade, cs
 @pytest.mark.parametrize("problem", POINTS)
 def test_every_other_correct_solution_gets_every_point(grade, cs229, problem):
     for name, files in correct_solutions(cs229).items():
-        assert failed(grade(problem, files=files)) == [], name
+        assert failed(grade(problem, files=files, draws=True)) == [], name

@@ -89,8 +89,9 @@ class Tally:
             self.look["attention"].append((row, grade.reason))
         else:
             self.scores.append(grade.score)
-        if grade.flagged:
-            self.look["flagged"].append((row, "; ".join(grade.unsettled)))
+        for why in grade.unsettled if grade.flagged else ():
+            if "await a marker" not in why:
+                self.look["flagged"].append((row, why[0].upper() + why[1:]))
         if idle:
             self.look["idle"].append((row, ""))
         elif grade.score == 0 and not grade.override and (attempted or not grade.pending):

@@ -1,0 +1,88 @@
+"""Groups of wrong answers, and the names and hints that staff give them."""
+
+import pytest
+from books import SIGN, add, enter, make_course, open_book, problem
+from msgspec import structs
+
+from grader.gradebook import Gradebook
+from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
+from grader.model.records import Repair, WrongLine
+from grader.reports import write_reports
+
+NAMED = {"items": ("Sums the rows",), "text": "Which axis holds the examples?"}
+
+
+@pytest.fixture
+def book(tmp_path):
+    with open_book(tmp_path / "out", make_course(tmp_path / "course")) as opened:
+        yield opened
+
+
+def mended(key, mistakes=(), **fields):
+    return structs.replace(
+        problem("failed", mistakes, **fields),
+        where=(WrongLine(file="mean.py", line=1, code="m = 1", kind="an axis"),),
+        repair=Repair(key=key, diff="-m = 1\n+m = 2\n"),
+    )
+
+
+def groups(book):
+    return [(group.title, book.members("mean", group.key)) for group in book.groups("mean")]
+
+
+def page_of(book, student):
+    write_reports(book)
+    return (book.out / f"students/{student}.html").read_text("utf-8")
+
+
+def test_those_whom_one_edit_mends_are_one_group_whatever_their_values(book):
+    add(book, "s1", mended("axis", symptom="1"))
+    add(book, "s2", mended("axis", symptom="2"))
+    add(book, "s3", mended("sign", (SIGN,)))
+    add(book, "s4", problem("failed", message="Off.", symptom="4"))
+    assert groups(book) == [
+        ("The same edit: an axis", ["s1", "s2"]),
+        (SIGN.title, ["s3"]),
+        ("Off.", ["s4"]),
+    ]
+
+
+def test_a_note_on_a_crash_from_an_older_gradebook_still_counts(book):
+    key = f"symptom:{fingerprint(['b', 'old'])}"
+    enter(book, "group", "", "mean", key, points=2)
+    add(book, "s1", problem("failed", fault="exception", symptom="old"))
+    assert book.grade("s1").problems["mean"].score == 5
+    assert key in [group.key for group in book.groups("mean")]
+
+
+def test_a_hint_reaches_the_group_a_latecomer_and_the_next_class(book, tmp_path):
+    for student, key in (("s1", "axis"), ("s2", "axis"), ("s3", "other")):
+        add(book, student, mended(key))
+    enter(book, "excluded", "s2", "mean", "edit:axis")
+    enter(book, "hint", "", "mean", "edit:axis", **NAMED)
+    add(book, "s4", mended("axis"))
+    told = [NAMED["text"] in page_of(book, f"s{number}") for number in range(1, 5)]
+    assert told == [True, False, False, True]
+    assert "Sums the rows" in (book.out / "index.html").read_text("utf-8")
+    with Gradebook(book.out, book.course) as again:
+        assert not again.grade("s1").unsettled  # A hint is no change to the checks.
+
+    with open_book(tmp_path / "next", book.course) as later:
+        add(later, "t1", mended("axis"))
+        assert "Mistake: Sums the rows" in page_of(later, "t1")
+        mark = enter(later, "hint", "", "mean", "edit:axis", items=("Another name",))
+        assert "Mistake: Another name" in page_of(later, "t1")
+        later.undo(mark.id, who="marker")
+        assert NAMED["text"] in page_of(later, "t1")
+
+
+def test_a_bad_hint_is_refused_and_a_bad_file_is_named(book):
+    with pytest.raises(GraderError, match="Give the group a name"):
+        enter(book, "hint", "", "mean", "edit:axis", text="No name.")
+    with pytest.raises(GraderError, match="one edit mends"):
+        enter(book, "hint", "", "mean", "fault:any", **NAMED)
+    assert not book.history()
+    (book.course.solutions / "hints.json").write_text('{"mean": {"edit:a": {"tilte": "x"}}}')
+    with pytest.raises(GraderError, match=r"hints\.json.*tilte"):
+        Gradebook(book.out, book.course)

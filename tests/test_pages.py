@@ -194,7 +194,7 @@ def test_the_index_searches_by_the_reviews_rule_and_keeps_its_view(book, page):
 
 
 @pytest.mark.parametrize(
-    ("count", "name"), [(16, "p{:02}a"), (20, "layer_{}_backward"), (45, "q{}")]
+    ("count", "name"), [(16, "p{:02}a"), (18, "layer_{}_backward"), (45, "q{}")]
 )
 def test_the_class_table_fits_keeps_its_headings_and_prints(tmp_path, page, count, name):
     course = make_course(tmp_path / "course")

@@ -73,6 +73,7 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
             score=check.score,
             max=check.max,
             message=check.message,
+            fault=check.fault,
             file=check.file,
             line=check.line,
             code=check.code,

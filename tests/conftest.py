@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import books
 import pytest
 from small import make_course
 
@@ -30,6 +31,13 @@ def grader():
 def make(tmp_path):
     """Writes a small course: its reference, its hidden checks, and any other files."""
     return partial(make_course, tmp_path)
+
+
+@pytest.fixture
+def book(tmp_path):
+    """An empty gradebook of the course in `books`."""
+    with books.open_book(tmp_path / "out", books.make_course(tmp_path / "course")) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

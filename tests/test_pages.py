@@ -22,12 +22,6 @@ UNTOUCHED = ProblemResult(score=0, max=7, attempted=False)
 LONG_NAME = "María de los Ángeles Fernández de Córdoba y Venkatanarasimharajuvaripeta"
 
 
-@pytest.fixture
-def book(tmp_path):
-    with open_book(tmp_path / "out", make_course(tmp_path / "course")) as opened:
-        yield opened
-
-
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
@@ -116,6 +110,18 @@ def test_no_more_than_three_lines_are_quoted(book, page):
     assert "mean.py, line 7: look at a sign" in text(page, "#mean")
     visit(page, book, "students/s2")
     assert "The wrong value came from Mean.fit" in text(page, "#mean")
+
+
+def test_a_length_stands_only_under_the_check_that_saw_it(book, page):
+    """A check that builds on a shared run fails with that run's error."""
+    shown = tuple(
+        CheckResult(id=title, title=title, outcome="failed", score=0, max=0, detail=detail)
+        for title, detail in (("All", "Got (31,)."), ("Few", "Got (31,)."), ("Wide", "Got (9,)."))
+    )
+    add(book, "s1", problem("failed", public=shown))
+    visit(page, book, "students/s1")
+    told = "On the public data: All Got (31,). On the public data: Wide Got (9,)."
+    assert text(page, "#mean .why") == told
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, problem
+from books import ANSWERED, FILES, SIGN, add, enter, problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
@@ -15,12 +15,6 @@ from grader.reports import check_page, render_markdown, write_reports
 from grader.reports.charts import chart
 
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=1</script>{{7*7}}'
-
-
-@pytest.fixture
-def book(tmp_path):
-    with open_book(tmp_path / "out", make_course(tmp_path / "course")) as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,9 @@ symptom:  their first failed check got the same wrong values
 import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Meta, json
 
 from grader.model.course import Course, Table
 from grader.model.errors import GraderError
@@ -24,7 +25,7 @@ KINDS = ("mistake", "edit", "fault", "symptom")
 
 
 class Hint(Table, frozen=True, kw_only=True):
-    title: str
+    title: Annotated[str, Meta(pattern=r"\S")]
     hint: str = ""
 
 

@@ -33,6 +33,10 @@ def test_changes_in_place_are_seen_and_objects_keep_their_identity(make):
         def spoil_and_fail(x): x += 1; raise ValueError
         def pure(x): return x + 1
         def counts(text): return collections.Counter(text)
+        def count(f):
+            seen = [0]
+            for _ in range(2): seen[0] += 1; f(seen)
+            return seen
         def nudge(f, x): x += 1; seen = f(); x -= 1; return seen
     """
     checks = """
@@ -80,6 +84,9 @@ def test_changes_in_place_are_seen_and_objects_keep_their_identity(make):
         def test_callback(student):
             x = np.zeros(1)
             assert student.work.nudge(lambda: float(x[0]), x) == 1 and x[0] == 0
+            history = []
+            assert student.work.count(history.append) == [2] and history == [[1], [2]]
+            assert student.work.count(lambda seen: seen.append(0)) == [2, 0, 0]
     """
     wrong = code.replace("return x + 1", "x += 1; return x")
     found = grade(make(code, checks), code, wrong)

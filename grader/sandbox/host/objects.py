@@ -29,6 +29,7 @@ class HostObjects(SharedObjects):
         self.origin, self.refuse_stale = origin, refuse_stale
         self.callbacks: set[int] = set()  # The only numbers that the child may call.
         self.pickles: dict[int, bytes] = {}
+        self.passing: set[int] = set()  # Data to let go of, even if a check holds it.
 
     def write_text(self, text: str) -> object:
         if text.startswith(self.paths.roots):
@@ -111,11 +112,16 @@ class HostObjects(SharedObjects):
             unheld = _holders(self.objects, number) <= _ONLY_THE_TABLE
             # The child may keep a callback, and call it later.
             kept = number in self.callbacks or tensors.is_parameter(self.objects[number])
-            if unheld and not kept:
+            if (unheld or number in self.passing) and not kept:
                 self.forget(number)
                 self.pickles.pop(number, None)
                 released.append(number)
+        self.passing = set()
         return released
+
+    def data_since(self, known: set[int]) -> set[int]:
+        new = ((number, self.objects[number]) for number in self.objects.keys() - known)
+        return {n for n, v in new if not isinstance(v, Handle) and not tensors.is_tensor(v)}
 
     def check_size(self, values: list[Any], room: wire.Room) -> None:
         """A list may name one large object many times, and a check would visit it each time."""

@@ -170,6 +170,7 @@ class StudentProcess:
     def _converse(self, child: Child, frame: Frame | None, importing: bool) -> tuple[Reply, Any]:
         budget = LIMITS_PER_IMPORT * self.seconds
         while True:
+            known = set(self.shared.objects) if self.shared.callbacks else set()
             reply, values = self._read(child, child.exchange(frame))
             if reply.running and importing:
                 frame, self.running = None, reply.running if reply.running[0] else None
@@ -183,7 +184,7 @@ class StudentProcess:
                 child.watch.look()
             elif reply.callback:
                 started = time.thread_time()
-                frame = self._call_back(*values)
+                frame = self._call_back(self.shared.data_since(known), *values)
                 child.watch.spent += time.thread_time() - started
             else:
                 return reply, values[0] if values else None
@@ -258,7 +259,11 @@ class StudentProcess:
         _pass_on(reply)
         return reply, values
 
-    def _call_back(self, function: Any = None, keywords: Any = None, *values: Any) -> Frame:
+    def _call_back(
+        self, new: set[int], function: Any = None, keywords: Any = None, *values: Any
+    ) -> Frame:
+        """What first crossed as its arguments is shared only until it returns, so that a check
+        can keep a history of them."""
         is_callback = self.shared.numbers.get(id(function)) in self.shared.callbacks
         if not is_callback or type(keywords) is not list:
             raise wire.WireError("that is no function of the check's")
@@ -269,6 +274,7 @@ class StudentProcess:
             raise
         except Exception as error:  # The student's arguments caused it, so it is theirs to catch.
             return self._message(Request("raise"), type(error).__name__, str(error))
+        self.shared.passing = new
         return self._message(Request("return"), result)
 
 

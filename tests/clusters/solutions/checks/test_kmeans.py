@@ -1,5 +1,3 @@
-from copy import deepcopy
-
 import pytest
 
 from grader.checks import expect
@@ -16,7 +14,7 @@ def model(student, answers):
 def test_lloyd(student, answers):
     """`lloyd` reports each move, and returns the last centres."""
     seen = []
-    last = student.kmeans.lloyd(answers.x, answers.start, lambda step: seen.append(deepcopy(step)))
+    last = student.kmeans.lloyd(answers.x, answers.start, seen.append)
     expect(seen, "the steps").close_to(answers.steps)
     expect(last, "the last centres").close_to(answers.steps[-1])
 

@@ -12,14 +12,16 @@ from pathlib import Path
 from msgspec import structs
 
 from grader.authoring.leaks import refuse_leaks, refuse_links
-from grader.authoring.notebook import SET_UP, make_notebook
+from grader.authoring.notebook import SET_UP, make_notebook, students_notebooks
 from grader.authoring.ownership import derived_names
 from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
 from grader.grading.engine import engine_for_own_code
+from grader.model.cells import read_cells
 from grader.model.course import COURSE_FILE, DERIVED_NAMES, ORIGINAL, Course, read_sources
 from grader.model.errors import GraderError
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
+from grader.model.script import script_of
 from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
@@ -55,14 +57,18 @@ def generate(course: Course) -> dict[str, bytes]:
     generated |= _missing_templates(course)
     if (names := derived_names(course)) or (course.assignment / DERIVED_NAMES).exists():
         generated[DERIVED_NAMES] = f"{json.dumps(names, indent=1)}\n".encode()
+    generated |= students_notebooks(course, generated)
     generated[ORIGINAL] = _original(course, generated)
+    for script in course.scripts:  # Students have the notebook itself.
+        del generated[f"src/{script}"]
     generated |= _editions(course, json.loads(generated[ORIGINAL]))
     _stale_stubs(course, generated)
+    notebooks = course.notebooks or (f"{course.id}.ipynb",)
     for path in course.assignment.glob("*.ipynb"):
-        if path.stem != course.id and SET_UP.splitlines()[0] in decode(path.read_bytes()):
+        if path.name not in notebooks and SET_UP.splitlines()[0] in decode(path.read_bytes()):
             raise GraderError(
                 f"{path} is a copy of the notebook, or is from before the id changed. Students "
-                f"must get only {course.id}.ipynb, so move it or delete it."
+                f"must get only {notebooks[0]}, so move it or delete it."
             )
 
     with tempfile.TemporaryDirectory(prefix="grader-build-") as scratch:
@@ -73,7 +79,8 @@ def generate(course: Course) -> dict[str, bytes]:
         try:
             with engine_for_own_code(copy, hidden=True) as engine:
                 generated["checks/answers.json"] = engine.public_answers()
-            generated[f"{course.id}.ipynb"] = make_notebook(copy)
+            if not course.notebooks:
+                generated[f"{course.id}.ipynb"] = make_notebook(copy)
         except GraderError as error:
             raise GraderError(str(error).replace(str(copy.root), str(course.root))) from error
     return generated
@@ -101,12 +108,16 @@ def _stale_stubs(course: Course, generated: dict[str, bytes]) -> list[Path]:
 def _original(course: Course, generated: dict[str, bytes]) -> bytes:
     """What `Course.original` reads: without it, `grader check` cannot tell work from a stub."""
     files = {n.removeprefix("assignment/"): raw for n, raw in _hand_written(course).items()}
-    files |= generated | {f"{course.id}.ipynb": b""}
+    files |= generated if course.notebooks else generated | {f"{course.id}.ipynb": b""}
     texts = {
         name: decode(raw) if name.startswith("src/") or fnmatch(name, "written/*.md") else ""
         for name, raw in files.items()
         if name != COURSE_FILE and not name.startswith("checks/")
     }
+    for script, name in course.scripts.items():
+        cells = read_cells(files[name])
+        texts[f"src/{script}"] = script_of(cells)
+        texts[name] = "\n".join(cell.source for cell in cells if not cell.is_code)
     return json.dumps(texts, indent=0, sort_keys=True).encode() + b"\n"
 
 

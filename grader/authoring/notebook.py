@@ -1,10 +1,14 @@
-"""The assignment as one notebook: each problem's text, stub, check cell and answer cell."""
+"""The students' notebook: made from the solved one, or else from the hand-out and the stubs."""
 
+import json
 import re
 from typing import Any
 
+from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.script import as_typed, python_of, split_script
+from grader.model.text import decode
 from grader.submissions.notebook.sections import (
     ANSWER_CELL,
     ANSWER_HEADING,
@@ -17,8 +21,8 @@ from grader.submissions.notebook.sections import (
 INSTRUCTIONS = """{guide}
 
 Run the next cell first. Then, for each problem, fill in its cell, run it, and run the check below
-it. Add, split and move cells as you like: grading takes your functions and classes and what they
-use, and runs none of your experiments. Work here or in the problems' files, not in both. To
+it. Add, split and move cells as you like: if the notebook is right when run from the top, your
+experiments cost nothing. Work here or in the problems' files, not in both. To
 submit, save the notebook and run `grader pack` in a terminal. From here, the data is in `data/`.
 
 On Colab, upload `{id}.zip` too, and run these lines in a cell of their own. They keep Colab's own
@@ -38,6 +42,7 @@ checker = Checker()"""
 
 # A script's demonstration would run in the kernel, and its failure would stop "Run all".
 MAIN_GUARD = re.compile(r"^if __name__ == .__main__.:.*\n(?:[ \t].*\n?|\n)*", re.M)
+PRIVATE = re.compile(r"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)|START CODE HERE")
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -75,3 +80,50 @@ def make_notebook(course: Course) -> bytes:
             cells.append(v4.new_markdown_cell(answer, id=ANSWER_CELL.format(problem=name)))
     text: str = v4.writes(v4.new_notebook(cells=cells, metadata=METADATA))
     return f"{text}\n".encode()
+
+
+def students_notebooks(course: Course, stubs: dict[str, bytes]) -> dict[str, bytes]:
+    """Each solved notebook with its blocks emptied, and nothing that a run has left in it."""
+    return {
+        name: _emptied(course, script, stubs[f"src/{script}"].decode())
+        for script, name in course.scripts.items()
+    }
+
+
+def _emptied(course: Course, script: str, stub: str) -> bytes:
+    path = course.solutions / "src" / course.scripts[script]
+    if (twin := path.with_suffix(".py")).exists():
+        raise GraderError(f"{twin} and {path.name} would be the same module. Rename one.")
+    emptied = {number: code for number, _, code in split_script(stub)}
+    saved = json.loads(decode(path.read_bytes()), strict=False).get("cells", ())
+    cells = []
+    for number, cell in enumerate(read_cells(path.read_bytes()), 1):
+        source, where = cell.source, f"{path}: cell {number}"
+        if cell.is_code and source.strip():
+            if number not in emptied:
+                raise GraderError(f"{where} is inside a block. A block must end in its own cell.")
+            if emptied[number] != python_of(source):
+                source = as_typed(emptied[number]).rstrip("\n")
+        for found in PRIVATE.finditer(source):
+            if not cell.is_code or found[1] not in (None, "SOLUTION"):
+                raise GraderError(
+                    f"{where} holds `{found[0]}`, and students would get what follows. Hidden "
+                    "checks belong in solutions/checks, and model answers in solutions/written."
+                )
+        kind = "code" if cell.is_code else "markdown"
+        kind = saved[number - 1]["cell_type"] if saved else kind
+        cells.append(_cell(kind, source, cell.id or f"cell-{number}", cell.grade_id))
+    sources = "\n".join(cell["source"] for cell in cells)
+    if "Checker()" not in sources:
+        first = next(index for index, cell in enumerate(cells) if cell["cell_type"] == "code")
+        cells.insert(first, _cell("code", SET_UP, "grader-set-up"))
+    if "checker.check(" not in sources:
+        cells.append(_cell("code", "checker.check()", "grader-check"))
+    notebook = {"cells": cells, "metadata": METADATA, "nbformat": 4, "nbformat_minor": 5}
+    return f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode()
+
+
+def _cell(kind: str, source: str, id_: str, grade_id: str = "") -> dict[str, Any]:
+    metadata = {"nbgrader": {"grade_id": grade_id}} if grade_id else {}
+    unrun: dict[str, Any] = {"execution_count": None, "outputs": []} if kind == "code" else {}
+    return {"cell_type": kind, "id": id_, "metadata": metadata, "source": source, **unrun}

@@ -17,6 +17,7 @@ def refuse_unknown(course: Course, files: dict[str, bytes], generated: set[str])
     """`files` is all that would ship, by its path from `assignment/`."""
     readme = decode(files["README.md"])
     code = [decode(raw) for name, raw in files.items() if fnmatch(name, "*/*.py")]
+    code += [decode(files[name]) for name in course.notebooks]
     words = {word.rstrip(".") for word in re.findall(r"[\w.+-]+", "\n".join([readme, *code]))}
     linked = set(map(unquote, LINK.findall(readme)))
     patterns = [*course.shared_data, *(p for each in course.coding.values() for p in each.data)]

@@ -7,15 +7,19 @@ from pathlib import Path
 from grader.authoring.markers import END, START, solution_lines
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.script import naming_cells
 
 
 def make_stubs(course: Course) -> dict[str, bytes]:
     """Every file of the reference as students get it."""
     folder = course.solutions / "src"
     reference = course.reference()
-    stubs = {n: stub_of(code.decode(), folder / n).encode() for n, code in reference.items()}
+    stubs = {}
+    for name, code in reference.items():
+        with naming_cells(folder / course.scripts.get(name, name), code) as path:
+            stubs[name] = stub_of(code.decode(), path).encode()
     for name, problem in course.coding.items():
-        path = folder / problem.file
+        path = folder / course.scripts.get(problem.file, problem.file)
         if problem.file not in reference:
             raise GraderError(f"{path} is missing: it is the reference for problem {name}.")
         if stubs[problem.file] == reference[problem.file]:

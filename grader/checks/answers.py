@@ -1,6 +1,7 @@
 """The `reference` and `answers` fixtures: right values."""
 
 import json
+import os
 import pickle
 import runpy
 from collections.abc import Callable
@@ -10,27 +11,22 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from grader.checks.programs import reference_program
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.sandbox import seeds
 from grader.sandbox.child.loader import Loader
-from grader.sandbox.host.program import make_program
-from grader.sandbox.messages import Program
 from grader.sandbox.values import from_json, to_json
 from grader.sandbox.wire import WireError
 
 STORED = "answers.json"
 
 
-def reference_program(course: Course) -> Program:
-    folder = f"{course.solutions / 'src'}/"
-    return make_program(course.reference(), course.packages, folder=folder)
-
-
 class Reference:
     """The course's own code, so it runs in this process. Each attribute is one of its modules."""
 
     def __init__(self, course: Course) -> None:
+        self._data_home = course.assignment if course.notebooks else None
         self._loader = Loader(reference_program(course), course.solutions / "src", any_package=True)
 
     def __getattr__(self, name: str) -> Any:
@@ -44,7 +40,12 @@ class Reference:
         return module
 
     def _load(self, name: str) -> ModuleType:
-        module = self._loader.load(name)
+        before = Path.cwd()
+        os.chdir(self._data_home or before)  # Where a notebook's cells find the public data.
+        try:
+            module = self._loader.load(name)
+        finally:
+            os.chdir(before)
         if self._loader.survived:
             error = self._loader.survived[0]
             self._loader.survived.clear()

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from grader.checks.evidence import current
-from grader.checks.fixtures import Fixtures
-from grader.model.course import Course, load_course, read_sources
+from grader.checks.fixtures import Fixtures, problem_of
+from grader.checks.programs import programs
+from grader.model.course import Course, load_course
 from grader.sandbox.host.process import StudentProcess
 from grader.sandbox.host.program import make_program
 from grader.sandbox.host.zygotes import Zygotes
@@ -61,6 +62,8 @@ class _Processes:
         files = course.stubs() | self._work(check_file)
         zygote = self.zygotes.all[self.zygotes.ready_for(files)]
         program = make_program(files, course.packages, course.stubs())
+        if (name := problem_of(check_file)) in course.coding:
+            program = next(programs(program, course, name, course.stubs()))
         process = StudentProcess(zygote, program, check_file.parents[1] / "data", current)
         self.last = check_file, process
         return process
@@ -74,9 +77,7 @@ class _Processes:
                 pytest.exit(work.unreadable, returncode=2)
             return work.code
         is_hidden = check_file.is_relative_to(self.course.solutions)
-        return (
-            self.course.reference() if is_hidden else read_sources(self.course.assignment / "src")
-        )
+        return self.course.reference() if is_hidden else self.course.work_in_place()
 
     @pytest.fixture(scope="session", autouse=True)
     def _share_temporary_files(self, tmp_path_factory: pytest.TempPathFactory) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.script import as_typed, cell_line
 from grader.model.text import clean
 from grader.sandbox.child.forbidden import LOOPS
 from grader.sandbox.host.errors import StudentError
@@ -22,6 +23,7 @@ class Line(NamedTuple):
     file: str = ""
     line: int = 0
     code: str = ""
+    cell: str = ""
 
 
 def explain(error: StudentError, files: Files, course: Course, seconds: float) -> str:
@@ -64,6 +66,8 @@ def explain_survived(failure: Failure, files: Files, course: Course) -> str:
     where = f"Line {place.line} of {place.file}" if place.line else "Code outside your functions"
     error = StudentError(failure, place.file, False)
     why = explain(error, files, course, course.limits.cpu_seconds)
+    if place.cell:
+        return f"The statement at {place.cell} (`{place.code}`) fails, and was passed over. {why}"
     return f"{where} fails when the file is imported. {why}"
 
 
@@ -75,7 +79,9 @@ def place_of(frames: list[Place], files: Files, course: Course) -> Line:
     for file, line in (own or known)[-1:]:
         lines = files[file].decode(errors="replace").split("\n")
         if 0 < line <= len(lines):
-            return Line(file, line, clean(lines[line - 1].strip(), 200))
+            cell = cell_line(files[file], line)
+            code = as_typed(lines[line - 1]) if cell else lines[line - 1]
+            return Line(file, line, clean(code.strip(), 200), cell)
     return Line()
 
 

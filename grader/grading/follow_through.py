@@ -87,5 +87,5 @@ def _silenced(verdict: Verdict) -> Verdict:
     result = verdict.result
     detail = result.detail if result.outcome == "error" else ""
     advice = tuple(verdict.evidence.advice)
-    quiet = replace(result, file="", line=0, code="", output="", figures=(), plots=())
+    quiet = replace(result, file="", line=0, code="", cell="", output="", figures=(), plots=())
     return Verdict(replace(quiet, detail=detail, advice=advice), verdict.evidence)

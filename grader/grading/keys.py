@@ -20,6 +20,7 @@ ENGINE = (
     "checks/*.py",
     "grading/*.py",
     "submissions/attempted.py",
+    "submissions/notebook/*.py",
 )
 # No check may read these, so that a new rubric or hand-out leaves every grade current.
 UNREAD = (
@@ -58,7 +59,7 @@ class Keys:
                 text = self._code.get(file, b"")
                 files += [f for f in self._code if f not in files and Path(f).stem.encode() in text]
             own = {file: self.files.get(file) for file in files}
-            settings = problem.file, problem.names, problem.forbid, problem.builds_on
+            settings = problem.file, problem.names, problem.until, problem.forbid, problem.builds_on
             bases = [keys[base] for base in problem.builds_on]
             # Follow-through lends no file of a later problem.
             order = [other.file for other in self.course.coding.values()] if bases else []

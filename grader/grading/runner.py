@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import structs
 
-from grader.checks.answers import reference_program
+from grader.checks.programs import programs, reference_program
 from grader.grading.forks import CheckProcess
 from grader.grading.suite import CheckFile, Job, Outcome
-from grader.grading.verdict import Check, Verdict
+from grader.grading.verdict import Check, Verdict, score_of
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.sandbox.child import forbidden
@@ -29,6 +29,9 @@ class Code:
     files: dict[str, bytes]
     # The top-level statements that hang, so that each problem need not find them again.
     learnt: dict[str, Skipped] = field(default_factory=dict)
+    learnt_later: dict[str, Skipped] = field(
+        default_factory=dict
+    )  # In a notebook's later readings.
 
 
 class Runner(ExitStack):
@@ -90,16 +93,32 @@ class Runner(ExitStack):
         **options: Any,
     ) -> Outcome:
         """`options` are a Job's. There is a verdict for each check, unless they say to stop."""
-        whole, process = Outcome(), self._process(problem, hidden)
         program = program or self.program(problem, code, checks)
+        waiting = programs(program, self.course, problem, self.stubs)
+        best = self._run(problem, hidden, checks, next(waiting), code.learnt, options)
+        while not _is_perfect(best) and (other := next(waiting, None)):
+            stop = {"stop": "timeout"} if options.get("stop") != "failure" else {}
+            run = self._run(problem, hidden, checks, other, code.learnt_later, options | stop)
+            if len(run.verdicts) == len(checks) and _merit(run) > _merit(best):
+                best = run
+        return best
+
+    def _run(
+        self,
+        problem: str,
+        hidden: bool,
+        checks: list[Check],
+        program: Program,
+        learnt: dict[str, Skipped],
+        options: dict[str, Any],
+    ) -> Outcome:
+        whole, process = Outcome(), self._process(problem, hidden)
         waiting = [check.id for check in checks]
         while process and waiting:
-            zygote = self.zygotes.ready_for(code.files)
-            job = Job(
-                program, zygote, waiting, skipped=whole.skipped, learnt=code.learnt, **options
-            )
+            zygote = self.zygotes.ready_for(program.files)
+            job = Job(program, zygote, waiting, skipped=whole.skipped, learnt=learnt, **options)
             part = process.run(job)
-            code.learnt.update(part.learnt)
+            learnt.update(part.learnt)
             whole.verdicts += part.verdicts
             whole.heard += part.heard
             whole.skipped, whole.slowest = part.skipped, max(whole.slowest, part.slowest)
@@ -108,12 +127,21 @@ class Runner(ExitStack):
         return whole
 
 
+def _is_perfect(run: Outcome) -> bool:
+    return all(verdict.passed or verdict.skipped for verdict in run.verdicts)
+
+
+def _merit(run: Outcome) -> tuple[float, int]:
+    """Public checks have no points."""
+    return score_of(run.verdicts), sum(verdict.passed for verdict in run.verdicts)
+
+
 def _with_forbidden(verdicts: list[Verdict], forbid: tuple[str, ...]) -> list[Verdict]:
     """What the whole problem forbids fails all of its checks, wherever it was used."""
     guilty = next((v.result for v in verdicts if set(v.forbidden) & set(forbid)), None)
     if guilty is None:
         return verdicts
-    shared = ("outcome", "score", "fault", "message", "file", "line", "code")
+    shared = ("outcome", "score", "fault", "message", "file", "line", "code", "cell")
     fields = {name: getattr(guilty, name) for name in shared}
     return [
         replace(v, result=structs.replace(v.result, **fields)) if v.passed or v.result.score else v

@@ -63,7 +63,7 @@ class Verdict:
     def account(self) -> str:
         """For the course's author, of the course's own code."""
         result = self.result
-        place = f" ({result.file}, line {result.line})" if result.file else ""
+        place = f" ({result.cell or f'{result.file}, line {result.line}'})" if result.file else ""
         return f"{result.message.replace(OUR_FAULT, '')} {result.detail}{place}".strip()
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from grader.model.course import COURSE_FILE, Course, Table, problem_error, read_sources
+from grader.model.course import COURSE_FILE, Course, Table, problem_error
 from grader.model.errors import GraderError
 from grader.model.text import read_toml
 
@@ -42,7 +42,7 @@ def correct_solutions(course: Course) -> dict[str, dict[str, bytes]]:
     """Each folder of `solutions/correct`, with the reference's files where it has none."""
     reference = course.reference()
     folders = sorted((course.solutions / "correct").glob("*"))
-    found = {folder.name: read_sources(folder) for folder in folders if folder.is_dir()}
+    found = {folder.name: course.sources(folder) for folder in folders if folder.is_dir()}
     return {name: reference | files for name, files in found.items() if files}
 
 
@@ -62,6 +62,6 @@ def check_examples(course: Course) -> None:
         if path.stem not in course.coding:
             raise GraderError(f"{path}:1: course.toml has no problem {path.stem} with a file.")
     for folder in course.solutions.glob("correct/*"):
-        files = read_sources(folder)
+        files = course.sources(folder)
         if files and files.keys().isdisjoint(reference):
             raise GraderError(f"{folder}: none of its files has the name of one in solutions/src.")

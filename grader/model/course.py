@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import DecodeError, Meta, Struct, json, structs
 
 from grader.model.errors import GraderError
+from grader.model.script import read_script
 from grader.model.text import decode, read_python, read_toml
 
 COURSE_FILE = "course.toml"
@@ -18,6 +19,7 @@ DERIVED_NAMES = "checks/names.json"  # Likewise: the `names` that the build foun
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0)]
 Percent = Annotated[float, Meta(ge=0, le=100)]
+ProblemFile = Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py|\w+\.ipynb)?$")]
 Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w-]*$")]
 
 
@@ -53,8 +55,9 @@ class LatePolicy(Table, frozen=True, kw_only=True):
 
 class Problem(Table, frozen=True, kw_only=True):
     title: str
-    file: Annotated[str, Meta(pattern=r"^((\w+/)*\w+\.py)?$")] = ""  # Empty if all is written.
+    file: ProblemFile = ""  # Empty if all is written.
     names: tuple[str, ...] = ()  # Its part of a shared file: "f", "Net.fit". Empty: all of it.
+    until: str = ""  # In a notebook: it sees only the cells above the one with this id or text.
     forbid: tuple[str, ...] = ()  # What the student's own code may not use, or "loops".
     data: tuple[str, ...] = ("*",)  # Patterns: its public data files, which `build` may ship.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
@@ -81,6 +84,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
 class Course(Settings, frozen=True, kw_only=True):
     root: Path
+    notebooks: tuple[str, ...] = ()  # Those that are problems' files. See `scripts`.
 
     @property
     def assignment(self) -> Path:
@@ -93,6 +97,26 @@ class Course(Settings, frozen=True, kw_only=True):
     @property
     def coding(self) -> dict[str, Problem]:
         return {name: problem for name, problem in self.problems.items() if problem.file}
+
+    @property
+    def scripts(self) -> dict[str, str]:
+        """Each notebook, by the name of its script: "hw.py" stands for "hw.ipynb" throughout."""
+        return {name.removesuffix(".ipynb") + ".py": name for name in self.notebooks}
+
+    def notebook_prose(self) -> str:
+        """The Markdown of the notebooks as they were handed out."""
+        return "\n".join(self.original().get(name, "") for name in self.notebooks)
+
+    def public_files(self, code: bytes) -> tuple[str, ...]:
+        """The handed-out data that this code may name, by its path from `assignment/`."""
+        data = (path for path in self.assignment.glob("data/**/*") if path.is_file())
+        names = self.original() or [path.relative_to(self.assignment).as_posix() for path in data]
+        return tuple(
+            name
+            for name in sorted(names)
+            if not name.startswith(("src/", "checks/", "written/")) and not name.endswith(".ipynb")
+            if name.partition("/")[0].encode() in code
+        )
 
     def original(self) -> dict[str, str]:
         """`assignment/` as it was built, for a student's copy holds their work. Empty if unbuilt.
@@ -107,10 +131,20 @@ class Course(Settings, frozen=True, kw_only=True):
             path.removeprefix("src/"): text.encode()
             for path, text in self.original().items()
             if path.startswith("src/")
-        } or read_sources(self.assignment / "src")
+        } or self.work_in_place()
 
     def reference(self) -> dict[str, bytes]:
-        return read_sources(self.solutions / "src")
+        return self.sources(self.solutions / "src")
+
+    def work_in_place(self) -> dict[str, bytes]:
+        return read_sources(self.assignment / "src") | self._scripts_in(self.assignment)
+
+    def sources(self, folder: Path) -> dict[str, bytes]:
+        return read_sources(folder) | self._scripts_in(folder)
+
+    def _scripts_in(self, folder: Path) -> dict[str, bytes]:
+        paths = {script: folder / name for script, name in self.scripts.items()}
+        return {script: read_script(path) for script, path in paths.items() if path.is_file()}
 
 
 def read_sources(folder: Path) -> dict[str, bytes]:
@@ -147,7 +181,13 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
             name: structs.replace(problem, names=problem.names or derived.get(name, ()))
             for name, problem in fields["problems"].items()
         }
-    return Course(root=root, **fields)
+    problems: dict[str, Problem] = fields["problems"]
+    notebooks = {p.file: None for p in problems.values() if p.file.endswith(".ipynb")}
+    fields["problems"] = {
+        name: structs.replace(problem, file=re.sub(r"\.ipynb$", ".py", problem.file))
+        for name, problem in problems.items()
+    }
+    return Course(root=root, notebooks=tuple(notebooks), **fields)
 
 
 def _read_built(path: Path, form: type[T]) -> T:

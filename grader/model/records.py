@@ -135,6 +135,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     file: str = ""  # With `line` and `code`: where the student's own code went wrong.
     line: int = 0
     code: str = ""
+    cell: str = ""  # If that is in a notebook: "cell 7 of the notebook, line 3".
     mistake: str = ""  # The id of a named mistake.
     advice: tuple[str, ...] = ()
     plots: tuple[Plot, ...] = ()  # Staff, if the check is hidden: as are the next three.
@@ -157,6 +158,7 @@ class WrongLine(Record, frozen=True, kw_only=True):
     file: str
     line: int
     code: str  # The student's own text.
+    cell: str = ""  # As in CheckResult: `grader.model.script.cell_line` gives it.
     kind: str = ""  # Of slip, from a fixed list: "a sign", "an axis". Empty if it is none of them.
 
 

@@ -76,6 +76,7 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
             fault=check.fault,
             file=check.file,
             line=check.line,
+            cell=check.cell,
             code=check.code,
         )
         for check in problem.checks

@@ -64,6 +64,10 @@ class Program(Struct, frozen=True):
     allowed: frozenset[str]  # What it may import, besides itself and the standard library.
     lent: "Program | None" = None  # For follow-through: part of the reference.
     borrowed: dict[str, tuple[str, ...]] = {}  # Module: the names to take from `lent`.
+    watched: bool = False  # For what `forbid` names.
+    # A notebook's statements that seem not to matter. They get little time, and fail in silence.
+    spare: frozenset[Place] = frozenset()
+    public: tuple[str, ...] = ()  # The data files that a notebook's cells may read.
 
 
 class Request(Struct, frozen=True, array_like=True):

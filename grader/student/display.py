@@ -62,8 +62,10 @@ def _show_failure(cause: Cause) -> None:
     if check.outcome == "error":
         say("This is a fault in the check, not in your work. Please tell the staff.", depth=3)
     say(check.message, depth=3)
-    if check.line and not (check.fault == "syntax" and check.detail):  # That quotes it already.
-        say(f"{check.file}:{check.line}: {check.code.strip()}", "yellow", depth=3)
+    is_quoted = check.fault == "syntax" and check.detail and not check.cell
+    if check.line and not is_quoted:
+        place = check.cell or f"{check.file}:{check.line}"
+        say(f"{place}: {check.code.strip()}", "yellow", depth=3)
     if check.detail.strip() and check.detail not in check.message:
         say(check.detail.rstrip(), depth=3)
     if lines := check.output.rstrip().splitlines():

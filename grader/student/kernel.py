@@ -10,14 +10,16 @@ import runpy
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from grader.model.cells import Cell, read_cells
 from grader.model.errors import GraderError
 from grader.student.display import UNANSWERED
 from grader.student.work import find_course, own_files, write_zip
-from grader.submissions.notebook.cells import Cell, read_cells
 from grader.submissions.notebook.statements import FILE_COMMENT
 
 
@@ -39,7 +41,8 @@ class Checker:
             self.shell.events.register("pre_run_cell", self._remember)
         sys.path.append(str(self.course.assignment / "src"))
         for problem in self.course.coding.values():
-            sys.modules[problem.module] = self._stand_in(problem.file)
+            if not self.course.notebooks:  # Or else its files are real ones, beside the notebook.
+                self._stand_in_for(problem.module, problem.file)
 
     def check(self, *problems: str) -> None:
         """Prints the result. It never raises, so "Run all" goes on past a failure."""
@@ -48,13 +51,17 @@ class Checker:
                 "cell_type": "code" if cell.is_code else "markdown",
                 "source": cell.source,
                 "id": cell.id,
+                "metadata": {"nbgrader": {"grade_id": cell.grade_id}},
             }
             for cell in self._cells()
         ]
         with tempfile.TemporaryDirectory(prefix="grader-") as scratch:
-            notebook = Path(scratch, f"{self.course.id}.ipynb")
+            saved = self._saved_file()
+            name = saved.name if saved and self.course.notebooks else f"{self.course.id}.ipynb"
+            notebook = Path(scratch, name)
             notebook.write_text(json.dumps({"nbformat": 4, "cells": cells}), encoding="utf-8")
-            replaced = {problem.file for problem in self.course.coding.values()}
+            own = () if self.course.notebooks else self.course.coding.values()
+            replaced = {Path(problem.file).name for problem in own}
             files = {
                 name: path
                 for name, path in own_files(self.course).items()
@@ -88,7 +95,7 @@ class Checker:
             if after == saved_at or not path:
                 same = _versions(run, cells)
                 for index in same:
-                    cells[index] = run._replace(id=cells[index].id)
+                    cells[index] = cells[index]._replace(is_code=True, source=run.source)
                 cells += [] if same else [run]
         return cells
 
@@ -100,6 +107,13 @@ class Checker:
     def _saved_at(self) -> int:
         return path.stat().st_mtime_ns if (path := self._saved_file()) else 0
 
+    def _stand_in_for(self, name: str, file: str) -> None:
+        sys.modules[name] = module = self._stand_in(file)
+        package, _, last = name.rpartition(".")
+        if package:
+            with suppress(ImportError):  # It may import what no cell has defined yet.
+                setattr(import_module(package), last, module)
+
     def _stand_in(self, file: str) -> ModuleType:
         """Makes an import from a problem's file give the notebook's own class, as grading does."""
 
@@ -110,7 +124,7 @@ class Checker:
                 raise AttributeError(f"Run the cell that defines {name} first.")
             return names[name]
 
-        module = ModuleType(file.removesuffix(".py"))
+        module = ModuleType(file.removesuffix(".py").replace("/", "."))
         vars(module)["__getattr__"] = look_up
         return module
 

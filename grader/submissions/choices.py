@@ -82,7 +82,7 @@ def _use(draft: Draft, part: str, raw: bytes, origin: Origin) -> None:
         draft.add_answer(part.removeprefix("written/"), ending, content, origin)
         return
     if kind == "notebook":
-        from grader.submissions.notebook.cells import read_cells
+        from grader.model.cells import read_cells
 
         draft.notebook = basename(origin.path)
         with suppress(GraderError):  # A rival from a notebook is kept as its module.

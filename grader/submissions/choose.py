@@ -10,6 +10,7 @@ from posixpath import basename, dirname
 from grader.model.course import Problem
 from grader.model.errors import GraderError
 from grader.model.records import Origin
+from grader.model.script import WHOLE
 from grader.model.text import clean, read_python
 from grader.submissions.attempted import Definition, is_attempted
 from grader.submissions.draft import Draft
@@ -78,7 +79,8 @@ class Chooser:
         for file in [file for file in self.walk.files if file.kind == "notebook"]:
             from grader.submissions.notebook.sections import GUIDE
 
-            ours = self.handout.spelling(file.node.name) == self.handout.notebook_name
+            name = self.handout.spelling(file.node.name)
+            ours = name in self.handout.notebook_names
             try:
                 raw = self.walk.read(file.node, MAX_DOCUMENT)
                 ours = ours or GUIDE.encode() in raw
@@ -90,9 +92,8 @@ class Chooser:
                 self.draft.notes.append(why)
                 self.used.add(file.path)
                 continue
-            modules = [
-                (n, Copy(file, c)) for n, c in self.notebooks[file].items() if n.endswith(".py")
-            ]
+            self.notebooks[file] = found = self._for_one_notebook(name, self.notebooks[file])
+            modules = [(n, Copy(file, c)) for n, c in found.items() if n.endswith(".py")]
             if ours:
                 self.used.add(file.path)
                 self.draft.notes += self._notes.pop(file)
@@ -105,6 +106,19 @@ class Chooser:
         for name, copy in others:
             if not self._is_done(name):
                 self._copies[name].append(copy)
+
+    def _for_one_notebook(self, name: str, found: dict[str, bytes]) -> dict[str, bytes]:
+        """Of a course's several notebooks, it is the one that it is named as, or most like."""
+        scripts = self.handout.course.scripts
+        own = max(
+            sorted(scripts.keys() & found.keys()),
+            key=lambda script: (
+                scripts[script] == name,
+                self.handout.defines(script, found[script]),
+            ),
+            default="",
+        )
+        return {file: code for file, code in found.items() if file == own or file not in scripts}
 
     def _is_work(self, name: str, copy: Copy) -> bool:
         untouched = self.handout.is_untouched(name, copy.content)
@@ -138,6 +152,8 @@ class Chooser:
             self.draft.notes += self._notes.pop(first.file, ())
             if self._is_work(name, first):
                 self.draft.notebook = first.file.node.name
+                if whole := self.notebooks[first.file].get(WHOLE):
+                    self.draft.put(WHOLE, whole, origin_of(first.file))
         elif first.file.node.name != basename(name):
             self.draft.notes.append(f"{first.file.node.name} was read as {name}.")
         return first

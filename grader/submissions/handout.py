@@ -67,12 +67,12 @@ class Handout:
         self.course, self._cache = course, cache
         self.stubs = course.stubs()
         self.problem_files = {problem.file for problem in course.coding.values()}
-        self.notebook_name = f"{course.id}.ipynb"
+        self.notebook_names = set(course.notebooks or [f"{course.id}.ipynb"])
         self.answers = {name for name, problem in course.problems.items() if problem.written}
         self.sought = tuple(sorted(self.problem_files | {f"{name}.md" for name in self.answers}))
         self.answer_parts = tuple(f"written/{n}" for n in course.problems if n in self.answers)
         self._editions = earlier_editions(course)
-        names = {*self.stubs, *self.problem_files, self.notebook_name}
+        names = {*self.stubs, *self.problem_files, *self.notebook_names}
         names |= {f"{answer}.{kind}" for answer in self.answers for kind in ("md", "pdf")}
         self._named: dict[str, list[str]] = defaultdict(list)
         for name in sorted(names):

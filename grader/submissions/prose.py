@@ -49,7 +49,7 @@ def argues(text: str) -> bool:
 
 def answers_in(path: str, raw: bytes, course: Course) -> dict[str, str]:
     """By problem. Under "" is all of a text whose headings leave in doubt what it answers."""
-    from grader.submissions.notebook.cells import Cell
+    from grader.model.cells import Cell
     from grader.submissions.notebook.sections import by_section
 
     text = HTML_COMMENT.sub(b"", raw).decode()

@@ -113,6 +113,8 @@ def _files_in(folder: Path) -> set[Path]:
 
 
 def lay_file(path: Path, content: bytes) -> Path:
+    if path.is_symlink():  # To a public file of that name.
+        path.unlink()
     try:
         path.write_bytes(content)
     except FileNotFoundError:

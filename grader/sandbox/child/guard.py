@@ -28,6 +28,8 @@ def refuse_what_the_sandbox_does(rules: Rules) -> None:
     listable = {_full(path) for path in rules.listable}
 
     def allow(path: Any, prefixes: tuple[str, ...]) -> None:
+        if prefixes is writable and isinstance(path, str | bytes | os.PathLike):
+            path = os.path.realpath(path)  # Public data is linked into the scratch folder.
         outside = isinstance(path, str | bytes | os.PathLike) and not _full(path).startswith(
             prefixes
         )

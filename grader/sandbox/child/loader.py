@@ -102,7 +102,7 @@ class Loader:
                 exec(marshal.loads(step.code), namespace)
         except BaseException as error:
             cause = self.cause_of(error)
-            if cause not in self.survived:
+            if cause not in self.survived and place not in self.program.spare:
                 self.survived.append(cause)
             self.lost |= dict.fromkeys(step.names, cause)
         finally:

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from grader.model.hashing import fingerprint
 from grader.sandbox.messages import PASSED, Rules
+
+MAX_LINKS = 100
 
 
 class GivenPaths:
@@ -31,6 +34,21 @@ class GivenPaths:
             self.copies[full] = self.passed / full.relative_to(self.temporary)
             return self.copies[full]
         return path
+
+    def show_public(self, names: tuple[str, ...]) -> None:
+        """Links each handed-out file into the working folder and the one above it, as a notebook
+        may stand in either. A crowded folder is linked whole, and so cannot be written to."""
+        counts = Counter(name.partition("/")[0] for name in names)
+        public, course = self.given / "public", self.passed.with_name("course")
+        for name in names:
+            if (file := self.data.parents[1] / "assignment" / name).is_file():
+                self._link(file, public / name)
+        crowded = {top for top, count in counts.items() if count > MAX_LINKS}
+        for name in crowded | {name for name in names if name.partition("/")[0] not in crowded}:
+            for link in course / name, course / "src" / name:
+                with suppress(OSError):  # The student has a file of that name.
+                    _make_folder(link.parent, 0o777)
+                    _point(link, public / name)
 
     def _link(self, file: Path, target: Path) -> None:
         status = file.stat()
@@ -57,6 +75,13 @@ class GivenPaths:
                 _mirror(theirs, ours)
 
 
+def _point(link: Path, target: Path) -> None:
+    if os.name != "nt":
+        link.symlink_to(target)
+    elif not link.exists():  # Windows lets few users make links.
+        (shutil.copytree if target.is_dir() else shutil.copyfile)(target, link)
+
+
 def _files_under(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
@@ -73,6 +98,8 @@ def _make_folder(folder: Path, mode: int) -> None:
 
 def _mirror(source: Path, target: Path) -> None:
     """In a jail the child is another user, so all is open to it."""
+    if any(PASSED in path.parts and path.resolve() != path for path in (source, target)):
+        return  # It has moved one of the links to the public data here.
     _make_folder(target.parent, 0o777)
     if target.is_dir() and not source.is_dir():
         shutil.rmtree(target)

@@ -37,6 +37,8 @@ from grader.sandbox.wire import Frame
 
 MAX_SKIPPED = 20  # Top-level statements that hang or end the process.
 LIMITS_PER_IMPORT = 12  # Each of its statements has the time of one call, up to this many in all.
+SPARE_SHARE = 0.05  # Of the time of one call, for a statement that seems not to matter.
+SPARE = "<spare>"  # In `learnt`, beside the names of modules.
 
 Skipped = dict[Place, Failure]
 Patches = tuple[dict[str, str], str | None, object]  # Variables, the working folder and `input`.
@@ -100,6 +102,8 @@ class StudentProcess:
             raise self.unimportable[name]
         while name not in self.modules:
             if is_first := self.child is None:
+                slow = self.learnt.get(SPARE, {})
+                self.skipped |= {place: slow[place] for place in self.program.spare & slow.keys()}
                 self.skipped |= self.learnt.get(name, {})
             try:
                 self.modules[name] = self.request(f"{name}.py", "import", name)
@@ -113,7 +117,8 @@ class StudentProcess:
                     self.must_repeat = True
                     raise
                 self.activity().faults.pop()
-                self.learnt.setdefault(name, {})[place] = self.skipped[place]
+                key = SPARE if place in self.program.spare else name
+                self.learnt.setdefault(key, {})[place] = self.skipped[place]
         return self.modules[name]
 
     def submodule(self, name: str) -> list[Any]:
@@ -178,7 +183,8 @@ class StudentProcess:
                 if budget < 0:
                     self.running = None
                     raise ChildLostError("timeout", "Its top-level code was stopped at the limit.")
-                child.watch.begin_call(self.seconds)
+                share = SPARE_SHARE if self.running in self.program.spare else 1
+                child.watch.begin_call(self.seconds * share)
             elif reply.running:
                 frame = None
                 child.watch.look()
@@ -222,6 +228,7 @@ class StudentProcess:
         if failure:
             self.end()
             raise GraderError(f"A process for the student's code could not start: {failure.text}")
+        self.paths.show_public(self.program.public)
         if self.terminal:
             self.request("", "debug", *self.terminal)
         return child

@@ -31,13 +31,13 @@ def make_program(
     Tracebacks show each file's name after `folder`.
     """
     modules = {
-        module_name(file): _compile(
+        module_name(file): compile_module(
             source, file, folder, None if handed_out is None else handed_out.get(file, b"")
         )
         for file, source in files.items()
         if file.endswith(".py")
     }
-    return Program(files, modules, import_names(packages))
+    return Program(files, modules, import_names(packages), watched=handed_out is not None)
 
 
 def module_name(file: str) -> str:
@@ -45,7 +45,7 @@ def module_name(file: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _compile(source: bytes, file: str, folder: str, stub: bytes | None) -> Module:
+def compile_module(source: bytes, file: str, folder: str, stub: bytes | None) -> Module:
     try:
         with warnings.catch_warnings(record=True):
             # As text: it has been made UTF-8, whatever its `coding` comment may say.

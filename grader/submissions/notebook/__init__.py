@@ -1,89 +1,129 @@
 """A notebook as the files of a submission. No kernel starts, and no saved output earns points."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from grader.model.cells import Cell, read_cells
 from grader.model.course import Course
-from grader.submissions.notebook.cells import read_cells
+from grader.model.errors import GraderError
+from grader.model.script import CELL_MAGIC, DEFINITION, RUNS_ITS_CODE, WHOLE, script_of
 from grader.submissions.notebook.placing import Placing
-from grader.submissions.notebook.script import Script
 from grader.submissions.notebook.sections import GUIDE, by_section
-from grader.submissions.notebook.statements import DEFINITION, FILE_COMMENT
+from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.prose import answers_in_comments, argues
 
-TOP_LEVEL_BLOCK = re.compile(rb"^#.*START CODE HERE", re.M)
+MAX_STATEMENTS = 4000
 WRITEFILE = re.compile(r"\s*%%(?:writefile|file)[ \t]+(.*)\n?")
 
 
 def notebook_files(raw: bytes, course: Course) -> tuple[dict[str, bytes], tuple[str, ...]]:
     """The code and written answers in a notebook, and notes on what could not be used."""
-    code: list[tuple[str, str]] = []
-    prose: list[tuple[int, str, str]] = []
+    prose: list[tuple[str, str]] = []
     saved: dict[str, bytes] = {}
+    sections: dict[int, str] = {}
     cells = read_cells(raw)
     stubs = b"\n".join(course.stubs().values()).decode()
     for number, section, cell in by_section(cells, course):
         if cells[number - 1].source.startswith(GUIDE):
             continue
-        if cell.is_code:
-            comments = answers_in_comments(cell.source, section, stubs, course)
-            prose += [(number, name, text) for name, text in comments.items()]
-            prose += [(number, section, cell.pictures)] if cell.pictures else []
         if not cell.is_code:
-            prose.append((number, section, cell.source))
-        elif magic := WRITEFILE.match(cell.source):
-            _write_file(saved, magic[1], cell.source[magic.end() :], course)
-        else:
-            code.append((cell.source, section))
-    placing = Placing(code, course)
-    files = _scripts(placing, saved)
-    answers, notes = _read_prose(prose, placing, saved, course)
-    return files | answers, tuple(notes)
-
-
-def _scripts(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
-    files = dict(saved)
-    for name, problem in placing.problems.items():
-        stub = placing.stubs.get(problem.file, b"")
-        if saved.get(problem.file, stub).split() != stub.split():
+            prose.append((section, cell.source))
             continue
-        labelled = [entry for entry in placing.entries if entry.code.file == problem.file]
-        if labelled and TOP_LEVEL_BLOCK.search(stub):  # Its answers have no names that we know.
-            text = "".join(e.code.text for e in labelled if e.cell == labelled[-1].cell)
-            is_blank = text.encode().split()[2:] == stub.split(b"\nif __name__")[0].split()
-            files[problem.file] = stub if is_blank else text.encode()
-        elif placing.attempted(name):
-            files[problem.file] = Script(placing, name).text().encode()
-        elif placing.chosen[name]:
-            files[problem.file] = stub
+        if section and cell.grade_id == section and not course.problems[section].file:
+            prose.append((section, f"```python\n{cell.source}\n```"))
+        else:
+            comments = answers_in_comments(cell.source, section, stubs, course)
+            prose += comments.items()
+        prose += [(section, cell.pictures)] if cell.pictures else []
+        sections[number] = course.problems[section].file if section else ""
+        if magic := WRITEFILE.match(cell.source):
+            _write_file(saved, magic[1], cell.source[magic.end() :], course)
+    script = script_of(cells)
+    if len(statements(script)) > MAX_STATEMENTS:
+        raise GraderError(f"The notebook has over {MAX_STATEMENTS:,} top-level statements.")
+    placing = Placing(script, sections, course)
+    files = _code(placing, saved)
+    return files | _answers(prose, course), tuple(_left_out(cells, placing, saved))
+
+
+def _code(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
+    files, script, found = dict(saved), placing.script, placing.found
+    unused = set(range(len(found)))
+    for file, answers in placing.answers.items():
+        stub = placing.stubs.get(file, b"")
+        if saved.get(file, stub).split() != stub.split():
+            continue
+        if file in placing.course.scripts:
+            if answers or not placing.asked[file] or len(placing.answers) == 1:
+                files[file] = script.encode()
+        elif placing.is_all_one_file(file):
+            labelled = {index for index, each in enumerate(found) if each.file == file}
+            own = keeping(script, labelled, compact=True) if labelled else script
+            if labelled or answers or len(placing.answers) == 1:
+                files[file] = own.encode()
+                unused -= labelled or unused
+        elif answers:
+            kept, imports = placing.kept(file)
+            files[file] = placing.text(kept, imports) if placing.attempted(file) else stub
+            unused -= kept
+    # Later readings need the rest, unless it does nothing.
+    rest = [
+        each
+        for i, each in enumerate(found)
+        if not each.inert or (i in unused and each.binds | each.changes)
+    ]
+    taken = [
+        f
+        for f in placing.answers.keys() - placing.course.scripts.keys() - saved.keys()
+        if f in files
+    ]
+    if rest and any(
+        files[file] not in (placing.stubs.get(file), script.encode()) for file in taken
+    ):
+        files[WHOLE] = script.encode()
     return files
 
 
-def _read_prose(
-    prose: list[tuple[int, str, str]], placing: Placing, saved: dict[str, bytes], course: Course
-) -> tuple[dict[str, bytes], list[str]]:
-    """The written answers, and notes on what seems to be in the wrong place."""
-    unmet = {
-        name
-        for problem, names in placing.asked.items()
-        if course.problems[problem].file not in saved
-        for name in names.keys() - placing.attempted(problem)
-    }
-    notes = []
+def _answers(prose: list[tuple[str, str]], course: Course) -> dict[str, bytes]:
     answers: dict[str, dict[str, None]] = {}
-    for number, section, text in prose:
-        if lost := [name for name in dict.fromkeys(DEFINITION.findall(text)) if name in unmet]:
-            notes.append(
-                f"Cell {number} of the notebook is a Markdown or raw cell, so its code "
-                f"({', '.join(lost)}) was not graded. Make it a code cell."
-            )
+    for section, text in prose:
         if FILE_COMMENT.match(text):
             continue
         if section and course.problems[section].written:
             answers.setdefault(f"written/{section}.md", {})[text] = None  # A copy counts once.
         elif argues(text) and any(problem.written for problem in course.problems.values()):
             answers.setdefault("written/all.md", {})[text] = None  # It may answer any part.
-    return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}, notes
+    return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}
+
+
+def _left_out(cells: list[Cell], placing: Placing, saved: dict[str, bytes]) -> Iterator[str]:
+    """Notes on code that cannot run, and could matter."""
+    unmet = {
+        name
+        for file, names in placing.asked.items()
+        if file not in saved
+        for name in names.keys() - placing.attempted(file)
+    }
+    given = placing.course.notebook_prose()
+    for number, cell in enumerate(cells, 1):
+        lost = [name for name in dict.fromkeys(DEFINITION.findall(cell.source)) if name in unmet]
+        magic = CELL_MAGIC.match(cell.source)
+        if lost and not cell.is_code and cell.source not in given:
+            yield (
+                f"Cell {number} of the notebook is a Markdown or raw cell, so its code "
+                f"({', '.join(lost)}) was not graded. Make it a code cell."
+            )
+        elif lost and cell.is_code and magic and magic[3] not in (*RUNS_ITS_CODE, "writefile"):
+            yield (
+                f"Cell {number} of the notebook starts with %%{magic[3]}, which keeps no names, so "
+                f"its code ({', '.join(lost)}) was not graded. Take that line out."
+            )
+    spoilt = sorted(
+        placing.needs.spoilt - {each.cell for each in placing.found if "await " in each.text}
+    )
+    for number in spoilt[:5]:
+        yield f"Cell {number} of the notebook has a syntax error, so part of it could not run."
 
 
 def _write_file(saved: dict[str, bytes], arguments: str, body: str, course: Course) -> None:
@@ -91,9 +131,12 @@ def _write_file(saved: dict[str, bytes], arguments: str, body: str, course: Cour
     path = PurePosixPath(name.strip().strip("'\"").replace("\\", "/"))
     if path.suffix != ".py":
         return
-    is_known = path.name in {problem.file for problem in course.coding.values()}
-    in_package = len(path.parts) == 2 and path.parts[0].isidentifier() and path.parts[0] != "src"
-    name = str(path) if in_package and not is_known else path.name
+    # The course's file whose path this one ends with, or else the only one of that name.
+    known = [file for file in course.stubs() if PurePosixPath(file).name == path.name]
+    fitting = [file for file in known if f"/{path}".endswith(f"/{file}")]
+    own = path.parts[path.parts.index("src") + 1 :] if "src" in path.parts else path.parts
+    in_package = all(folder.isidentifier() for folder in own[:-1])
+    name = max(fitting or known, key=len, default="/".join(own) if in_package else path.name)
     saved[name] = (
         (saved.get(name, b"") if flags else b"") + body.removesuffix("\n").encode() + b"\n"
     )

@@ -19,10 +19,18 @@ class NotebookMemory:
         self.folder = folder
         paths = [
             *sorted(Path(__file__).parents[1].rglob("*.py")),
+            *sorted(Path(__file__).parents[2].glob("model/*.py")),
             *course.assignment.glob("README.md"),
         ]
         reader = [path.read_bytes() for path in paths]
-        given = reader, sys.version, course.problems, course.packages, course.stubs()
+        given = (
+            reader,
+            sys.version,
+            course.problems,
+            course.packages,
+            course.stubs(),
+            course.original(),
+        )
         self._given = hashlib.sha256(msgpack.encode(given))
 
     def read(self, raw: bytes) -> Reading:

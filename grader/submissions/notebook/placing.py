@@ -1,181 +1,146 @@
-"""Finds which of a notebook's definitions answers each name that a stub asks for.
+"""Takes a course's Python files out of a notebook: each has its answers and what they need.
 
 A notebook has one namespace and the files have one each, so a name such as `main` is ambiguous.
 """
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from fnmatch import fnmatch
 
-from grader.model.course import Course
-from grader.model.errors import GraderError
-from grader.submissions.notebook.statements import Statement, statements
+from grader.model.course import Course, Problem
+from grader.submissions.notebook.needs import needs_of
+from grader.submissions.notebook.readings import asked_for, has_unnamed_answers
+from grader.submissions.notebook.statements import Statement, keeping
 
-MAX_STATEMENTS = 4000
 QUOTED_FILE = re.compile(r"""["'/\\]([\w-]+\.\w+)["']""")
 
 
-@dataclass(eq=False)
-class Entry:
-    """A statement, and where it stands in the notebook."""
-
-    code: Statement
-    position: int
-    cell: int
-    runs: bool  # False if its cell has a syntax error.
-    section: str  # The problem whose heading it is under.
-    experiment: bool  # It tries the answers out, or asks for input.
-    home: str = ""  # The problem that it was written for, or none if all share it.
-    answers: dict[str, str] = field(default_factory=dict)  # Name: the problem that asks for it.
-
-
 class Placing:
-    def __init__(self, cells: Iterable[tuple[str, str]], course: Course) -> None:
-        """`cells` is the source of each code cell, and the problem whose section it is in."""
-        self.problems = course.coding
-        self.stubs = course.stubs()
-        self.by_file = {problem.file: name for name, problem in self.problems.items()}
-        self.asked = {
-            name: {
-                defined: statement
-                for statement in statements(self.stubs.get(problem.file, b"").decode())
-                for defined in statement.defines
-            }
-            for name, problem in self.problems.items()
-        }
-        self.askers: dict[str, list[str]] = {}
-        for problem, names in self.asked.items():
+    def __init__(self, script: str, sections: Mapping[int, str], course: Course) -> None:
+        """`sections` has, for each cell, the file of the problem whose heading it is under."""
+        self.script, self.sections, self.course = script, sections, course
+        self.needs, self.stubs = needs_of(script), course.stubs()
+        self.found = found = self.needs.found
+        self.problems: dict[str, list[Problem]] = defaultdict(list)
+        self.asked: dict[str, dict[str, Statement | None]] = defaultdict(dict)
+        for problem in course.coding.values():
+            self.problems[problem.file].append(problem)
+            self.asked[problem.file] |= asked_for(problem, self.stubs.get(problem.file, b""))
+        self.askers: dict[str, list[str]] = defaultdict(list)
+        for file, names in self.asked.items():
             for name in names:
-                self.askers.setdefault(name, []).append(problem)
-        self.entries: list[Entry] = []
-        self.touching: dict[str, list[Entry]] = defaultdict(list)
-        self._read(cells)
-        self._place()
-        self.chosen = {problem: self._choose(problem) for problem in self.problems}
-
-    def attempted(self, problem: str) -> set[str]:
-        """The names of the problem's stub that the notebook has filled in."""
-        chosen = self.chosen[problem].items()
-        return {name for name, entry in chosen if not self._blank(entry, problem, name)}
-
-    def _read(self, cells: Iterable[tuple[str, str]]) -> None:
-        tried = {*self.askers, "input"}  # And all that is made from them.
-        sets_globals: dict[str, frozenset[str]] = {}
-        for cell, (source, section) in enumerate(cells):
-            found = statements(source)
-            if len(self.entries) + len(found) > MAX_STATEMENTS:
-                raise GraderError(f"The notebook has over {MAX_STATEMENTS:,} top-level statements.")
-            runs = not any(code.broken for code in found)
-            for code in found:
-                is_patch = code.changes & self.askers.keys() and "\n " not in code.text
-                experiment = not code.inert and not is_patch and not tried.isdisjoint(code.reads)
-                if experiment or not tried.isdisjoint(code.reads_later):
-                    tried |= code.binds
-                sets_globals |= dict.fromkeys(code.defines, code.binds_later)
-                if not code.inert and not experiment:
-                    called = (sets_globals.get(name, ()) for name in code.reads)
-                    code = code._replace(binds=code.binds.union(*called))
-                entry = Entry(code, len(self.entries), cell, runs, section, experiment)
-                self.entries.append(entry)
-                for name in {*code.binds, *code.changes, code.calls}:
-                    self.touching[name].append(entry)
-
-    def _place(self) -> None:
+                self.askers[name].append(file)
+        self.modules = {problem.module for problem in course.coding.values()}
+        self.anchors: dict[str, list[int]] = defaultdict(list)
+        candidates: dict[str, dict[str, list[int]]] = {f: defaultdict(list) for f in self.asked}
         # What only one stub asks for goes first: it is the evidence for the rest, such as `main`.
-        anchors: list[tuple[Entry, str]] = []
-        for name, problems in sorted(self.askers.items(), key=lambda item: len(item[1])):
-            for entry in self.touching[name]:
-                if name not in entry.code.defines:
-                    continue
-                files = self._files_named(entry) if problems[1:] else set()
-                best = max(problems, key=lambda p: self._evidence(entry, name, p, anchors, files))
-                if not self._is_helper(entry, name, best):
-                    entry.answers[name] = best
-                    anchors += [(entry, best)] if len(problems) == 1 else []
-        in_cell: dict[int, set[str]] = defaultdict(set)
-        for entry in self.entries:
-            in_cell[entry.cell].update(entry.answers.values())
-        for entry in self.entries:
-            labelled, placed = self.by_file.get(entry.code.file), in_cell[entry.cell]
-            if labelled in placed or (labelled and not placed):
-                entry.home = labelled or ""
-            else:
-                owners = set(entry.answers.values()) or placed or {entry.section}
-                entry.home = min(owners) if len(owners) == 1 else ""
+        for name, files in sorted(self.askers.items(), key=lambda item: len(item[1])):
+            for index in self.needs.binders[name]:
+                if not files[1:] and found[index].imports not in self.modules:
+                    candidates[files[0]][name].append(index)
+                    self.anchors[files[0]] += [index] * (name in found[index].assigns)
+                elif name in found[index].assigns:
+                    best = max(files, key=lambda file: self._evidence(index, name, file))
+                    candidates[best][name].append(index)
+        self.answers = {
+            file: {name: self._choose(file, name, among) for name, among in names.items()}
+            for file, names in candidates.items()
+        }
 
-    def _files_named(self, entry: Entry) -> set[str]:
-        """In a definition, or where a variable that it reads was last set above it."""
-        texts = [entry.code.text]
-        for name in entry.code.reads_later:
-            every = self.touching.get(name, [])
-            end = bisect_left(every, entry.position, key=lambda e: e.position)
-            texts += [e.code.text for e in every[max(end - 1, 0) : end] if not e.code.defines]
-        return {file for text in texts for file in QUOTED_FILE.findall(text)}
+    def attempted(self, file: str) -> set[str]:
+        """The names of its stub that the notebook has filled in."""
+        answers, asked = self.answers[file].items(), self.asked[file]
+        return {
+            name for name, index in answers if not self.needs.is_blank(index, name, asked[name])
+        }
 
-    def _evidence(
-        self,
-        entry: Entry,
-        name: str,
-        problem: str,
-        anchors: list[tuple[Entry, str]],
-        files: set[str],
-    ) -> float:
-        code, stub = entry.code, self.asked[problem][name]
+    def is_all_one_file(self, file: str) -> bool:
+        """Whether nothing tells which of the notebook's statements are the file's."""
+        stub = self.stubs.get(file, b"")
+        return any(has_unnamed_answers(problem, stub) for problem in self.problems[file])
+
+    def kept(self, file: str) -> tuple[set[int], list[str]]:
+        """Its statements, and the imports that let an earlier problem's reference stand in."""
+        found, answers = self.found, dict(self.answers[file])
+        cells = {found[index].cell for index in answers.values()}
+        others = {i for f, each in self.answers.items() if f != file for i in each.values()}
+        module = self.problems[file][0].module
+        own = [
+            index
+            for index, each in enumerate(found)
+            if each.inert and not each.changes and each.imports != module and index not in others
+            if each.file == file
+            or (not each.file and each.cell in cells and not self._is_shared(each.cell, others))
+            or (each.defines and not each.file and self.sections.get(each.cell) == file)
+        ]
+        own = [index for index in own if found[index].binds.isdisjoint(answers)]
+        # Several files may each have a helper of one name. The nearest is meant, and comes last.
+        end = max(answers.values(), default=0)
+        own.sort(key=lambda i: (found[i].cell in cells, i < end, -abs(i - end)))
+        defined = {name for index in own for name in found[index].assigns} | answers.keys()
+        provided = {
+            name: provider.module
+            for problem in self.problems[file]
+            for base, names in problem.builds_on.items()
+            if (provider := self.course.problems[base]).file != file
+            for name in (each.partition(".")[0] for each in names)
+            if name not in defined
+            and (name in self.answers[provider.file] or not self.needs.binders[name])
+        }
+        for each in found:  # What other files import from this one.
+            for name in each.binds - defined if each.imports == module else ():
+                for index in [i for i in self.needs.binders[name] if not found[i].imports][:1]:
+                    answers[name] = index
+        kept = self.needs.of(answers, beside=own, given=provided)
+        kept = {index for index in kept if found[index].imports != module}
+        used = {name for i in kept for name in found[i].reads | found[i].reads_later}
+        unbound = (used & provided.keys()).difference(*(found[index].binds for index in kept))
+        return kept, [f"from {provided[name]} import {name}\n" for name in sorted(unbound)]
+
+    def text(self, kept: set[int], imports: list[str]) -> bytes:
+        start = "".join(["# %% cell 0\n", *imports]) if imports else ""
+        return (start + keeping(self.script, kept, compact=True)).encode()
+
+    def _is_shared(self, cell: int, others: set[int]) -> bool:
+        return any(self.found[index].cell == cell for index in others)
+
+    def _choose(self, file: str, name: str, among: list[int]) -> int:
+        stub = self.asked[file][name]
+        filled = [index for index in among if not self.needs.is_blank(index, name, stub)]
+        labelled = [index for index in filled if self.found[index].file == file]
+        return self.needs.answer(name, stub, labelled or among)
+
+    def _evidence(self, index: int, name: str, file: str) -> float:
+        code, stub = self.found[index], self.asked[file][name] or Statement("")
         ours, theirs = set(stub.parameters or ()), set(code.parameters or ())
         if code.parameters == ():  # What the stubs pass in, it may have as variables.
-            theirs = {
-                p for each in self.askers[name] for p in self.asked[each][name].parameters or ()
-            }
+            stubs = (self.asked[each][name] for each in self.askers[name])
+            theirs = {p for each in stubs if each for p in each.parameters or ()}
             theirs &= set(re.findall(r"\w+", code.text))
-        data = [pattern for pattern in self.problems[problem].data if pattern != "*"]
-        uses = {each for each in self.asked[problem] if len(self.askers[each]) == 1}
-        uses.update(*self.problems[problem].builds_on.values())
-        near = [other for other, owner in anchors[-200:] if owner == problem]
-        distance = min((abs(other.position - entry.position) for other in near), default=1000)
+        problems = self.problems[file]
+        data = [pattern for problem in problems for pattern in problem.data if pattern != "*"]
+        uses = {each for each in self.asked[file] if len(self.askers[each]) == 1}
+        uses.update(*(names for problem in problems for names in problem.builds_on.values()))
+        near = self.anchors[file][-200:]
         return (
             6 * len(ours & theirs) / (len(ours | theirs) or 1)
             + 6 * bool(uses & code.reads_later)
-            + 4 * any(fnmatch(file, pattern) for file in files for pattern in data)
-            + 3 * (code.file == self.problems[problem].file)
+            + 4 * any(fnmatch(named, each) for named in self._files_named(index) for each in data)
+            + 3 * (code.file == file)
             + 2 * (_summary(code) == _summary(stub))
-            + 2 * any(other.cell == entry.cell for other in near)
-            + 1 * (entry.section == problem)
-            + 1 / (2 + distance)
+            + 2 * any(self.found[other].cell == code.cell for other in near)
+            + 1 * (self.sections.get(code.cell) == file)
+            + 1 / (2 + min((abs(other - index) for other in near), default=1000))
         )
 
-    def _is_helper(self, entry: Entry, name: str, problem: str) -> bool:
-        """Whether it is another problem's own function, which happens to have this name."""
-        file = entry.code.file
-        if entry.code.parameters is None or self.by_file.get(file, problem) == problem:
-            return False
-        others = (e.code for e in self.entries if e.code.file == file and e is not entry)
-        return any(name in code.reads_later for code in others)
-
-    def _choose(self, problem: str) -> dict[str, Entry]:
-        """The last definition of each name, but never a blank, broken or stray one over it."""
-
-        def rank(entry: Entry, name: str) -> tuple[bool, bool, bool, bool, int]:
-            asked, given = self.asked[problem][name].parameters, entry.code.parameters
-            fits = not asked or given is None or len(asked) == len(given) or {*asked} <= {*given}
-            filled = not self._blank(entry, problem, name)
-            return filled, fits, entry.home == problem, entry.runs, entry.position
-
-        chosen = {}
-        for name in self.asked[problem]:
-            if found := [e for e in self.touching[name] if e.answers.get(name) == problem]:
-                chosen[name] = max(found, key=lambda entry: rank(entry, name))
-        return chosen
-
-    def _blank(self, entry: Entry, problem: str, name: str) -> bool:
-        untouched = _words(entry.code) == _words(self.asked[problem][name])
-        return untouched and not any(name in other.code.changes for other in self.touching[name])
-
-
-def _words(code: Statement) -> list[str]:
-    return re.sub(r"(?m)^\s*#.*", "", code.text).split()
+    def _files_named(self, index: int) -> list[str]:
+        """In a definition, or where a variable that it reads was last set above it."""
+        texts = [self.found[index].text]
+        for name in self.found[index].reads_later:
+            above = [self.found[i] for i in self.needs.binders[name] if i < index][-1:]
+            texts += [each.text for each in above if not each.defines]
+        return QUOTED_FILE.findall("".join(texts))
 
 
 def _summary(code: Statement) -> list[str]:

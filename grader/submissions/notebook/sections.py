@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from grader.model.cells import Cell
 from grader.model.course import Course
 from grader.model.text import decode
 from grader.submissions.handout import labels
-from grader.submissions.notebook.cells import Cell
 
 # What the generated notebook holds besides the hand-out's text.
 GUIDE = "## Using this notebook"
@@ -17,6 +17,7 @@ ANSWER_PROMPT = "*Double-click here, and replace this line with your answer.*"
 ANSWER_CELL = "answer-{problem}"
 CHECK_CALL = 'checker.check("{problem}")'
 
+POINTS = re.compile(r"[(\[]? *\d[\d.]{0,5} *(points?|pts?|marks?)\b.*", re.I)
 LABELLED = re.compile(r"#+ +(?:problem|question|q)? ?(\d+(?:[ .]?\([a-z]\)|\.?[a-z]\b))", re.I)
 
 
@@ -36,12 +37,20 @@ def by_section(cells: list[Cell], course: Course) -> Iterator[tuple[int, str, Ce
     headings = {_plain(line): "" for line in [*handout, GUIDE]}
     for name, problem in course.problems.items():
         short = re.findall(r"^\d[^)]{0,12}\)", problem.title) + labels(problem.title)
-        headings |= {_plain(text): name for text in (name, problem.title, *short)}
+        titles = problem.title, POINTS.sub("", problem.title)
+        headings |= {_plain(text): name for text in (name, *titles, *short)}
     ids = Counter(cell.id for cell in cells)  # A copy of an answer cell may be put to another use.
     by_id = {ANSWER_CELL.format(problem=name): name for name in course.problems}
     checks = {CHECK_CALL.format(problem=name) for name in course.problems}
+    given = {line.strip() for line in course.notebook_prose().split("\n")} - {"", "$$", "```"}
     section, checked = "", False
     for number, cell in enumerate(cells, 1):
+        if cell.grade_id in course.problems:  # The cell itself is the answer's place.
+            lines = cell.source.split("\n")
+            own = lines if cell.is_code else [line for line in lines if line.strip() not in given]
+            if text := "\n".join(own).strip("\n"):
+                yield number, cell.grade_id, cell._replace(source=text)
+            continue
         if cell.is_code:
             yield number, "" if checked else section, cell
             checked = checked or cell.source.strip() in checks
@@ -52,7 +61,7 @@ def by_section(cells: list[Cell], course: Course) -> Iterator[tuple[int, str, Ce
             if line.startswith(("#", "**")) and (key := _heading(line, headings)) is not None:
                 section, checked = headings[key], False
                 pieces.append((section, line, []))
-            else:
+            elif line.strip() not in given:
                 pieces[-1][2].append(line.replace(ANSWER_PROMPT, ""))
         for owner, heading, lines in pieces:
             if text := "\n".join(_added(lines, handout.get(heading, []))).strip():
@@ -72,10 +81,10 @@ def _added(lines: list[str], ours: list[str]) -> list[str]:
 def _heading(line: str, headings: dict[str, str]) -> str | None:
     """A known heading, or one that starts with a problem's label: "## Q1(a) My own title"."""
     found = LABELLED.match(line)
-    keys = [_plain(line), _plain(found[1]) if found else None]
+    keys = [_plain(line), _plain(POINTS.sub("", line)), _plain(found[1]) if found else None]
     return next((key for key in keys if key in headings), None)
 
 
 def _plain(heading: str) -> str:
     words = re.sub(r"[\W_]+", "", heading.lower())
-    return re.sub(r"^(youranswer|answer|problem|question)(to)?", "", words) or words
+    return re.sub(r"^(youranswer|answer|problem|question|part|exercise)(to)?", "", words) or words

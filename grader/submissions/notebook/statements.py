@@ -1,177 +1,153 @@
-"""The top-level statements of a code cell, found without running anything."""
+"""The top-level statements of a notebook's script, and the names that each one uses."""
 
 import ast
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-FILE_COMMENT = re.compile(r"^#+ *(\w+\.py) *$", re.M)
-DEFINITION = re.compile(r"^[ \t]*(?:def|class) +(\w+)", re.M)
-MAGIC = re.compile(r"^[ \t]*[%!?,;/]|= *[%!]|\?$", re.M)
-MAGIC_CALL = re.compile(r"^([ \t]*)(.*= *)?get_ipython\(\)\.(\w+)(\(['\"].*['\"]\))$", re.M)
-RUNS_ITS_CODE = ("time", "capture", "prun")  # And keeps its names, as timeit does not.
-UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+from grader.model.script import UNPARSABLE, split_script
+
+FILE_COMMENT = re.compile(r"^#+ *([\w/]+\.py) *$", re.M)
+RANDOM = "<random>"  # Stands for the libraries' own generators, which a statement may draw from.
+DRAWS = re.compile(r"\b(random\.|torch\.rand|\w*seed\()")
+
+Names = frozenset[str]
 
 
 class Statement(NamedTuple):
-    text: str  # With the comments that follow it.
+    text: str  # With the comments that follow it. Those that share a line are one.
+    cell: int = 0
+    line: int = 0  # In its cell.
     file: str = ""  # The last comment above it in its cell that is only a file's name.
-    defines: frozenset[str] = frozenset()  # Functions and classes.
-    binds: frozenset[str] = frozenset()  # Those, and every other name that it sets.
-    binds_later: frozenset[str] = frozenset()  # With `global`.
-    changes: frozenset[str] = frozenset()  # As in `table[0] = 1` or `Model.fit = fit`.
-    calls: str = ""  # `table`, if it is `table.append(1)`.
-    reads: frozenset[str] = frozenset()  # As it runs.
-    reads_later: frozenset[str] = frozenset()  # When its functions are called.
+    binds: Names = frozenset()
+    assigns: Names = frozenset()  # Of those, by `def`, `class` or a plain `=`.
+    defines: Names = frozenset()  # Of those, functions and classes.
+    changes: Names = frozenset()  # As in `table[0] = 1` or `table.append(1)`.
+    extends: Names = frozenset()  # As in `Model.fit = fit` or `@add_to(Model)`.
+    reads: Names = frozenset()  # As it runs.
+    reads_later: Names = frozenset()  # When its functions are called.
+    changes_later: Names = frozenset()
     parameters: tuple[str, ...] | None = None  # Of a function.
-    imports: str = ""  # The last part of the module's name.
-    inert: bool = False  # It runs none of the student's code.
-    broken: bool = False  # It has a syntax error.
+    imports: str = ""  # The module's name.
+    inert: bool = True  # It calls nothing, and has no loop.
+    broken: bool = False  # It stands for code with a syntax error.
 
 
-@lru_cache(maxsize=128)  # Most of a class's notebooks share many cells.
-def statements(source: str) -> tuple[Statement, ...]:
-    """What a code cell holds. Their texts, joined, keep the cell's line numbers."""
-    with warnings.catch_warnings(record=True):  # Such as "invalid escape sequence".
-        warnings.simplefilter("ignore")
-        found = _parse(source)
-        if found is None:
-            source = _without_magics(source)
-            found = _parse(source)
-        if found is None:  # Cut it at each definition, so that the error spoils only one.
-            parts = re.findall(
-                r"(?:@.*\n)*.*\n(?:(?!def |class |@|import |from ).*\n)*", source + "\n"
-            )
-            found = [each for part in parts for each in _parse(part) or _broken(part)]
-    labelled, file = [], ""
-    for statement in found:
-        opening = re.match(r"(?:[ \t]*(?:#.*)?\n)*", statement.text)
-        file = [file, *FILE_COMMENT.findall(opening[0] if opening else "")][-1]
-        labelled.append(statement._replace(file=file))
-        file = [file, *FILE_COMMENT.findall(statement.text)][-1]
-    return tuple(labelled)
+@lru_cache(maxsize=32)
+def statements(script: str) -> tuple[Statement, ...]:
+    cells = split_script(script) or [(0, "", script)]
+    return tuple(each._replace(cell=number) for number, _, code in cells for each in _in_cell(code))
 
 
-def _without_magics(source: str) -> str:
-    """Plain Python that sets the same names, on the same lines."""
-    from IPython.core.inputtransformer2 import TransformerManager  # Slow to import.
+def keeping(script: str, kept: Collection[int], compact: bool = False) -> str:
+    """The script with only these statements, each still at its line of its cell."""
+    parts: dict[int, list[str]] = {}
+    found = statements(script)
+    for index, each in enumerate(found):
+        text = each.text if index in kept else "\n" * each.text.count("\n")
+        parts.setdefault(each.cell, []).append(text)
+    cells = [(header, "".join(parts.get(number, ()))) for number, header, _ in split_script(script)]
+    if compact:
+        cells = [(header, code.rstrip("\n") + "\n") for header, code in cells if code.strip()]
+    return "".join(header + code for header, code in cells)
 
+
+@lru_cache(maxsize=512)  # Most of a class's notebooks share many cells.
+def _in_cell(code: str) -> tuple[Statement, ...]:
+    lines = [f"{line}\n" for line in code.removesuffix("\n").split("\n")]
+    found, file = [], ""
     try:
-        python = TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
-        stripped = re.match(r"(?:[ \t]*\n)*", source)
-        return (stripped[0] if stripped else "") + MAGIC_CALL.sub(_plain_python, python)
-    except (*UNPARSABLE, RuntimeError, TypeError, IndexError):
-        return source
-
-
-def _plain_python(call: re.Match[str]) -> str:
-    indent, target, method, arguments = call.groups("")
-    name, line, body = [*ast.literal_eval(f"[{arguments[1:-1]}]"), "", ""][:3]
-    if method == "run_cell_magic":
-        return "\n" + _without_magics(body) if name in RUNS_ITS_CODE else ""
-    if method == "run_line_magic" and name in RUNS_ITS_CODE and line:
-        return f"{indent}{target}{line}"
-    if name == "run" and (script := re.search(r"(\w+)\.py\b", line)) and not indent:
-        return f"from {script[1]} import *"
-    return f"{indent}{target}None"
-
-
-def _broken(text: str) -> list[Statement]:
-    if all(line.lstrip()[:1] in ("", "#") for line in text.split("\n")):
-        return [Statement(text, inert=True)]
-    names = frozenset(DEFINITION.findall(text)[:1])
-    header = re.search(r"^def \w+\(([^)]*)", text, re.M)
-    parameters = tuple(re.findall(r"(?:^|,)\s*(\w+)", header[1])) if header else None
-    words = frozenset(re.findall(r"\w+", text))
-    return [
-        Statement(text, "", names, names, reads_later=words, parameters=parameters, broken=True)
-    ]
-
-
-def _parse(source: str) -> list[Statement] | None:
-    try:
-        body = ast.parse(source).body
-        lines = source.removesuffix("\n").split("\n")
-        starts = [
-            min(n.lineno for n in [node, *getattr(node, "decorator_list", [])]) for node in body
-        ]
-        found = [] if body else [Statement(source, inert=True)]
-        for index, node in enumerate(body):
-            end = starts[index + 1] - 1 if index + 1 < len(body) else len(lines)
-            text = "\n".join(lines[starts[index] - 1 if index else 0 : end]) + "\n"
-            if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-                found += [_describe(inner, ast.unparse(inner) + "\n") for inner in node.body]
-                found.append(
-                    Statement("".join(f"# {name}\n" for name in FILE_COMMENT.findall(text)))
-                )
-            elif node.col_offset or (node.end_lineno or 0) > end:  # Joined by a semicolon.
-                found.append(_describe(node, ast.unparse(node) + "\n"))
-            else:
-                found.append(_describe(node, text))
+        with warnings.catch_warnings(record=True):
+            groups: dict[int, list[ast.stmt]] = {}
+            start = end = 0
+            for node in ast.parse(code).body:
+                if groups and node.lineno > end:
+                    start = min(n.lineno for n in [node, *getattr(node, "decorator_list", [])]) - 1
+                groups.setdefault(start, []).append(node)
+                end = node.end_lineno or 0
+            for (start, nodes), end in zip(groups.items(), [*groups, len(lines)][1:], strict=True):
+                text = "".join(lines[start:end])
+                file = [file, *FILE_COMMENT.findall("".join(lines[start : nodes[0].lineno]))][-1]
+                found.append(_describe(nodes, text)._replace(line=nodes[0].lineno, file=file))
+                file = [file, *FILE_COMMENT.findall(text)][-1]
     except UNPARSABLE:
-        return None
-    return found
+        found = []
+    return tuple(found) or (Statement("".join(lines)),)
 
 
-def _describe(node: ast.stmt, text: str) -> Statement:
-    is_definition = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    inner = [] if is_definition else list(ast.walk(node))
-    if any(isinstance(n, ast.Await | ast.AsyncFor | ast.AsyncWith) for n in inner):
-        return Statement(text)  # A cell can hold it, but a module cannot.
-    if isinstance(node, ast.Delete):
-        return Statement(text)
-    table = symtable.symtable(text, "cell", "exec")
+def _describe(nodes: list[ast.stmt], text: str) -> Statement:
+    table = symtable.symtable(text.replace("__future__", "future"), "cell", "exec")
     symbols = table.get_symbols()
     binds = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
-    defines = {s.get_name() for s in symbols if s.is_namespace() and s.is_assigned()}
     reads = {s.get_name() for s in symbols if s.is_referenced()}
+    node, now = nodes[0], [part for node in nodes for part in _run_now(node)]
     reads_later: set[str] = set()
-    binds_later: set[str] = set()
+    changes_later: set[str] = set()
     for scope in _scopes(table):
-        runs_now = not is_definition or isinstance(scope, symtable.Class)
         used = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
         reads_later |= used
-        binds_later |= {s.get_name() for s in scope.get_symbols() if s.is_declared_global()}
-        reads |= used if runs_now else set()
-    parts = [n for n in inner if isinstance(n, ast.Attribute | ast.Subscript)]
-    changes = {_root(n) for n in parts if isinstance(n.ctx, ast.Store)}
-    calls, imports, parameters = "", "", None
+        changes_later |= {s.get_name() for s in scope.get_symbols() if s.is_declared_global()}
+    changes_later |= reads_later & {_changed(part) for each in nodes for part in ast.walk(each)}
+    reads |= reads_later & {part.id for part in now if isinstance(part, ast.Name)}
+    changes = {_changed(part) for part in now} - {""}
+    reads |= {getattr(p.target, "id", "") for p in now if isinstance(p, ast.AugAssign)}
+    assigns, defines, extends = set[str](), set[str](), set[str]()
+    imports, parameters = "", None
     match node:
-        case ast.FunctionDef(args=args):
-            parameters = tuple(arg.arg for arg in [*args.posonlyargs, *args.args, *args.kwonlyargs])
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            assigns = defines = {node.name}
+            calls = [each for each in node.decorator_list if isinstance(each, ast.Call)]
+            extends = {each.id for c in calls for each in c.args if isinstance(each, ast.Name)}
+            if not isinstance(node, ast.ClassDef):
+                args = [*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs]
+                parameters = tuple(arg.arg for arg in args)
         case ast.Assign(value=ast.Lambda() | ast.Name()):
-            defines = binds
-        case ast.AugAssign(target=ast.Name(id=name)):
-            reads.add(name)
-        case ast.Expr(value=ast.Call(func=ast.Name(id="setattr"), args=[target, *_])):
-            changes.add(_root(target))
-        case (
-            ast.Expr(value=ast.Call(func=ast.Attribute() as method))
-            | ast.For(body=[*_, ast.Expr(value=ast.Call(func=ast.Attribute() as method))])
-        ):
-            calls = _root(method)
+            assigns = defines = binds
+            extends = changes
+        case ast.Assign() | ast.AnnAssign():
+            assigns = binds - reads
+        case ast.Expr(value=ast.Call(func=ast.Name(id="setattr"))):
+            extends = changes
         case ast.Import(names=names):
-            imports = names[0].name.rpartition(".")[2]
-        case ast.ImportFrom(module=module, names=names):
-            imports = (module or ".").split(".")[-1] or "."
-            binds |= {"*"} if names[0].name == "*" or module == "__future__" else set()
-    inert = not any(isinstance(n, ast.Call | ast.While | ast.For | ast.Raise) for n in inner)
+            imports = names[0].name
+        case ast.ImportFrom(module=module):
+            imports = module or "."
+    if imports == "__future__" or any(isinstance(p, ast.alias) and p.name == "*" for p in now):
+        binds = binds | {"*"}
+    if DRAWS.search(text) and not imports:
+        for names_used in (reads_later, changes_later) if defines else (reads, changes):
+            names_used.add(RANDOM)
+    is_broken = "exec(" in text and "raise SyntaxError(" in text
     return Statement(
         text,
-        defines=frozenset(defines),
         binds=frozenset(binds),
-        binds_later=frozenset(binds_later),
+        assigns=frozenset(assigns),
+        defines=frozenset(binds if is_broken else defines),
         changes=frozenset(changes),
-        calls=calls,
+        extends=frozenset(extends),
         reads=frozenset(reads),
         reads_later=frozenset(reads_later),
+        changes_later=frozenset(changes_later),
         parameters=parameters,
         imports=imports,
-        inert=inert,
+        inert=not getattr(node, "decorator_list", None)
+        and not any(isinstance(p, ast.Call | ast.While | ast.For | ast.Raise) for p in now),
+        broken=is_broken,
     )
+
+
+def _run_now(node: ast.AST) -> Iterator[ast.AST]:
+    """All of it but the bodies of its functions."""
+    waiting = [node]
+    while waiting:
+        yield (part := waiting.pop())
+        if isinstance(part, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            waiting += [part.args, *getattr(part, "decorator_list", [])]
+        else:
+            waiting += ast.iter_child_nodes(part)
 
 
 def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
@@ -180,7 +156,19 @@ def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
         yield from _scopes(child)
 
 
-def _root(node: ast.expr) -> str:
+def _changed(node: ast.AST) -> str:
+    """The name of the object that it changes in place, if it seems to."""
+    match node:
+        case (
+            ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
+        ):
+            pass
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner))):
+            node = owner
+        case ast.Call(func=ast.Name(id="setattr"), args=[owner, *_]):
+            node = owner
+        case _:
+            return ""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""

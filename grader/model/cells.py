@@ -7,12 +7,13 @@ from urllib.parse import quote
 
 from grader.model.errors import GraderError
 from grader.model.text import decode
-from grader.submissions.notebook.statements import MAGIC
 
 MAX_CELLS = 5000
 MAX_LINES = 30_000
 MAX_CODE = 1_000_000  # Characters.
 MAX_MAGIC_WORK = 5_000_000  # IPython reads a cell again for each magic in it.
+
+MAGIC = re.compile(r"^[ \t]*[%!?,;/]|= *[%!]|\?$", re.M)
 
 
 class Cell(NamedTuple):
@@ -20,6 +21,7 @@ class Cell(NamedTuple):
     source: str
     id: str = ""
     pictures: str = ""  # In Markdown: those that a code cell shows from a file.
+    grade_id: str = ""  # nbgrader's name for it.
 
 
 def read_cells(raw: bytes) -> list[Cell]:
@@ -36,6 +38,7 @@ def read_cells(raw: bytes) -> list[Cell]:
                 _source(cell),
                 str(cell.get("id") or (cell.get("metadata") or {}).get("id", "")),
                 _shown_pictures(cell),
+                str(((cell.get("metadata") or {}).get("nbgrader") or {}).get("grade_id", "")),
             )
             for cell in notebook["cells"]
         ]

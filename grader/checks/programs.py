@@ -1,0 +1,41 @@
+"""The programs that a problem's checks run on: one for files, and a few for a notebook."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from grader.model.course import Course
+from grader.sandbox.host.program import compile_module, make_program, module_name
+from grader.sandbox.messages import Program
+from grader.submissions.notebook.readings import Reading, readings, reference_reading
+
+
+def programs(
+    program: Program, course: Course, name: str, stubs: Mapping[str, bytes]
+) -> Iterator[Program]:
+    """`program`, with the problem's module made from each reading of its notebook in turn."""
+    problem, is_notebook = course.problems[name], False
+    for reading in readings(problem, program.files, course, stubs):
+        is_notebook = True
+        stub = stubs.get(problem.file, b"") if program.watched else None
+        public = course.public_files(b"".join(program.files.values()))
+        yield replace(_with(program, problem.module, reading, "", stub), public=public)
+    if not is_notebook:
+        yield program
+
+
+def reference_program(course: Course) -> Program:
+    folder, files = f"{course.solutions / 'src'}/", course.reference()
+    program = make_program(files, course.packages, folder=folder)
+    for file in course.scripts.keys() & files.keys():
+        reading = reference_reading(file, files[file], course)
+        program = _with(program, module_name(file), reading, folder, None)
+    return program
+
+
+def _with(
+    program: Program, name: str, reading: Reading, folder: str, stub: bytes | None
+) -> Program:
+    module = compile_module(reading.source, reading.file, folder, stub)
+    spare = {(reading.file, step.line) for step in module.steps if step.line in reading.spare}
+    return replace(program, modules=program.modules | {name: module}, spare=program.spare | spare)

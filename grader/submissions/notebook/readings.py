@@ -1,0 +1,163 @@
+"""The ways in which a notebook is run for one problem. The best result counts.
+
+Only a run can tell `RATE = 0.1` in a late cell that mends an answer from one that is an experiment.
+
+1. Only what the answer needs, as the notebook stands after the answer's cell.
+2. Every cell, but for the later statements that overwrite something that the answer needs.
+3. Every cell, as "Run all" would.
+"""
+
+import builtins
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from grader.model.course import Course, Problem
+from grader.model.script import WHOLE, is_script, split_script
+from grader.submissions.notebook.needs import Needs, needs_of
+from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
+
+MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
+
+
+class Reading(NamedTuple):
+    file: str  # The script that it is made from. Its lines are where they were.
+    source: bytes
+    spare: frozenset[int]  # The lines of statements that the answer seems not to need.
+
+
+def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
+    """Each name that a problem asks for, with its definition in the stub."""
+    given = {name: each for each in statements(stub.decode()) for name in each.assigns}
+    defined = [name for name, each in given.items() if name in each.defines]
+    names = [name.partition(".")[0] for name in problem.names]
+    return {name: given.get(name) for name in names or defined}
+
+
+def has_unnamed_answers(problem: Problem, stub: bytes) -> bool:
+    """Whether its stub has a block at the top level, and no `names` say what belongs there."""
+    top_level = re.search(rb"^#.*(CODE HERE|SOLUTION|YOUR CODE)", stub, re.M)
+    return not problem.names and bool(top_level)
+
+
+def readings(
+    problem: Problem, files: Mapping[str, bytes], course: Course, stubs: Mapping[str, bytes]
+) -> Iterator[Reading]:
+    """None, unless the problem's file is from a notebook."""
+    if not is_script(files.get(problem.file, b"")):
+        return
+    script = _until(problem.until, files[problem.file].decode())
+    needs = needs_of(script)
+    answers = _answers(problem, needs, stubs)
+    kept = needs.of(answers, beside=_beside(needs, answers))
+    yield _reading(problem.file, script, kept, kept)
+
+    file, first = WHOLE if WHOLE in files else problem.file, needs.found
+    script = _until(problem.until, files[file].decode())
+    needs = needs_of(script)
+    at = {(each.cell, each.line): index for index, each in enumerate(needs.found)}
+    places = {name: (first[index].cell, first[index].line) for name, index in answers.items()}
+    answers = {name: at[place] for name, place in places.items() if place in at}
+    needed = needs.of(answers, wide=True)
+    used = {n for i in needed for n in (*needs.reads[i], *needs.found[i].reads_later)} | {*answers}
+    every = set(range(len(needs.found))) - _of_other_files(problem, needs, answers, course, stubs)
+    overwriting = _overwriting(needs, answers, used) - needed
+    tried = {first[index].text.strip() for index in kept}
+    for kept in every - overwriting, every:
+        new = [needs.found[i] for i in kept if needs.found[i].text.strip() not in tried]
+        if any(
+            not each.inert or used & (each.binds | each.changes) or "*" in each.binds
+            for each in new
+        ):
+            yield _reading(file, script, kept, needed | needs.at_the_end(used))
+            tried |= {each.text.strip() for each in new}
+
+
+def reference_reading(file: str, source: bytes, course: Course) -> Reading:
+    """For the `reference` fixture: what any of the notebook's problems may need."""
+    script, stubs = source.decode(), course.stubs()
+    needs = needs_of(script)
+    answers = [_answers(p, needs, stubs) for p in course.coding.values() if p.file == file]
+    # A check may use a helper of the notebook's too.
+    helpers = {name: i for i, each in enumerate(needs.found) for name in each.defines if each.inert}
+    for each in answers:
+        helpers = {name: index for name, index in helpers.items() if name not in each}
+    kept = {i for each in answers for i in needs.of(each, wide=True)} | needs.of(helpers)
+    return _reading(file, script, kept, {i for each in answers for i in needs.of(each)})
+
+
+def _until(text: str, script: str) -> str:
+    above = ""
+    for _, header, code in split_script(script) if text else ():
+        if header.endswith(f" ({text})\n") or (not text.isidentifier() and text in code):
+            return above or script
+        above += header + code
+    return script
+
+
+def _answers(problem: Problem, needs: Needs, stubs: Mapping[str, bytes]) -> dict[str, int]:
+    stub = stubs.get(problem.file, b"")
+    asked = asked_for(problem, stub)
+    if has_unnamed_answers(problem, stub):
+        asked = {name: None for each in needs.found for name in each.assigns} | asked
+    return {
+        name: needs.answer(name, given, needs.binders[name])
+        for name, given in asked.items()
+        if needs.binders[name]
+    }
+
+
+def _beside(needs: Needs, answers: dict[str, int]) -> list[int]:
+    """What else their cells define stays, as it would in a file."""
+    cells = {needs.found[index].cell for index in answers.values()}
+    return [
+        index
+        for index, each in enumerate(needs.found)
+        if each.cell in cells and each.inert and not each.changes and not each.binds & {*answers}
+    ]
+
+
+def _overwriting(needs: Needs, answers: dict[str, int], used: set[str]) -> set[int]:
+    """`f = np.vectorize(f)` goes on with an answer, and is not one of them."""
+    end = max((needs.ends[needs.found[index].cell] for index in answers.values()), default=0)
+    found = set()
+    for name in used:
+        binders = needs.binders[name]
+        for index in binders if hasattr(builtins, name) else binders[1:]:
+            if index >= end and not (name in answers and needs.continues(index, name)):
+                found.add(index)
+    return found
+
+
+def _of_other_files(
+    problem: Problem,
+    needs: Needs,
+    answers: dict[str, int],
+    course: Course,
+    stubs: Mapping[str, bytes],
+) -> set[int]:
+    """Another file's `main`, and imports of what the notebook itself defines."""
+    others = [other for other in course.coding.values() if other.file != problem.file]
+    shared = {name for p in others for name in asked_for(p, stubs.get(p.file, b""))}
+    rivals = {i for name in shared & {*answers} for i in needs.binders[name] if i != answers[name]}
+    modules = {each.module for each in course.coding.values()}
+    defined = {name for each in needs.found for name in each.defines}
+    own = {i for i, e in enumerate(needs.found) if e.imports in modules and e.binds <= defined}
+    return (rivals if problem.file not in course.scripts else set()) | own
+
+
+def _reading(file: str, script: str, kept: Collection[int], needed: Collection[int]) -> Reading:
+    needs = needs_of(script)
+    # The first line is a header. It makes room for what a kernel has, and for imports that
+    # stand below the cells that need them, since the student may have run those first.
+    start = ["display = print"] * ("display" in script)
+    for index in sorted(set(needed) & set(kept)):
+        for name in sorted(needs.reads[index] - {RANDOM}):
+            for late in (needs.found[i] for i in needs.binders[name][:1] if i > index):
+                start += re.findall(r"^(?:import|from) [\w., ]+$", late.text, re.M)[:1]
+    text = "; ".join(start) + "\n" + keeping(script, kept).partition("\n")[2]
+    headers, line = {}, 1
+    for number, _, code in split_script(script):
+        headers[number], line = line, line + code.count("\n") + 1
+    spare = {headers[e.cell] + e.line for i, e in enumerate(needs.found) if i not in needed}
+    return Reading(file, MAIN_GUARD.sub("if True", text).encode(), frozenset(spare))

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import convert, json, structs
 
 from grader.gradebook.late import lateness
-from grader.model.causes import causes_of, slip
+from grader.model.causes import causes_of, place, slip
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.model.records import CheckResult, ProblemResult, Result, Submission
@@ -133,7 +133,7 @@ def _scored(
         title = course.problems[name].title
         lines = [f"{mistake.title}. {mistake.hint}" for mistake in problem.mistakes]
         for line in problem.where:
-            lines += [f"{line.file}:{line.line}: {line.code.strip()}"]
+            lines += [f"{place(line, ':')}: {line.code.strip()}"]
             lines += [f"    A small change here helps: {slip(line) or 'look at this line'}."]
         if problem.function:
             lines.append(f"The wrong value came from `{problem.function}`.")
@@ -175,7 +175,7 @@ def _told(course: Course, checks: list[CheckResult], earlier: str = "") -> str:
         for check in checks
     ]
     first = checks[0]
-    why = [first.message, f"{first.file}:{first.line}: {first.code.strip()}" * bool(first.line)]
+    why = [first.message, f"{place(first, ':')}: {first.code.strip()}" * bool(first.line)]
     if earlier:
         why = [f"The same error as in {course.problems[earlier].title}. Mend it there first."]
     return "\n".join([*titles, *(f"    {line}" for line in why if line)])

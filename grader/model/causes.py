@@ -63,6 +63,10 @@ def crash_lines(result: ProblemResult, causes: Iterable[Cause]) -> list[tuple[st
     return [at for at in lines if at[1] and at not in taken][: max(MAX_QUOTED - len(taken), 0)]
 
 
+def place(at: CheckResult | WrongLine, joint: str = ", line ") -> str:
+    return at.cell or f"{at.file}{joint}{at.line}"
+
+
 def slip(line: WrongLine) -> str:
     """What to look for at a line, in words that give nothing of the edit away."""
     if line.kind == "a missing step":

@@ -12,7 +12,15 @@ from grader.gradebook import Grade, Gradebook
 from grader.model.causes import causes_of, passes
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
-from grader.model.records import PASSED_OVER, CheckResult, ProblemResult, Result, Submission
+from grader.model.records import (
+    PASSED_OVER,
+    CheckResult,
+    ProblemResult,
+    Result,
+    Submission,
+    WrongLine,
+)
+from grader.model.script import as_typed, cell_line
 from grader.model.text import clean
 from grader.reports.files import replacing
 from grader.reports.parts import parts_of
@@ -50,17 +58,17 @@ def student_page(
     )
 
 
-def _commented_lines(grade: Grade, submission: Submission) -> dict[tuple[str, int], str]:
+def _commented_lines(grade: Grade, submission: Submission) -> dict[tuple[str, int], WrongLine]:
     """In a file that has changed since the comment, that number may be another line's."""
     comments = [*grade.comments, *(c for part in grade.problems.values() for c in part.comments)]
     places = {(one.file, one.line) for one in comments} - {target.place for target in grade.stale}
-    return {
-        (file, line): clean(text, 400)
-        for file, line in places
-        for text in submission.files.get(file, b"")
-        .decode(errors="replace")
-        .split("\n")[line - 1 : line]
-    }
+    quotes = {}
+    for file, line in places:
+        source = submission.files.get(file, b"")
+        for text in source.decode(errors="replace").split("\n")[line - 1 : line]:
+            code, cell = clean(as_typed(text), 400), cell_line(source, line)
+            quotes[file, line] = WrongLine(file=file, line=line, code=code, cell=cell)
+    return quotes
 
 
 def _for_student(problem: ProblemResult) -> ProblemResult:

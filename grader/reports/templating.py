@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from grader.gradebook.groups import example
-from grader.model.causes import crash_lines, slip
+from grader.model.causes import crash_lines, place, slip
 from grader.reports.charts import chart
 from grader.reports.markdown import render_markdown
 from grader.reports.parts import to_fix, total_of
@@ -30,7 +30,7 @@ def environment(*folders: Path) -> Environment:
     )
     made.filters.update(points=points, moment=moment, ticks=ticks, line_numbers=line_numbers)
     made.filters.update(markdown=render_markdown, chart=chart)
-    made.globals.update(stylesheet=stylesheet, slip=slip, crash_lines=crash_lines)
+    made.globals.update(stylesheet=stylesheet, place=place, slip=slip, crash_lines=crash_lines)
     made.globals.update(total_of=total_of, to_fix=to_fix, example=example)
     return made
 

@@ -6,7 +6,7 @@ from textwrap import indent
 
 import typer
 
-from grader.model.causes import Cause, causes_of, passes
+from grader.model.causes import Cause, causes_of, passes, place
 from grader.model.course import Course
 from grader.model.records import ProblemResult, Submission
 from grader.model.text import clean
@@ -57,15 +57,14 @@ def _show_failure(cause: Cause) -> None:
     more = f" (and {len(checks) - 1} more)" if checks[1:] else ""
     say(f"x {check.title}{more}", "red", depth=2)
     if cause.earlier:
-        say(f"The same error as in {cause.earlier}, at {check.file}:{check.line}.", depth=3)
+        say(f"The same error as in {cause.earlier}, at {place(check, ':')}.", depth=3)
         return
     if check.outcome == "error":
         say("This is a fault in the check, not in your work. Please tell the staff.", depth=3)
     say(check.message, depth=3)
     is_quoted = check.fault == "syntax" and check.detail and not check.cell
     if check.line and not is_quoted:
-        place = check.cell or f"{check.file}:{check.line}"
-        say(f"{place}: {check.code.strip()}", "yellow", depth=3)
+        say(f"{place(check, ':')}: {check.code.strip()}", "yellow", depth=3)
     if check.detail.strip() and check.detail not in check.message:
         say(check.detail.rstrip(), depth=3)
     if lines := check.output.rstrip().splitlines():

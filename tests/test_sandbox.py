@@ -140,21 +140,38 @@ def set_limit(course, seconds):
     path.write_text(path.read_text().replace("cpu_seconds = 5", f"cpu_seconds = {seconds}"))
 
 
+def use_torch(course):
+    """Every student's process then holds PyTorch, and each right answer is computed with it."""
+    for file, old, new in (
+        ("course.toml", '["numpy"]', '["numpy", "torch"]'),
+        ("solutions/src/correlate.py", "from scale", "import torch\nfrom scale"),
+        ("solutions/src/correlate.py", "= standardise(table)", "= torch.tensor(standardise(table))"),
+    ):
+        text = (course.root / file).read_text()
+        assert old in text
+        (course.root / file).write_text(text.replace(old, new))
+
+
 @pytest.fixture(
     scope="module",
     params=[
         "landlock",
         pytest.param("as-a-user", marks=pytest.mark.slow),
         pytest.param("without-landlock", marks=pytest.mark.slow),
+        pytest.param("landlock+torch", marks=pytest.mark.slow),
+        pytest.param("without-landlock+torch", marks=pytest.mark.slow),
     ],
 )
 def graded(request, grader, toy_original, tmp_path_factory):
-    if request.param != "landlock" and os.geteuid() != 0:
+    means, _, torch = request.param.partition("+")
+    if means != "landlock" and os.geteuid() != 0:
         pytest.skip("needs root")
-    prefix = {"as-a-user": AS_A_USER, "without-landlock": WITHOUT_LANDLOCK}.get(request.param, ())
+    prefix = {"as-a-user": AS_A_USER, "without-landlock": WITHOUT_LANDLOCK}.get(means, ())
     root = tmp_path_factory.mktemp("stress")
     course = load_course(shutil.copytree(toy_original, root / "course"))
     set_limit(course, 1)
+    if torch:
+        use_torch(course)
     folder, out, temporary = root / "class", root / "out", root / "tmp"
     temporary.mkdir()
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -57,7 +57,13 @@ class Audit:
     def __init__(self, course: Course, pool: Pool, problems: list[str]) -> None:
         self.course, self.pool = course, pool
         self.reference, self.stubs = course.reference(), make_stubs(course)
+        # Where a person gives all the points, no check is meant to tell right from wrong.
         self.problems = [name for name in course.coding if name in problems]
+        self.judged = {
+            name
+            for name, checks in pool.outline().items()
+            if any(c.points + c.extra for c in checks)
+        }
         path = course.solutions / ACCEPTED
         self.accepted = read_toml(path, dict[str, Acceptance]) if path.exists() else {}
         self.owners = {file: block_owners(course, file) for file in self.reference}
@@ -76,7 +82,8 @@ class Audit:
             if not math.isclose(total, worth):
                 self.gaps.append(f"{name}: the rubric sums to {total:g}, and not to {worth:g}.")
             answer = self.course.solutions / "written" / f"{name}.md"
-            if not answer.is_file() or not decode(answer.read_bytes()).strip():
+            is_there = answer.is_file() and decode(answer.read_bytes()).strip()
+            if self.course.problems[name].asks_for_answer and not is_there:
                 self.gaps.append(f"{name}: solutions/written/{name}.md holds no model answer.")
 
     def the_reference(self) -> bool:
@@ -169,7 +176,7 @@ class Audit:
             for mutant in mutants_of(file, source, self.course.solutions / "src" / file):
                 groups[self.owners[file].get(mutant.line) or tuple(users)].append(mutant)
             for owners, mutants in groups.items():
-                if set(owners) & set(self.problems):
+                if self.judged.intersection(owners, self.problems):
                     self._mutate(file, list(owners), mutants)
                 else:
                     skipped += mutants

@@ -145,7 +145,7 @@ def _missing_templates(course: Course) -> dict[str, bytes]:
             f"mathematics, or put {name}.pdf in this folder. -->\n"
         ).encode()
         for name, problem in course.problems.items()
-        if problem.written and not (course.assignment / "written" / f"{name}.md").exists()
+        if problem.asks_for_answer and not (course.assignment / "written" / f"{name}.md").exists()
     }
 
 

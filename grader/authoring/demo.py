@@ -47,7 +47,7 @@ def _answers(course: Course, chance: random.Random) -> dict[str, bytes]:
     answers = {}
     for name, problem in course.problems.items():
         path = course.solutions / "written" / f"{name}.md"
-        if problem.written and path.exists():
+        if problem.asks_for_answer and path.exists():
             paragraphs = decode(path.read_bytes()).split("\n\n")
             kept = max(2, len(paragraphs) // 2) if chance.random() < 0.4 else len(paragraphs)
             answers[f"written/{name}.md"] = "\n\n".join(paragraphs[:kept]).encode()

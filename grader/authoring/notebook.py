@@ -75,7 +75,7 @@ def make_notebook(course: Course) -> bytes:
             stub = f"# {problem.file}\n{MAIN_GUARD.sub('', stubs[problem.file].decode())}".rstrip()
             cells.append(v4.new_code_cell(stub, id=f"code-{name}"))
             cells.append(v4.new_code_cell(CHECK_CALL.format(problem=name), id=f"check-{name}"))
-        if problem.written:
+        if problem.asks_for_answer:
             answer = f"{ANSWER_HEADING.format(title=problem.title)}\n\n{ANSWER_PROMPT}"
             cells.append(v4.new_markdown_cell(answer, id=ANSWER_CELL.format(problem=name)))
     text: str = v4.writes(v4.new_notebook(cells=cells, metadata=METADATA))

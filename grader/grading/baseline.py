@@ -46,9 +46,15 @@ class Baseline:
             checks = self.runner.checks(problem, hidden=True)
             verdicts = self._run(problem, checks, self.reference)
             counted = [(c, v) for c, v in zip(checks, verdicts, strict=True) if not v.skipped]
-            if not counted:
+            if checks and not counted:
                 raise GraderError(f"{checks[0].place}: every check of {problem} is skipped.")
             broken = {check.id: v.account for check, v in counted if not v.passed}
+            draws = any(verdict.evidence.pictures for verdict in verdicts)
+            if self.course.problems[problem].by_hand == "plots" and not (draws or broken):
+                raise GraderError(
+                    f"{checks[0].place}: the plots of {problem} are marked by hand, but the "
+                    "reference draws none under these checks. Let one call the code that draws."
+                )
             forms = {form for _, verdict in counted for form in verdict.evidence.forms}
             return [check for check, _ in counted], broken, forms
 

@@ -54,7 +54,8 @@ class Engine(ExitStack):
             self.runner.checks(name, hidden=False)
             checks = self.baseline.reference_run(name).checks
             outline[name] = tuple(
-                CheckOutline(id=c.id, title=c.title, points=c.max) for c in checks
+                CheckOutline(id=c.id, title=c.title, points=c.max, extra=c.points - c.max)
+                for c in checks
             )
         return outline
 

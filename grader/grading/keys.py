@@ -59,7 +59,8 @@ class Keys:
                 text = self._code.get(file, b"")
                 files += [f for f in self._code if f not in files and Path(f).stem.encode() in text]
             own = {file: self.files.get(file) for file in files}
-            settings = problem.file, problem.names, problem.until, problem.forbid, problem.builds_on
+            rules = problem.until, problem.forbid, problem.by_hand
+            settings = problem.file, problem.names, problem.builds_on, rules
             bases = [keys[base] for base in problem.builds_on]
             # Follow-through lends no file of a later problem.
             order = [other.file for other in self.course.coding.values()] if bases else []

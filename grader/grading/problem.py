@@ -17,6 +17,7 @@ from grader.grading.runner import Code, Runner
 from grader.grading.suite import Outcome
 from grader.grading.verdict import Check, Verdict, our_fault, score_of
 from grader.model.records import CheckResult, NamedMistake, Plot, ProblemResult
+from grader.sandbox.messages import MAX_PICTURES
 from grader.submissions.attempted import is_attempted
 
 
@@ -55,15 +56,15 @@ def grade_problem(
         stop = "failure" if survey and survey.stop_early else "never"
         run = runner.run(name, True, checks, code, right_forms=forms, stop=stop, **options)
         verdicts, bases = run.verdicts, list[str]()
+        pictures = [*dict.fromkeys(png for one in verdicts for png in one.evidence.pictures)]
         if survey:
             survey.runs["hidden"] = run
         elif not is_own and not score_of(verdicts):
             return _not_attempted(checks)
         elif not all(verdict.passed for verdict in verdicts):
             verdicts, bases = _follow_through(baseline, name, code, verdicts, earlier)
-        result = replace(
-            _conclude(baseline, name, verdicts, not survey), follow_through=tuple(bases)
-        )
+        result = _conclude(baseline, name, verdicts, not survey)
+        result = replace(result, follow_through=(*bases,), pictures=(*pictures[:MAX_PICTURES],))
 
     lost = any(check.outcome != "passed" for check in result.checks)
     if survey and lost:

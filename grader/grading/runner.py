@@ -66,7 +66,8 @@ class Runner(ExitStack):
 
     def checks(self, problem: str, hidden: bool) -> list[Check]:
         process = self._process(problem, hidden)
-        if hidden and not (process and process.checks):
+        is_read = self.course.problems[problem].by_hand == "code"
+        if hidden and not is_read and not (process and process.checks):
             path = self._folder(hidden) / f"test_{problem}.py"
             raise GraderError(f"{path}:1: there is no check here.")
         return process.checks if process else []
@@ -81,7 +82,8 @@ class Runner(ExitStack):
                     f"{problem} forbids {name!r}, and there is no such thing. Give a full name, "
                     'such as "numpy.sort", "list.sort" or "sorted", or the word "loops".'
                 ) from None
-        return make_program(code.files, self.course.packages, self.stubs if names else None)
+        program = make_program(code.files, self.course.packages, self.stubs if names else None)
+        return structs.replace(program, pictures=self.course.problems[problem].by_hand == "plots")
 
     def run(
         self,

@@ -140,7 +140,8 @@ def _scored(
         lines += [_told(course, one.checks, one.earlier) for one in causes[name] if one.checks]
         lines += [_told(course, [check]) for check in problem.checks if check.outcome == "passed"]
         lines += [f"Advice: {advice}" for advice in problem.advice]
-        test = _test(title, problem.score >= problem.max, lines, problem, "after_published")
+        is_full = problem.attempted and all(c.score >= c.max for c in problem.checks)
+        test = _test(title, is_full, lines, problem, "after_published")
         hidden.append(test | {"score": problem.score, "max_score": problem.max})
 
     notes = ["Your score, and the checks that carry the points, appear when grades are published."]
@@ -170,15 +171,18 @@ def _test(
 
 def _told(course: Course, checks: list[CheckResult], earlier: str = "") -> str:
     """Checks with one cause, from the fields that a student may see of any check."""
-    titles = [
-        f"{check.outcome}{f' ({check.score:g}/{check.max:g})' * bool(check.max)}: {check.title}"
-        for check in checks
-    ]
+    titles = [f"{check.outcome}{_points(check)}: {check.title}" for check in checks]
     first = checks[0]
     why = [first.message, f"{place(first, ':')}: {first.code.strip()}" * bool(first.line)]
     if earlier:
         why = [f"The same error as in {course.problems[earlier].title}. Mend it there first."]
     return "\n".join([*titles, *(f"    {line}" for line in why if line)])
+
+
+def _points(check: CheckResult) -> str:
+    if check.extra:
+        return f" ({check.score:g}/{check.extra:g} extra credit)"
+    return f" ({check.score:g}/{check.max:g})" if check.max else ""
 
 
 def _late_percent(course: Course, submission: Submission) -> float:

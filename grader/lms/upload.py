@@ -23,6 +23,11 @@ UPLOADS: dict[str, LmsWithUpload] = {
     "brightspace": brightspace,
 }
 NAMED = 50  # Students in one notice.
+ABOVE_MAXIMUM = {
+    "moodle": "Moodle would skip such a grade, so each is written as the maximum. "
+    "Give the rest in an extra credit item.",
+    "brightspace": 'Turn on "Can Exceed" for the item, or Brightspace cuts each to the maximum.',
+}
 OWN_IDS = ("canvas", "moodle", "brightspace")  # Numbers that would be someone else's elsewhere.
 
 
@@ -54,6 +59,7 @@ def plan_upload(
     export = Export(lms.NAME)
     points: dict[Row, str] = {}
     pages: dict[Feedback, list[Page]] = defaultdict(list)
+    above: list[str] = []  # With extra credit.
     waiting = set()  # Groups with a member who is left out, whom the group's page would reach.
     for grade in grades:
         match = matches[_known_as(grade)[0]]
@@ -68,12 +74,17 @@ def plan_upload(
             waiting.add(grade.group_id)
         if grade.unsettled or grade.score is None:
             continue
-        score = f"{grade.score * maximum / total:.2f}".rstrip("0").rstrip(".")
+        worth = round(grade.score * maximum / total, 2)
+        is_capped = worth > maximum and lms.NAME == moodle.NAME
+        above += [grade.name or grade.student] if worth > maximum and not reasons else []
+        score = f"{maximum if is_capped else worth:.2f}".rstrip("0").rstrip(".")
         points |= {row: score for row in rows if not refusals[row]}
         # Canvas's anonymous ids are in no gradebook file, though it has their uploads.
         if not reasons or (doubt and grade.student.startswith("anon_")):
             shown = f"{lms.NAME.title()} shows this scaled, as {score} / {maximum:g}."
             scaled = "" if maximum == total else shown
+            if is_capped:
+                scaled = f"Moodle takes no grade above its maximum, so it shows {maximum:g}."
             place = lms.feedback(grade.lms, rows[0] if rows else None)
             pages[place].append(Page(grade.student, grade, scaled, bool(place.problem)))
     found = {row for match in matches.values() for row in match.rows}
@@ -89,6 +100,11 @@ def plan_upload(
     export.grades = grade_file if points else None
     if lms.NAME == moodle.NAME and points:
         export.notices += _moodle_notices(grade_file[1], folder, export, roster)
+    if above and lms.NAME in ABOVE_MAXIMUM:
+        export.notices.append(
+            f"Extra credit takes {len(above)} grade(s) above {maximum:g}: "
+            f"{', '.join(above[:NAMED])}. {ABOVE_MAXIMUM[lms.NAME]}"
+        )
     scale = f", scaled from {total:g}" if maximum != total else ""
     export.summary = (
         f"Grades: {len(points)}, in the column {column.title!r}, out of {maximum:g}{scale}."

@@ -62,6 +62,11 @@ class Problem(Table, frozen=True, kw_only=True):
     data: tuple[str, ...] = ("*",)  # Patterns: its public data files, which `build` may ship.
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
     written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.
+    by_hand: Literal["answer", "code", "plots"] = "answer"  # What those points are given for.
+
+    @property
+    def asks_for_answer(self) -> bool:
+        return bool(self.written) and self.by_hand == "answer"
 
     @property
     def module(self) -> str:
@@ -203,6 +208,8 @@ def _check_problems(path: Path, settings: Settings) -> None:
         complaint = ""
         if not problem.file and not problem.written:
             complaint = "needs a `file`, `written` points, or both"
+        if problem.by_hand != "answer" and not (problem.file and problem.written):
+            complaint = f"needs a `file` and `written` points, to mark its {problem.by_hand}"
         for base in problem.builds_on.keys() - earlier:
             complaint = f"builds on {base!r}, which is not an earlier problem with a file"
         if complaint:

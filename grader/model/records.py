@@ -179,6 +179,7 @@ class ProblemResult(Record, frozen=True, kw_only=True):
     public: tuple[CheckResult, ...] = ()  # On public data: students may see all of these.
     mistakes: tuple[NamedMistake, ...] = ()  # Only what cost points.
     advice: tuple[str, ...] = ()
+    pictures: tuple[bytes, ...] = ()  # Staff. What the code drew, as PNG, if a person marks that.
     follow_through: tuple[str, ...] = ()  # Problems whose reference code stood in.
     where: tuple[WrongLine, ...] = ()  # At most three. Empty if there is no evidence.
     function: str = ""  # With no `where`: the student's function that gave the wrong value.
@@ -200,6 +201,7 @@ class CheckOutline(Record, frozen=True, kw_only=True):
     id: str
     title: str
     points: float
+    extra: float = 0  # On top of the maximum.
 
 
 Outline = dict[str, tuple[CheckOutline, ...]]  # The hidden checks of each problem with code.

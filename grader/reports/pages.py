@@ -80,6 +80,7 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
             outcome=check.outcome,
             score=check.score,
             max=check.max,
+            extra=check.extra,
             message=check.message,
             fault=check.fault,
             file=check.file,

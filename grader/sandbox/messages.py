@@ -8,6 +8,7 @@ from grader.model.records import Fault, Plot
 
 MAX_OUTPUT = 128_000  # Bytes of one call's printing that are kept: its start and its end.
 MAX_FIGURES = 12
+MAX_PICTURES, MAX_PICTURE_BYTES = 12, 3 << 20
 MAX_SERIES = 8
 MAX_POINTS = 200
 MAX_WARNINGS = 10
@@ -68,6 +69,7 @@ class Program(Struct, frozen=True):
     # A notebook's statements that seem not to matter. They get little time, and fail in silence.
     spare: frozenset[Place] = frozenset()
     public: tuple[str, ...] = ()  # The data files that a notebook's cells may read.
+    pictures: bool = False  # Whether each figure is rasterised, for a marker.
 
 
 class Request(Struct, frozen=True, array_like=True):
@@ -83,5 +85,6 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     errors: str = ""  # What it printed to stderr.
     warnings: list[tuple[str, str]] = []
     figures: list[Plot] = []
+    pictures: list[bytes] = []
     survived: list[Failure] = []  # Top-level failures that the import went on after.
     forbidden: list[tuple[str, Place]] = []  # What it used and should not have, and where.

@@ -36,7 +36,9 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
         submission = readable(draft, course)
         no_code, no_answer = unattempted(submission, course), unanswered(submission, course)
         coded = [name for name in course.coding if name not in no_code]
-        written = [n for n, p in course.problems.items() if p.written and n not in no_answer]
+        written = [
+            n for n, p in course.problems.items() if p.asks_for_answer and n not in no_answer
+        ]
         if not coded and not written:
             raise GraderError("There is no work to pack yet. Have you saved your files?")
         draft.replace(target)

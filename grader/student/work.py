@@ -166,7 +166,7 @@ def unanswered(submission: Submission, course: Course) -> list[str]:
     return [
         name
         for name, problem in course.problems.items()
-        if problem.written and not answer_files(name, submission.files)
+        if problem.asks_for_answer and not answer_files(name, submission.files)
     ]
 
 

@@ -68,7 +68,9 @@ class Handout:
         self.stubs = course.stubs()
         self.problem_files = {problem.file for problem in course.coding.values()}
         self.notebook_names = set(course.notebooks or [f"{course.id}.ipynb"])
-        self.answers = {name for name, problem in course.problems.items() if problem.written}
+        self.answers = {
+            name for name, problem in course.problems.items() if problem.asks_for_answer
+        }
         self.sought = tuple(sorted(self.problem_files | {f"{name}.md" for name in self.answers}))
         self.answer_parts = tuple(f"written/{n}" for n in course.problems if n in self.answers)
         self._editions = earlier_editions(course)

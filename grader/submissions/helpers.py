@@ -94,7 +94,7 @@ def _named_files(
     def inputs(files: list[File]) -> list[File]:
         return [f for f in files if may_be_input(f) and not draft.handout.is_data(f.node.name)]
 
-    own = strings(draft.code)
+    own = strings(_in_use(draft))
     words = {word for text in own for word in text.split("/")}
     # What the stubs name is the course's data, or the output of an earlier run.
     words -= {basename(text) for text in strings(draft.handout.stubs) if "." in basename(text)}
@@ -110,6 +110,18 @@ def _named_files(
             found = _closest(name, inputs(anywhere.get(basename(name), [])))
             if found := [file for file in found if not OUTPUT.search(file.path)]:
                 yield name, found
+
+
+def _in_use(draft: Draft) -> dict[str, bytes]:
+    """A course's package comes whole, with loaders and tools that the graded code never imports."""
+    stubs = draft.handout.stubs
+    code, packages = stubs | draft.code, {name.partition("/")[0] for name in stubs if "/" in name}
+    used = [name for name in code if name in stubs or name.partition("/")[0] not in packages]
+    for name in used:  # Which grows.
+        paths = imported(name, code[name]) | {dirname(name)} if name.endswith(".py") else ()
+        files = {file for path in paths for file in (f"{path}.py", f"{path}/__init__.py")}
+        used += sorted(files.intersection(code).difference(used))
+    return {name: code[name] for name in used if name in draft.code}
 
 
 def may_be_input(file: File) -> bool:

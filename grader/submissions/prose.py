@@ -59,9 +59,9 @@ def answers_in(path: str, raw: bytes, course: Course) -> dict[str, str]:
     for _, name, cell in by_section([Cell(False, text)], course):
         answers[name] = f"{answers.get(name, '')}{cell.source}\n"
     loose = re.sub(r"(?m)^#.*", "", answers.pop("", "")).strip()
-    astray = [answers.pop(name) for name in [*answers] if not course.problems[name].written]
+    astray = [answers.pop(name) for name in [*answers] if not course.problems[name].asks_for_answer]
     name = problem_named(basename(path), course)
-    if name and course.problems[name].written:
+    if name and course.problems[name].asks_for_answer:
         return answers | ({name: text} if loose or astray else {})
     unplaced = any(re.search(r"(?m)^#+ .{0,12}(\d|\(?[a-z]\))", a) for a in answers.values())
     named = ANSWERS.search(basename(path)) or "written" in path.lower().split("/")
@@ -72,7 +72,7 @@ def answers_in(path: str, raw: bytes, course: Course) -> dict[str, str]:
 
 def answers_in_comments(code: str, problem: str, stubs: str, course: Course) -> dict[str, str]:
     """Comments and docstrings that read as answers. `problem` is the one that the code is for."""
-    own = problem if problem and course.problems[problem].written else ""
+    own = problem if problem and course.problems[problem].asks_for_answer else ""
     is_all_comments = not COMMENTS.sub("", code).strip()
     answers: dict[str, str] = {}
     for block in COMMENTS.findall(code):
@@ -82,7 +82,7 @@ def answers_in_comments(code: str, problem: str, stubs: str, course: Course) -> 
         if words < 4:
             continue
         named = problem_named(f"{lines[0][:40]}.", course)
-        named = named if named and course.problems[named].written else ""
+        named = named if named and course.problems[named].asks_for_answer else ""
         # Any one sign is common in a comment on code.
         strong = sum(map(bool, [named or own, PROOF.search(text), is_all_comments]))
         weak = sum(map(bool, [REASONING.search(text), MATHEMATICS.search(text), words >= 12]))

@@ -38,7 +38,7 @@ def prepare() -> None:
     real_savefig: Any = Figure.savefig
 
     def savefig(self: Any, fname: Any, **options: Any) -> None:
-        _read(self)
+        read(self)
         path = os.fsdecode(fname) if isinstance(fname, str | os.PathLike) else ""
         ending = options.get("format") or os.path.splitext(path)[1][1:].lower()  # noqa: PTH122
         known = ending in self.canvas.get_supported_filetypes()
@@ -72,10 +72,10 @@ def _read_open_figures() -> None:
     if helpers := sys.modules.get("matplotlib._pylab_helpers"):
         for manager in helpers.Gcf.get_all_fig_managers():
             if manager.canvas.figure.stale:
-                _read(manager.canvas.figure)
+                read(manager.canvas.figure)
 
 
-def _read(figure: Any) -> None:
+def read(figure: Any) -> None:
     with suppress(Exception):  # Whatever was drawn, reading it costs the student nothing.
         for axes in figure.axes:
             if axes in _drawn or len(_drawn) < MAX_FIGURES:

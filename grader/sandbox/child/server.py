@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from grader.sandbox import seeds, wire
-from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, recorder
+from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, pictures, recorder
 from grader.sandbox.child.files import handing, lay_file
 from grader.sandbox.child.loader import Loader, switch_to
 from grader.sandbox.child.objects import ChildObjects
@@ -78,6 +78,7 @@ class Server:
         try:
             if request.reseed:
                 seeds.seed()
+                pictures.close_all()
             value = getattr(self, f"do_{request.operation}")(*arguments)
             self._send(self._news(), value)
         except BaseException as error:
@@ -99,6 +100,7 @@ class Server:
             output=self.stdout.take(),
             errors=self.stderr.take(),
             warnings=self.warnings[:],
+            pictures=[] if fields.get("callback") else pictures.take(),
             figures=[] if fields.get("callback") else figures.take_figures(),
             survived=survived,
             forbidden=list(forbidden.found.items()),
@@ -142,6 +144,8 @@ class Server:
         self.loader.announce = lambda place: self._send(Reply(running=place))
         switch_to(self.loader)
         forbidden.forbid(())
+        if program.pictures:
+            pictures.start()
         sources = program.files.values()
         figures.wants_pixels = lambda path: (
             PASSED in Path(path).parts  # The check may look at it.

@@ -25,6 +25,8 @@ from grader.sandbox.host.zygotes import Zygote
 from grader.sandbox.messages import (
     MAX_FIGURES,
     MAX_OUTPUT,
+    MAX_PICTURE_BYTES,
+    MAX_PICTURES,
     MAX_WARNINGS,
     Failure,
     Place,
@@ -53,6 +55,7 @@ class Activity:
 
     output: list[str] = field(default_factory=list)
     figures: list[Plot] = field(default_factory=list)
+    pictures: list[bytes] = field(default_factory=list)
     forms: list[tuple[str, str]] = field(default_factory=list)  # Of what each request gave.
     faults: list[Failure] = field(default_factory=list)  # Whether or not the check caught them.
 
@@ -260,6 +263,8 @@ class StudentProcess:
         if (reply.output or reply.errors) and len(activity.output) < 100:
             activity.output.append((reply.output + reply.errors)[: 4 * MAX_OUTPUT])
         activity.figures += reply.figures[: max(0, MAX_FIGURES - len(activity.figures))]
+        pictures = [png for png in reply.pictures if len(png) <= MAX_PICTURE_BYTES]
+        activity.pictures += pictures[: max(0, MAX_PICTURES - len(activity.pictures))]
         self.used_forbidden |= {name: at for name, at in reply.forbidden if name in self.forbid}
         self.survived += [new for new in reply.survived if new not in self.survived]
         del self.survived[5:]

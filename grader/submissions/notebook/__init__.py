@@ -90,9 +90,9 @@ def _answers(prose: list[tuple[str, str]], course: Course) -> dict[str, bytes]:
     for section, text in prose:
         if FILE_COMMENT.match(text):
             continue
-        if section and course.problems[section].written:
+        if section and course.problems[section].asks_for_answer:
             answers.setdefault(f"written/{section}.md", {})[text] = None  # A copy counts once.
-        elif argues(text) and any(problem.written for problem in course.problems.values()):
+        elif argues(text) and any(problem.asks_for_answer for problem in course.problems.values()):
             answers.setdefault("written/all.md", {})[text] = None  # It may answer any part.
     return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}
 

@@ -1,3 +1,4 @@
+import re
 from decimal import Decimal
 from fractions import Fraction
 
@@ -96,3 +97,63 @@ def test_a_table_is_compared_column_by_column():
 def test_a_table_or_tuple_that_is_off_fails(value, right):
     with pytest.raises(CheckFailedError):
         expect(value, "t").close_to(right)
+
+
+WAVE = np.fft.fft([1.0, 2, 4, 8])
+GAPS = [np.nan, 1, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("value", "right"),
+    [
+        (list(WAVE + 1e-12j), WAVE),
+        ([1, 2], np.array([1 + 0j, 2])),
+        (np.array([1 + 0j, 2]), [1, 2]),
+        (np.array(GAPS), GAPS),
+        (np.array([[Decimal("0.5"), Fraction(1, 4)]]), [[0.5, 0.25]]),
+        (0.1, Decimal("0.1")),
+    ],
+)
+def test_numbers_of_any_kind_can_be_right(value, right):
+    expect(value, "v").close_to(right)
+
+
+@pytest.mark.parametrize(
+    ("value", "right", "complaint"),
+    [
+        (WAVE.conj(), WAVE, "Wrong result"),
+        (WAVE.real, WAVE, "Wrong result"),
+        (WAVE, WAVE.real, "should be real"),
+        ([0, 1, np.inf], GAPS, "should be NaN or infinite"),
+        ([np.nan, 1, -np.inf], GAPS, "should be NaN or infinite"),
+        ([np.nan, np.nan, np.inf], GAPS, "are NaN or infinite"),
+        ([np.nan, 2, np.inf], GAPS, "Wrong result"),
+        ([Decimal("0.5"), Decimal("0.3")], [0.5, 0.25], "Wrong result"),
+        ([Decimal("NaN")], [0.5], "are NaN or infinite"),
+    ],
+)
+def test_numbers_of_any_kind_can_be_wrong(value, right, complaint):
+    for compare in expect(value, "v").close_to, expect(value, "v").equals:
+        with pytest.raises(CheckFailedError) as failure:
+            compare(right)
+        assert re.search(f"{complaint}|not what it should be", failure.value.message)
+
+
+@pytest.mark.parametrize(
+    ("value", "right", "option"),
+    [
+        (np.ones((2, 1)), np.ones(2), "exact_shape"),
+        (np.ones(1), 1.0, "exact_shape"),
+        ({"a": np.ones((1, 2))}, {"a": np.ones(2)}, "exact_shape"),
+        ((1, 2), [1, 2], "exact_type"),
+        ([1.0, 2.0], np.array([1.0, 2.0]), "exact_type"),
+        (np.ones(2, "float32"), np.ones(2), "exact_type"),
+        (1.0, 1, "exact_type"),
+    ],
+)
+def test_shape_and_type_matter_only_on_request(value, right, option):
+    expect(value, "v").close_to(right)
+    expect(right, "v", **{option: True}).close_to(right)
+    for compare in "close_to", "equals":
+        with pytest.raises(CheckFailedError):
+            getattr(expect(value, "v", **{option: True}), compare)(right)

@@ -18,9 +18,9 @@ DATES = {"due_date": "2026-03-02T23:59:00.000000-08:00", "late_due_date": None}
 
 
 class Autograder:
-    def __init__(self, grader, course, folder):
+    def __init__(self, grader, course, folder, points=12):
         made = grader("export", "gradescope", "--course", course.root, "--out", folder)
-        assert "Autograder Points to 12." in made.stdout, made.stderr
+        assert f"Autograder Points to {points}." in made.stdout, made.stderr
         self.root = folder / "autograder"
         self.environment = os.environ | {"AUTOGRADER_ROOT": str(self.root)}
         with zipfile.ZipFile(folder / "export/gradescope-autograder.zip") as archive:

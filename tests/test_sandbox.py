@@ -145,7 +145,11 @@ def use_torch(course):
     for file, old, new in (
         ("course.toml", '["numpy"]', '["numpy", "torch"]'),
         ("solutions/src/correlate.py", "from scale", "import torch\nfrom scale"),
-        ("solutions/src/correlate.py", "= standardise(table)", "= torch.tensor(standardise(table))"),
+        (
+            "solutions/src/correlate.py",
+            "= standardise(table)",
+            "= torch.tensor(standardise(table))",
+        ),
     ):
         text = (course.root / file).read_text()
         assert old in text

@@ -14,7 +14,7 @@ from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.records import CheckOutline, Outline, ProblemResult, Result, Submission
 from grader.sandbox import Isolation, available
-from grader.sandbox.host.canary import prove_sandbox
+from grader.sandbox.host.canary import prove_packages, prove_sandbox
 from grader.sandbox.host.zygotes import NoSandboxError, Zygotes
 from grader.sandbox.python import can_fork
 
@@ -117,6 +117,7 @@ class Engine(ExitStack):
         from grader.grading.runner import Code
 
         assert self.baseline
+        prove_packages(self.runner.zygotes, self.course)
         reference = Code(self.runner.stubs | self.baseline.reference)
         for name in self.course.coding:
             checks = self.runner.checks(name, hidden=False)

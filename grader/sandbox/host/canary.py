@@ -1,4 +1,4 @@
-"""Proves the sandbox before any submission enters it."""
+"""Proves the sandbox, and the course's packages in it, before any submission enters it."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,7 @@ from grader.model.errors import GraderError
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.host.process import Activity, StudentProcess
 from grader.sandbox.host.program import make_program
-from grader.sandbox.host.zygotes import Zygote, refusal
+from grader.sandbox.host.zygotes import Zygote, Zygotes, refusal
 
 ATTEMPTS = Path(__file__).parents[1] / "child" / "attempts.py"
 
@@ -35,3 +35,19 @@ def prove_sandbox(zygote: Zygote, course: Course) -> None:
             process.end()
     if broken:
         raise refusal(f"the canary was able to {', '.join(broken)}")
+
+
+def prove_packages(zygotes: Zygotes, course: Course) -> None:
+    """Students may use each of the course's packages, even one that the reference does not."""
+    imports = "".join(f"import {name}\n" for name in course.packages)
+    files = {"the_packages.py": imports.encode()}
+    zygote, program = zygotes.all[zygotes.ready_for(files)], make_program(files, course.packages)
+    process = StudentProcess(zygote, program, course.root / "no data", Activity)
+    process.seconds = 120
+    try:
+        process.module("the_packages")
+    finally:
+        process.end()
+    for failure in process.survived:
+        name = course.packages[failure.frames[0][1] - 1]
+        raise GraderError(f"The package {name} cannot be imported by student code. {failure.text}")

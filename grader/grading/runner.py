@@ -50,7 +50,7 @@ class Runner(ExitStack):
         # Here, so that no fork has to.
         files |= set(course.solutions.glob("answers.py"))
         sources = [*course.reference().values(), *(path.read_bytes() for path in files)]
-        preload(imported_by(sources, course.packages))
+        preload(imported_by(sources, course.packages), str(self.folder))
         reference_program(course)
 
     def _folder(self, hidden: bool) -> Path:

@@ -1,5 +1,6 @@
 """Sets a process up for student code: which packages it sees, and which are loaded already."""
 
+import os
 import sys
 import threading
 import warnings
@@ -27,14 +28,17 @@ def prepare(rules: Rules) -> None:
     """Before the first student code, and before any library has started a thread."""
     _hide_other_packages(rules)
     warnings.simplefilter("ignore")
-    preload(rules.preloaded)
+    preload(rules.preloaded, rules.scratch)
     if "matplotlib" in sys.modules:
         figures.prepare()
     _let_thread_pools_lock()
     np.seterr(all="ignore")
 
 
-def preload(packages: tuple[str, ...]) -> None:
+def preload(packages: tuple[str, ...], scratch: str) -> None:
+    # Importing PyTorch's optimisers makes a folder for compiled code, and leaves it behind.
+    if "torch" in packages:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = scratch
     for name in ("numpy", *packages):
         with suppress(Exception):  # The code that needs it will meet this again, and report it.
             for module in (name, *LATE_IMPORTS.get(name, ())):

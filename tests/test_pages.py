@@ -80,7 +80,7 @@ def test_part_credit_extra_credit_and_lateness_add_up(book, page):
     checks = (
         CheckResult(id="a", title="First", outcome="passed", score=3, max=3),
         CheckResult(id="b", title="Next", outcome="failed", score=3, max=4, message="Slow."),
-        CheckResult(id="c", title="More", outcome="passed", score=2, max=0),
+        CheckResult(id="c", title="More", outcome="passed", score=2, max=0, extra=2),
     )
     hand_in(book, "s1", mean=ProblemResult(score=8, max=7, checks=checks))
     enter(book, "ruling", "s1", points=20, text="Late.")
@@ -88,7 +88,7 @@ def test_part_credit_extra_credit_and_lateness_add_up(book, page):
     assert "12 / 20" in text(page, ".total")
     assert text(page, ".split") == "15 earned, with 2 of extra credit, less 3 for lateness 7 lost"
     assert table(page)[0] == ["8", "1", "7"]
-    assert re.search(r"◐ Next 3 / 4 Slow\..*More \+2 extra", text(page, "#mean"))
+    assert re.search(r"◐ Next 3 / 4 Slow\..*More 2 / 2 extra", text(page, "#mean"))
 
 
 def test_the_costliest_problem_comes_first(book, page):

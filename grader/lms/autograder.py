@@ -134,7 +134,7 @@ def _scored(
         lines = [f"{mistake.title}. {mistake.hint}" for mistake in problem.mistakes]
         for line in problem.where:
             lines += [f"{place(line, ':')}: {line.code.strip()}"]
-            lines += [f"    A small change here helps: {slip(line) or 'look at this line'}."]
+            lines += [f"    A small change passes more checks: {slip(line) or 'look here'}."]
         if problem.function:
             lines.append(f"The wrong value came from `{problem.function}`.")
         lines += [_told(course, one.checks, one.earlier) for one in causes[name] if one.checks]

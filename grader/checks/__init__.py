@@ -1,5 +1,6 @@
 """What the author of a check imports."""
 
+from grader.checks.cases import expect_either, expect_spread, load_case
 from grader.checks.conventions import FAULTS, best_of, once
 from grader.checks.evidence import advise, credit, fail, line, points
 from grader.checks.expect import expect
@@ -22,8 +23,11 @@ __all__ = [
     "best_of",
     "credit",
     "expect",
+    "expect_either",
+    "expect_spread",
     "fail",
     "line",
+    "load_case",
     "near",
     "on_failure",
     "once",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from grader.authoring.adopt.draft import Draft, write_course
+from grader.authoring.adopt.solved import read_solved
 from grader.authoring.init import refuse_used
 from grader.model.errors import GraderError
 
@@ -22,7 +23,6 @@ def adopt(source: Path, folder: Path, starter: Path | None = None) -> Draft:
             raise GraderError(f"{folder} is inside {path}, which is never changed. Name another.")
     refuse_used(folder)
     draft = next(filter(None, (read(source) for read in MASTERS)), None)
-    if draft is None:
-        raise GraderError(f"{source} holds no assignment that can be adopted.")
+    draft = draft or read_solved(source, starter)
     write_course(draft, folder)
     return draft

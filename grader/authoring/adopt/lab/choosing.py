@@ -1,0 +1,249 @@
+"""Chooses a problem's checks. A case is kept if it is of a new kind, or kills another mutant."""
+
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from itertools import islice
+from time import process_time
+from typing import Any
+
+import numpy as np
+
+from .cases import FAILURES, Case, Target
+from .data import SCALARS, arrays_in, distance, leaves, size_of
+from .draws import drawn_parts, judged_by_draws, with_given_weights
+from .judging import Judge, Judged, UnfairError
+from .limit import Overrun
+from .varying import amplified, beyond, refreshed, widened, with_more_axes
+
+MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
+
+
+class Chooser:
+    def __init__(self, recordings: list[bytes], words: list[str]) -> None:
+        self.cases: list[Case] = [case for raw in recordings for case in pickle.loads(raw)]
+        self.private = {(title, n) for case in self.cases for title, n, _ in case.passed_on}
+        self.words = set(words)
+        self.problems: dict[str, Problem] = {}
+
+    def choose(self, fields: dict[str, Any], mutants: list[str], seconds: float) -> dict[str, Any]:
+        """`mutants` are other texts of the definition. They get about `seconds` in all."""
+        target = Target(**fields)
+        problem = Problem(target, Judge(target, self.private, self.words), mutants, seconds)
+        self.problems[target.id] = problem
+        try:
+            return problem.choose(self._recorded(target.id))
+        except UnfairError as error:
+            return {"reason": str(error)}
+
+    def fates(self, name: str) -> dict[str, Any]:
+        """Of a problem's mutants. One that spoils a private value fails another's check."""
+        problem = self.problems[name]
+        problem.seconds = max(problem.seconds, 1)
+        for one in (one for other in self.problems.values() for one in other.scored):
+            if name in one.case.uses:
+                problem.kills(one)
+        told = problem.alive - problem.untried
+        for one in problem.unscored:
+            problem.kills(one)
+        survivors = problem.alive - problem.untried
+        killed = len(problem.mutants) - len(problem.alive)
+        told -= problem.alive
+        return {"killed": killed - len(told), "told": len(told), "survivors": sorted(survivors)}
+
+    def _recorded(self, problem: str) -> list[Case]:
+        cases = [case for case in self.cases if case.problem == problem]
+        # One that spells out a private value has the reference's own, which others need not take.
+        private = {(case.title, name) for case in cases for *_, name in case.passed_on}
+        cases = [c for c in cases if not any((c.title, name) in private for name in c.given)]
+        # What one solution passes to another is its own choice, so the course's calls come first.
+        called = {case.title for case in cases if case.direct}
+        cases = [case for case in cases if case.direct or case.title not in called]
+        cases.sort(key=lambda case: size_of(case.given) > 400)
+        return _different_first(cases)[:MAX_RECORDED]
+
+
+class Problem:
+    def __init__(self, target: Target, judge: Judge, mutants: list[str], seconds: float) -> None:
+        self.target, self.judge, self.mutants = target, judge, mutants
+        self.rng = np.random.default_rng(list(target.id.encode()))
+        self.alive = set(range(len(mutants)))
+        self.untried: set[int] = set()
+        self.seconds = seconds
+        self.scored: list[Judged] = []
+        self.unscored: list[Judged] = []
+        self.reasons: dict[str, str] = {}  # By title: why a case was passed over.
+
+    def choose(self, recorded: list[Case]) -> dict[str, Any]:
+        bases, hidden = [], []
+        for case in recorded:
+            with self._noting(case):
+                case = with_given_weights(self.judge, case)
+                if new := self._fresh(case):
+                    bases.append(case)
+                    hidden.append(new)
+        public = self._public(bases, hidden)
+        cases = [one.case for one in hidden]
+        stronger = [
+            *islice(filter(None, map(amplified, cases)), 1),
+            *islice((c for case in cases for c in with_more_axes(case, self.target.stub)), 1),
+        ]
+        sure = [*hidden[:2], *filter(None, map(self._judged, stronger))]
+        spare = [*hidden[2:], *filter(None, map(self._fresh, bases[:2] * 2))]
+        spare += filter(None, map(self._judged, map(widened, cases[:2])))
+        scored = self._scored(sure, spare, public)
+        if not scored or not public:
+            same = "its calls cannot be varied, so a hidden check would repeat the public one"
+            raise UnfairError([same, *self.reasons.values()][-1])
+        if all(_is_same(_rights(one), _rights(public[0])) for one in scored):
+            raise UnfairError("every call gives the same result, so a constant would pass")
+        reasons = {
+            t: why for t, why in self.reasons.items() if t not in {j.case.title for j in scored}
+        }
+        self.scored, self.unscored = scored, self._beyond(scored)
+        return {
+            "public": [_plain(one) for one in public],
+            "scored": [_plain(one) for one in scored],
+            "beyond": [_plain(one) for one in self.unscored],
+            "unchecked": reasons,
+        }
+
+    def _public(self, bases: list[Case], hidden: list[Judged]) -> list[Judged]:
+        """The course's own values, unless they hold a tie. There is one for each method."""
+        # A call that has no fresh values, such as one on text, is needed as a hidden case.
+        can_vary = not all(
+            _is_same(a.given, b.case.given) for a, b in zip(bases, hidden, strict=True)
+        )
+        public: list[Judged] = []
+        for case in bases:
+            is_new = case.title not in [one.case.title for one in public]
+            if is_new or (can_vary and len(public) < MAX_PUBLIC):
+                public += filter(None, [self._judged(case) or self._fresh(case)])
+        return public
+
+    def _scored(
+        self, sure: list[Judged], spare: list[Judged], public: list[Judged]
+    ) -> list[Judged]:
+        kept: list[Judged] = []
+        for number, one in enumerate([*sure, *spare]):
+            calls = ([other.case.lines, other.case.given] for other in (*public, *kept))
+            if len(kept) == MAX_SCORED or any(
+                _is_same([one.case.lines, one.case.given], c) for c in calls
+            ):
+                continue
+            with self._defined(self.target.stub):
+                if self.judge.passes(one):
+                    self.reasons.setdefault(one.case.title, "the stub passes for every call")
+                    continue
+            is_new = _settings(one.case) not in [_settings(other.case) for other in kept]
+            if self.kills(one) or is_new or len(kept) < 2 or number < len(sure):
+                kept.append(one)
+        return kept
+
+    def _beyond(self, scored: list[Judged]) -> list[Judged]:
+        """Each change once. A second call is varied only in the settings that the first has not."""
+        bases = [one.case for one in scored if one.claims[0].how in ("close", "equal")]
+        tried = {_settings(one.case) + _shapes(one.case) for one in scored}
+        kept: dict[str, Judged] = {}
+        for number, base in enumerate(_different_first(bases)[:2]):
+            with self._noting(base):
+                for case in beyond(base, self.rng):
+                    is_setting = "=" in case.change
+                    is_new = (
+                        _settings(case) + _shapes(case) not in tried if is_setting else not number
+                    )
+                    is_wanted = is_new and case.change not in kept and len(kept) < MAX_BEYOND
+                    if is_wanted and (one := self._judged(case)):
+                        kept[case.change] = one
+        return list(kept.values())
+
+    def _fresh(self, case: Case) -> Judged | None:
+        with self._noting(case):
+            attempts = (refreshed(case, self.rng, signed=not n) for n in range(4))
+            return next(filter(None, map(self._judged, attempts)), None)
+        return None
+
+    def _judged(self, case: Case) -> Judged | None:
+        with self._noting(case):
+            if drawn_parts(self.judge, case):
+                return judged_by_draws(self.judge, case, self.rng)
+            return self.judge.judged(case)
+        return None
+
+    @contextmanager
+    def _noting(self, case: Case) -> Iterator[None]:
+        try:
+            yield
+        except UnfairError as error:
+            self.reasons.setdefault(case.title, str(error))
+        except Overrun:
+            self.reasons.setdefault(case.title, "a call takes over a second")
+        except FAILURES as error:
+            why = f"the reference fails when a call is repeated ({type(error).__name__}: {error})"
+            self.reasons.setdefault(case.title, why[:200])
+
+    def kills(self, one: Judged) -> bool:
+        started = process_time()
+        self.judge.passes(one)
+        limit, before = 0.1 + 10 * (process_time() - started), len(self.alive)
+        for number in sorted(self.alive - self.untried):
+            if process_time() - started > self.seconds:
+                self.untried.add(number)
+                continue
+            with self._defined(self.mutants[number]):
+                self.alive -= set() if self.judge.passes(one, limit) else {number}
+        self.seconds -= process_time() - started
+        return len(self.alive) < before
+
+    @contextmanager
+    def _defined(self, text: str) -> Iterator[None]:
+        """Another definition stands in the place of the reference's."""
+        names = vars(sys.modules[self.target.module])
+        original = names.pop(self.target.name)
+        try:
+            with suppress(Exception):
+                exec(text, names)
+            yield
+        finally:
+            names[self.target.name] = original
+
+
+def _settings(case: Case) -> str:
+    """What makes one call of another kind than the next: not its arrays, nor any size of number."""
+    scalars = [(place, leaf) for place, leaf in leaves(case.given) if isinstance(leaf, SCALARS)]
+    return repr([case.lines, [(p, v == 0 if isinstance(v, float) else v) for p, v in scalars]])
+
+
+def _shapes(case: Case) -> str:
+    return repr([tuple(array.shape) for array in arrays_in(case.given).values()])
+
+
+def _different_first(cases: list[Case]) -> list[Case]:
+    """One of each method, then one for each word that is passed, then of each other setting."""
+
+    def words(case: Case) -> str:
+        return repr([case.title, [leaf for _, leaf in leaves(case.given) if isinstance(leaf, str)]])
+
+    chosen: list[Case] = []
+    for kind in (lambda c: c.title), words, _settings, (lambda c: _settings(c) + _shapes(c)):
+        for case in cases:
+            if kind(case) not in map(kind, chosen):
+                chosen.append(case)
+    return chosen
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    with suppress(Exception):
+        return distance(one, other) == 0
+    return False
+
+
+def _rights(one: Judged) -> list[Any]:
+    return [claim.right for claim in one.claims]
+
+
+def _plain(one: Judged) -> dict[str, Any]:
+    case = asdict(replace(one.case, given={})) | {"given": one.case.given}
+    return {"case": case, "claims": [vars(claim) for claim in one.claims]}

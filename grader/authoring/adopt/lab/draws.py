@@ -1,0 +1,121 @@
+"""A function that draws random numbers is judged by what holds for any right draw.
+
+Two kinds are known: each entry is one of two values, as under dropout; or all are drawn alike, as
+a network's first weights are.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .cases import Case
+from .data import arrays_in, copied, distance, is_array, largest, numbers_of, size_of
+from .judging import Claim, Judge, Judged, UnfairError, Values, has_numbers, value_in
+from .varying import rescaled, settings_of, with_values
+
+UNKNOWN = "it draws random numbers, and right solutions may draw them otherwise"
+SIGMAS = 6  # A right solution is this many standard errors off once in 500 million.
+DRAWS = 200
+
+
+def drawn_parts(judge: Judge, case: Case) -> Values:
+    right, runs = judge.observed(case), [judge.run(case, seed) for seed in (1, 2, 3)]
+    return {
+        part: value
+        for part, value in right.items()
+        if any(distance(value_in(run, *part), value) > 1e-7 * largest(value) for run in runs)
+    }
+
+
+def judged_by_draws(judge: Judge, case: Case, rng: Any) -> Judged:
+    drawn = drawn_parts(judge, case)
+    if not all(is_array(value) and value.ndim for value in drawn.values()):
+        raise UnfairError(UNKNOWN)
+    judged = _either(judge, case, drawn, rng) if has_numbers(case) else _spread(judge, case)
+    if not judge.passes(judged):
+        raise UnfairError(UNKNOWN)
+    return judged
+
+
+def with_given_weights(judge: Judge, case: Case) -> Case:
+    """What a constructor draws is set by the check, so that the methods' results are known."""
+    for variable, line in case.instances.items():
+        end = case.lines.index(line) + 1
+        if end == len(case.lines):
+            continue
+        making = replace(case, lines=case.lines[:end])
+        one, other = (judge.attributes(judge.run(making, s).names[variable]) for s in (1, 2))
+        for name in (name for name in one if distance(one[name], other.get(name))):
+            key = f"{variable}_{name}"
+            case = replace(
+                case,
+                lines=[*case.lines[:end], f"{variable}.{name} = given.{key}", *case.lines[end:]],
+                given=case.given | {key: copied(one[name])},
+                fixed=[*case.fixed, key, *re.findall(r"given\.(\w+)", line)],
+            )
+    return case
+
+
+def _spread(judge: Judge, case: Case) -> Judged:
+    sizes = {place: value for place, value in settings_of(case).items() if value > 1}
+    for factor in 1, 3, 9, 27, 81:  # Odd, so that an odd size stays odd.
+        larger = with_values(case, {p: value * factor for p, value in sizes.items()}, case.change)
+        drawn = drawn_parts(judge, larger)
+        if min(map(size_of, drawn.values())) >= 300 or size_of(drawn) > 30_000:
+            break
+    runs = [judge.run(larger, seed) for seed in range(1, 11)]
+    claims = []
+    for part, value in judge.observed(larger).items():
+        if part not in drawn:
+            exact = judge.is_shape_required(part[1] or part[0], value)
+            how = "close" if is_array(value) or largest(value) else "equal"
+            claims.append(Claim(how, *part, value, 1e-5, 1e-9, exact))
+            continue
+        samples = np.array([numbers_of(value_in(run, *part)).ravel() for run in runs], float)
+        mean, deviation, size = samples.mean(), samples.std(), samples.shape[1]
+        errors = (
+            max(deviation / size**0.5, samples.mean(1).std()),
+            max(deviation / (2 * size) ** 0.5, samples.std(1).std(), deviation / 100),
+        )
+        right = {
+            "shape": tuple(value.shape),
+            "mean": _with_tolerance(mean, errors[0]),
+            "deviation": _with_tolerance(deviation, errors[1]),
+        }
+        claims.append(Claim("spread", *part, right))
+    if not any(
+        c.how == "spread" and c.right["deviation"][1] < c.right["deviation"][0] / 2 for c in claims
+    ):
+        raise UnfairError(UNKNOWN)
+    return Judged(larger, claims)
+
+
+def _either(judge: Judge, case: Case, drawn: Values, rng: Any) -> Judged:
+    (expression, key), first = next(iter(drawn.items()))
+    shapes = {tuple(array.shape) for array in arrays_in(case.given).values()}
+    if len(judge.observed(case)) > 1 or key is not None or tuple(first.shape) not in shapes:
+        raise UnfairError(UNKNOWN)
+    factor = int(np.ceil((1200 / size_of(first)) ** (1 / first.ndim)))
+    larger = rescaled(case, {length: length * factor for length in first.shape}, rng)
+    if larger is None:
+        raise UnfairError(UNKNOWN)
+    # A backward pass must follow the draw of the student's own forward pass.
+    names = [name for name in case.earlier if name in case.shaped_like.values()] + [expression]
+    runs = (judge.run(larger, seed) for seed in range(DRAWS))
+    draws = np.array([[numbers_of(run.value(name)) for name in names] for run in runs], float)
+    order = np.abs(draws).sum(1, keepdims=True).argsort(0)
+    one, other = (np.take_along_axis(draws, order[[end]], 0)[0] for end in (0, -1))
+    is_one, is_other = (np.isclose(draws, option, 1e-6, 0).all(1) for option in (one, other))
+    if not (is_one ^ is_other).all() or min(is_one.sum(0).min(), is_other.sum(0).min()) < 2:
+        raise UnfairError(UNKNOWN)
+    shares = is_one.reshape(DRAWS, -1).mean(1)
+    error = max(shares.std(), (shares.mean() * (1 - shares.mean()) / is_one[0].size) ** 0.5)
+    right = {"one": one, "other": other, "share": _with_tolerance(shares.mean(), error)}
+    claim = Claim("either", f"[{', '.join(names)}]", None, right, 1e-4)
+    return Judged(replace(larger, change=case.change), [claim])
+
+
+def _with_tolerance(value: float, error: float) -> tuple[float, float]:
+    return float(f"{value:.4g}"), float(f"{(SIGMAS + 1) * error:.2g}")

@@ -10,7 +10,7 @@ from benchmarks.workload import Files
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.model.course import Course
 from grader.model.wheel import make_zip
-from grader.submissions.notebook.sections import ANSWER_CELL, ANSWER_PROMPT
+from grader.submissions.sections import ANSWER_CELL, ANSWER_PROMPT
 
 FORMS = ("files", "notebooks", "zips")
 TAG = b"\nSUBMISSION = "  # With a number, it ends every file, so that no cache can help.

@@ -200,7 +200,9 @@ def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(
 
     assert stopped([HANGS, RIGHT])[1] == []
     # The second problem skips whatever the first has found slow: here, a line that it needs.
-    work, places = stopped(["any(iter(int, 1))", "exec('K = 6')", "def f(w): return 1", "total = K"])
+    work, places = stopped(
+        ["any(iter(int, 1))", "exec('K = 6')", "def f(w): return 1", "total = K"]
+    )
     [(file, line)] = places
     assert grade_problem(engine.runner, engine.baseline, "total", work, {}).score == 1
     for skipped in work.learnt_later.values():

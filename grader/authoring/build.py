@@ -27,7 +27,7 @@ from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
 from grader.reports.files import write_whole
 from grader.submissions.handout import EDITIONS, earlier_editions, edition
-from grader.submissions.notebook.sections import handout_sections
+from grader.submissions.sections import handout_sections
 
 
 def build(course: Course, out: Path) -> Path:

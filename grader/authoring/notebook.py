@@ -9,7 +9,7 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.script import as_typed, python_of, split_script
 from grader.model.text import decode
-from grader.submissions.notebook.sections import (
+from grader.submissions.sections import (
     ANSWER_CELL,
     ANSWER_HEADING,
     ANSWER_PROMPT,

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from grader.checks.programs import programs, reference_program
+from grader.grading.explain import explain_stopped
 from grader.grading.forks import CheckProcess
 from grader.grading.suite import CheckFile, Job, Outcome
 from grader.grading.verdict import Check, Verdict, score_of
@@ -19,7 +20,7 @@ from grader.sandbox.child.libraries import preload
 from grader.sandbox.host.process import Skipped
 from grader.sandbox.host.program import make_program
 from grader.sandbox.host.zygotes import Zygotes, imported_by
-from grader.sandbox.messages import Program
+from grader.sandbox.messages import Place, Program
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,16 @@ class Runner(ExitStack):
         program = program or self.program(problem, code, checks)
         waiting = programs(program, self.course, problem, self.stubs)
         best = self._run(problem, hidden, checks, next(waiting), code.learnt, options)
+        stopped: list[Place] = []
         while not _is_perfect(best) and (other := next(waiting, None)):
             stop = {"stop": "timeout"} if options.get("stop") != "failure" else {}
             run = self._run(problem, hidden, checks, other, code.learnt_later, options | stop)
             if len(run.verdicts) == len(checks) and _merit(run) > _merit(best):
                 best = run
+            stopped += sorted(run.skipped.keys() & other.spare)
+        if stopped and not _is_perfect(best):
+            advice = tuple(explain_stopped(at, program.files, self.course) for at in stopped[:3])
+            best.verdicts = [v if v.passed else _advised(v, advice) for v in best.verdicts]
         return best
 
     def _run(
@@ -127,6 +133,11 @@ class Runner(ExitStack):
             waiting = waiting[len(part.verdicts) :] if part.unfinished else []
         whole.verdicts = _with_forbidden(whole.verdicts, self.course.problems[problem].forbid)
         return whole
+
+
+def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:
+    advice = tuple(dict.fromkeys(verdict.result.advice + advice))
+    return replace(verdict, result=structs.replace(verdict.result, advice=advice))
 
 
 def _is_perfect(run: Outcome) -> bool:

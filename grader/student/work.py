@@ -14,7 +14,7 @@ from grader.model.errors import GraderError
 from grader.model.records import Submission, answer_files
 from grader.submissions import doubts, read_submission
 from grader.submissions.attempted import is_attempted
-from grader.submissions.handout import labels
+from grader.submissions.sections import labels
 
 # Work that may lie beside the course file. That folder may also hold things that are private.
 LOOSE = (".ipynb", ".py", ".pdf", ".md", ".markdown", ".txt", ".tex", ".rmd")

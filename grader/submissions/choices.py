@@ -5,9 +5,11 @@ from contextlib import suppress
 from posixpath import basename
 from typing import NamedTuple
 
+from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Origin, Submission
+from grader.model.script import script_of
 from grader.model.text import decode, read_python
 from grader.submissions.answers import answer_ending
 from grader.submissions.combining import take_spare_helpers
@@ -82,10 +84,8 @@ def _use(draft: Draft, part: str, raw: bytes, origin: Origin) -> None:
         draft.add_answer(part.removeprefix("written/"), ending, content, origin)
         return
     if kind == "notebook":
-        from grader.model.cells import read_cells
-
         draft.notebook = basename(origin.path)
         with suppress(GraderError):  # A rival from a notebook is kept as its module.
-            cells = "\n".join(cell.source for cell in read_cells(raw) if cell.is_code)
-            raw = draft.handout.notebooks.read(raw)[0].get(part, cells.encode())
+            script = script_of(read_cells(raw)).encode()
+            raw = draft.handout.notebooks.read(raw)[0].get(part, script)
     draft.put(part, read_python(raw), origin)

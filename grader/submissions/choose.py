@@ -16,6 +16,7 @@ from grader.submissions.attempted import Definition, is_attempted
 from grader.submissions.draft import Draft
 from grader.submissions.handout import Handout, edition
 from grader.submissions.helpers import MAX_CODE, MAX_NAMED, Home, find_helpers
+from grader.submissions.sections import GUIDE
 from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, MB, File, Walk
 
 
@@ -77,8 +78,6 @@ class Chooser:
     def _offer_notebooks(self) -> None:
         others = []
         for file in [file for file in self.walk.files if file.kind == "notebook"]:
-            from grader.submissions.notebook.sections import GUIDE
-
             name = self.handout.spelling(file.node.name)
             ours = name in self.handout.notebook_names
             try:

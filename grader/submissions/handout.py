@@ -14,6 +14,7 @@ from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
 from grader.submissions.attempted import is_attempted
+from grader.submissions.prose import HTML_COMMENT
 
 if TYPE_CHECKING:
     from grader.submissions.notebook.memory import NotebookMemory
@@ -23,7 +24,6 @@ RENAMED = re.compile(
     r"(-\d{1,9}|[ _]?\(\d+\)| \d|( -)? copy( \d)?|-[0-9a-f-]{36}){1,3}(?=\.\w+$)", re.I
 )
 DEFINITION = re.compile(rb"^(?:class (\w+)|def (\w+)(\([^()]{0,999})|(\w+) *=[^=])", re.M)
-HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
 EDITIONS = "checks/editions.json"  # In `assignment/`.
 
 
@@ -47,17 +47,6 @@ def earlier_editions(course: Course) -> dict[str, list[str]]:
 
 def original_name(name: str) -> str:
     return RENAMED.sub("", name, count=1)
-
-
-def labels(title: str) -> list[str]:
-    """What a problem is called for short: "2ce", "2c", "2d" and "2e" for "2(c-e) A title"."""
-    found = re.match(r"(\d[^()]{0,6})\(([^)]{1,12})\)", title.lower())
-    if not found:
-        return []
-    parts = ["".join(re.findall(r"\w+", found[2])), *re.findall(r"\w+", found[2])]
-    for first, last in re.findall(r"\b([a-z]) ?[-\N{EN DASH}] ?([a-z])\b", found[2]):
-        parts += map(chr, range(ord(first), ord(last)))
-    return [found[1].strip() + part for part in dict.fromkeys(parts)]
 
 
 class Handout:

@@ -3,9 +3,11 @@
 import re
 from posixpath import basename
 
+from grader.model.cells import Cell
 from grader.model.course import Course
-from grader.submissions.handout import HTML_COMMENT, labels
+from grader.submissions.sections import by_section, labels
 
+HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
 ANSWERS = re.compile(
     r"answer|writ|solution|proof|report|homework|theory|problem|question"
     r"|(?<![a-z])(hw|ps)|^(all\.|[pq]?\d)",
@@ -49,9 +51,6 @@ def argues(text: str) -> bool:
 
 def answers_in(path: str, raw: bytes, course: Course) -> dict[str, str]:
     """By problem. Under "" is all of a text whose headings leave in doubt what it answers."""
-    from grader.model.cells import Cell
-    from grader.submissions.notebook.sections import by_section
-
     text = HTML_COMMENT.sub(b"", raw).decode()
     if not path.lower().endswith(".md") and not SENTENCE.search(text):
         return {}

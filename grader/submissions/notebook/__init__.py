@@ -9,9 +9,9 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.script import CELL_MAGIC, DEFINITION, RUNS_ITS_CODE, WHOLE, script_of
 from grader.submissions.notebook.placing import Placing
-from grader.submissions.notebook.sections import GUIDE, by_section
 from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.prose import answers_in_comments, argues
+from grader.submissions.sections import GUIDE, by_section
 
 MAX_STATEMENTS = 4000
 WRITEFILE = re.compile(r"\s*%%(?:writefile|file)[ \t]+(.*)\n?")

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from grader.model.course import Course, Problem
 from grader.model.script import WHOLE, is_script, split_script
+from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.needs import Needs, needs_of
 from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
 
@@ -52,6 +53,8 @@ def readings(
     kept = needs.of(answers, beside=_beside(needs, answers))
     yield _reading(problem.file, script, kept, kept)
 
+    if not is_attempted(problem, files[problem.file], stubs.get(problem.file, b"")):
+        return
     file, first = WHOLE if WHOLE in files else problem.file, needs.found
     script = _until(problem.until, files[file].decode())
     needs = needs_of(script)

@@ -8,7 +8,6 @@ from difflib import SequenceMatcher
 from grader.model.cells import Cell
 from grader.model.course import Course
 from grader.model.text import decode
-from grader.submissions.handout import labels
 
 # What the generated notebook holds besides the hand-out's text.
 GUIDE = "## Using this notebook"
@@ -19,6 +18,17 @@ CHECK_CALL = 'checker.check("{problem}")'
 
 POINTS = re.compile(r"[(\[]? *\d[\d.]{0,5} *(points?|pts?|marks?)\b.*", re.I)
 LABELLED = re.compile(r"#+ +(?:problem|question|q)? ?(\d+(?:[ .]?\([a-z]\)|\.?[a-z]\b))", re.I)
+
+
+def labels(title: str) -> list[str]:
+    """What a problem is called for short: "2ce", "2c", "2d" and "2e" for "2(c-e) A title"."""
+    found = re.match(r"(\d[^()]{0,6})\(([^)]{1,12})\)", title.lower())
+    if not found:
+        return []
+    parts = ["".join(re.findall(r"\w+", found[2])), *re.findall(r"\w+", found[2])]
+    for first, last in re.findall(r"\b([a-z]) ?[-\N{EN DASH}] ?([a-z])\b", found[2]):
+        parts += map(chr, range(ord(first), ord(last)))
+    return [found[1].strip() + part for part in dict.fromkeys(parts)]
 
 
 def handout_sections(course: Course) -> list[str]:

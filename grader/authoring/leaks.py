@@ -16,6 +16,7 @@ from itertools import groupby
 
 from grader.authoring.markers import solution_lines
 from grader.model.catalogue import load_mistakes
+from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import decode
@@ -38,9 +39,14 @@ def refuse_links(course: Course) -> None:
 def refuse_leaks(course: Course, shipped: dict[str, bytes]) -> None:
     texts = {name: _squeeze("".join(_strings(name, raw))) for name, raw in shipped.items()}
     stubs = "".join(text for name, text in texts.items() if name.startswith("assignment/src/"))
+    cells = [
+        cell for name in course.notebooks for cell in read_cells(shipped[f"assignment/{name}"])
+    ]
+    stubs += _squeeze("".join(cell.source for cell in cells))
+    hints = _squeeze("".join(cell.source for cell in cells if not cell.is_code))
     secrets = [
         *_whole_files(course, stubs),
-        *_solutions(course, stubs),
+        *_solutions(course, stubs, hints),
         *_hidden_checks(course),
         *_patches(course),
         *_model_answers(course, texts.get("assignment/README.md", "")),
@@ -94,7 +100,7 @@ def _whole_files(course: Course, stubs: str) -> Secrets:
             yield text, f"solutions/{name}"
 
 
-def _solutions(course: Course, stubs: str) -> Secrets:
+def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
     """Whole blocks, three lines in a row that calculate something, and single formulas."""
     for name, code in course.reference().items():
         lines = code.decode().split("\n")
@@ -103,9 +109,10 @@ def _solutions(course: Course, stubs: str) -> Secrets:
             numbers = [n for n in block if hidden and lines[n - 1].strip()]
             squeezed = [_squeeze(lines[n - 1]) for n in numbers]
             for index, (number, line) in enumerate(zip(numbers, squeezed, strict=True)):
-                what = f"the solution at solutions/src/{name}:{number}"
+                what = f"the solution at {course.place(name, number)}"
                 run = squeezed[index : index + 3]
-                if index == 0:
+                # A notebook's text may give a block of one line.
+                if index == 0 and (squeezed[1:] or line not in hints):
                     yield "".join(squeezed), what
                 if len(run) == 3 and any(map(_operators, run)):
                     yield "".join(run), what

@@ -112,7 +112,8 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
                 )
         kind = "code" if cell.is_code else "markdown"
         kind = saved[number - 1]["cell_type"] if saved else kind
-        cells.append(_cell(kind, source, cell.id or f"cell-{number}", cell.grade_id))
+        is_new = re.fullmatch(r"[\w-]{1,64}", cell.id) and all(c["id"] != cell.id for c in cells)
+        cells.append(_cell(kind, source, cell.id if is_new else f"cell-{number}", cell.grade_id))
     sources = "\n".join(cell["source"] for cell in cells)
     if "Checker()" not in sources:
         first = next(index for index, cell in enumerate(cells) if cell["cell_type"] == "code")

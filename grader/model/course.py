@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import DecodeError, Meta, Struct, json, structs
 
 from grader.model.errors import GraderError
-from grader.model.script import read_script
+from grader.model.script import cell_line, read_script
 from grader.model.text import decode, read_python, read_toml
 
 COURSE_FILE = "course.toml"
@@ -107,6 +107,12 @@ class Course(Settings, frozen=True, kw_only=True):
     def scripts(self) -> dict[str, str]:
         """Each notebook, by the name of its script: "hw.py" stands for "hw.ipynb" throughout."""
         return {name.removesuffix(".ipynb") + ".py": name for name in self.notebooks}
+
+    def place(self, file: str, line: int) -> str:
+        """A line of the reference, for its author."""
+        if file not in self.scripts:
+            return f"solutions/src/{file}:{line}"
+        return f"solutions/src/{self.scripts[file]} ({cell_line(self.reference()[file], line)})"
 
     def notebook_prose(self) -> str:
         """The Markdown of the notebooks as they were handed out."""

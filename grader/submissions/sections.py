@@ -16,7 +16,8 @@ ANSWER_PROMPT = "*Double-click here, and replace this line with your answer.*"
 ANSWER_CELL = "answer-{problem}"
 CHECK_CALL = 'checker.check("{problem}")'
 
-POINTS = re.compile(r"[(\[]? *\d[\d.]{0,5} *(points?|pts?|marks?)\b.*", re.I)
+# What may follow a name in a heading: "Part C (1 point)", "Part C: the proof".
+REST = re.compile(r":.*|[(\[]? *\d[\d.]{0,5} *(points?|pts?|marks?)\b.*", re.I)
 LABELLED = re.compile(r"#+ +(?:problem|question|q)? ?(\d+(?:[ .]?\([a-z]\)|\.?[a-z]\b))", re.I)
 
 
@@ -47,8 +48,11 @@ def by_section(cells: list[Cell], course: Course) -> Iterator[tuple[int, str, Ce
     headings = {_plain(line): "" for line in [*handout, GUIDE]}
     for name, problem in course.problems.items():
         short = re.findall(r"^\d[^)]{0,12}\)", problem.title) + labels(problem.title)
-        titles = problem.title, POINTS.sub("", problem.title)
-        headings |= {_plain(text): name for text in (name, *titles, *short)}
+        headings |= {_plain(text): name for text in (name, problem.title, *short)}
+    starts = {name: _plain(REST.sub("", p.title)) for name, p in course.problems.items()}
+    headings = {
+        s: name for name, s in starts.items() if [*starts.values()].count(s) == 1
+    } | headings
     ids = Counter(cell.id for cell in cells)  # A copy of an answer cell may be put to another use.
     by_id = {ANSWER_CELL.format(problem=name): name for name in course.problems}
     checks = {CHECK_CALL.format(problem=name) for name in course.problems}
@@ -91,10 +95,10 @@ def _added(lines: list[str], ours: list[str]) -> list[str]:
 def _heading(line: str, headings: dict[str, str]) -> str | None:
     """A known heading, or one that starts with a problem's label: "## Q1(a) My own title"."""
     found = LABELLED.match(line)
-    keys = [_plain(line), _plain(POINTS.sub("", line)), _plain(found[1]) if found else None]
+    keys = [_plain(line), _plain(found[1]) if found else None, _plain(REST.sub("", line)) or None]
     return next((key for key in keys if key in headings), None)
 
 
 def _plain(heading: str) -> str:
     words = re.sub(r"[\W_]+", "", heading.lower())
-    return re.sub(r"^(youranswer|answer|problem|question|part|exercise)(to)?", "", words) or words
+    return re.sub(r"^(youranswer|answer|problem|question)(to)?", "", words) or words

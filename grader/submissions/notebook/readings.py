@@ -9,7 +9,7 @@ Only a run can tell `RATE = 0.1` in a late cell that mends an answer from one th
 
 import builtins
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
@@ -55,12 +55,13 @@ def readings(
 
     if not is_attempted(problem, files[problem.file], stubs.get(problem.file, b"")):
         return
-    file, first = WHOLE if WHOLE in files else problem.file, needs.found
-    script = _until(problem.until, files[file].decode())
-    needs = needs_of(script)
-    at = {(each.cell, each.line): index for index, each in enumerate(needs.found)}
-    places = {name: (first[index].cell, first[index].line) for name, index in answers.items()}
-    answers = {name: at[place] for name, place in places.items() if place in at}
+    file, first = problem.file, needs.found
+    if WHOLE in files and _holds(files[WHOLE].decode(), first):
+        file, script = WHOLE, _until(problem.until, files[WHOLE].decode())
+        needs = needs_of(script)
+        at = {(each.cell, each.line): index for index, each in enumerate(needs.found)}
+        places = {name: (first[index].cell, first[index].line) for name, index in answers.items()}
+        answers = {name: at[place] for name, place in places.items() if place in at}
     needed = needs.of(answers, wide=True)
     used = {n for i in needed for n in (*needs.reads[i], *needs.found[i].reads_later)} | {*answers}
     every = set(range(len(needs.found))) - _of_other_files(problem, needs, answers, course, stubs)
@@ -87,6 +88,12 @@ def reference_reading(file: str, source: bytes, course: Course) -> Reading:
         helpers = {name: index for name, index in helpers.items() if name not in each}
     kept = {i for each in answers for i in needs.of(each, wide=True)} | needs.of(helpers)
     return _reading(file, script, kept, {i for each in answers for i in needs.of(each)})
+
+
+def _holds(script: str, taken: Sequence[Statement]) -> bool:
+    """Whether these were taken from it. It may be left over from an earlier upload."""
+    texts = {(each.cell, each.line): each.text.strip() for each in statements(script)}
+    return all(texts.get((e.cell, e.line)) == e.text.strip() for e in taken if e.cell)
 
 
 def _until(text: str, script: str) -> str:

@@ -13,10 +13,11 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from notebooks import cell_with, code, dump, filled, merged, only_code, split
+from small import write
 
 from grader.authoring.build import build
 from grader.authoring.init import create_course
-from grader.authoring.notebook import make_notebook
+from grader.authoring.notebook import SET_UP, make_notebook
 from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
@@ -235,6 +236,14 @@ def test_check_cells_judge_the_unsaved_notebook_and_leave_src_alone(staff, solve
     cells += [code(f"# scale.py\n{CRASH}"), check]
     assert execute(cells, solved) == ["todo", "todo", "pass", "pass", "FAIL"]
     assert before == {path: path.read_bytes() for path in solved.rglob("*.py")}
+
+
+@pytest.mark.slow
+def test_a_cell_imports_the_notebooks_own_function_from_a_package(tmp_path):
+    settings = 'id="c"\ntitle="C"\n[problems.a]\ntitle="A"\nfile="nets/layers.py"'
+    write(tmp_path, {"course.toml": settings, "assignment/src/nets/layers.py": "def f(): pass"})
+    uses = "import nets.layers\nfrom nets.layers import f as g\nassert g() == nets.layers.f() == 1"
+    assert execute([code(SET_UP), code("def f(): return 1"), code(uses)], tmp_path) == []
 
 
 @pytest.mark.slow

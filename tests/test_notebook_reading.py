@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from notebooks import cell_with, code, dump, filled, markdown, merged, only_code, split
+from small import write
 
 from grader.authoring.notebook import make_notebook
 from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
-from grader.model.script import HEADER, WHOLE, cell_line
+from grader.model.script import HEADER, WHOLE, cell_line, python_of
 from grader.submissions import read_submission
 from grader.submissions.notebook import notebook_files
 
@@ -218,6 +219,15 @@ def test_writefile_cells_are_their_files():
     }
 
 
+def test_writefile_knows_the_paths_of_a_package(tmp_path):
+    settings = 'id="c"\ntitle="C"\n[problems.a]\ntitle="A"\nfile="nets/layers.py"'
+    write(tmp_path, {"course.toml": settings, "assignment/src/nets/layers.py": "def f(): pass"})
+    for path in "layers.py", "nets/layers.py", "/content/src/nets/layers.py", "nets\\layers.py":
+        cells = [code(f"%%writefile {path}\nf = 1"), code("%%writefile nets/deep/mine.py\ng = 2")]
+        files, _ = notebook_files(dump(cells), load_course(tmp_path))
+        assert files == {"nets/layers.py": b"f = 1\n", "nets/deep/mine.py": b"g = 2\n"}
+
+
 def test_written_answers_are_found_however_their_cells_were_edited(cells):
     cell_with(cells, "answer-p01a")["source"] += "\nConvex."
     cell_with(cells, "answer-p01c")["source"] = "## Step 1\n$$\nx\n$$"
@@ -305,6 +315,15 @@ PIECES = st.sampled_from(
         *("# p01e_gda.py", "from K import *", "global K", "\x0c", "\ud800", "%%writefile "),
     ]
 )
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.lists(PIECES, max_size=10).map("".join), max_size=5))
+def test_any_cell_becomes_python_with_as_many_lines(sources):
+    for source in sources:
+        source = source.encode(errors="replace").decode().removesuffix("\n") + "\n"
+        ast.parse(f"{python_of(source)}# %% cell 2\nnext_cell = 1\n")
+        assert python_of(source).count("\n") == source.count("\n")
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

@@ -5,6 +5,7 @@ import zipfile
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from notebooks import code, dump, markdown
 from small import HEADER, write
 
@@ -160,6 +161,33 @@ def test_a_student_checks_and_packs_it(course, grader, tmp_path):
     assert "2 of 3 problems pass" in shown
     assert "cell 5 of the notebook, line 4: return 1 / 0" in shown
     assert "Code (from hw.ipynb): centre, spread, tallest" in grader("pack", cwd=tmp_path).stdout
+
+
+@pytest.mark.slow
+def test_it_runs_and_checks_itself_in_a_real_kernel(course, tmp_path):
+    zipfile.ZipFile(course.root / "dist/trees.zip").extractall(tmp_path)
+    given = json.loads((tmp_path / "assignment/hw.ipynb").read_bytes())["cells"]
+    set_up, check = (code(cell["source"]) for cell in given if cell["id"].startswith("grader-"))
+    cells = [cell for cell in solved() if cell["cell_type"] == "code"]
+    cells[0] = code(cells[0]["source"].replace("%matplotlib inline", ""))
+    notebook = nbformat.from_dict(json.loads(dump([set_up, *cells, check])))
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path / "assignment"}}).execute()
+    assert "3 of 3 problems pass" in "".join(each.text for each in notebook.cells[-1].outputs)
+
+
+def test_each_of_several_notebooks_is_known_by_its_name_or_its_answers(tmp_path):
+    files = {"course.toml": 'id = "c"\ntitle = "C"\n'}
+    for name in "one", "two":
+        files["course.toml"] += f'[problems.{name}]\ntitle = "{name}"\nfile = "{name}.ipynb"\n'
+        files[f"assignment/{name}.ipynb"] = dump([code(f"def {name}(): pass")]).decode()
+    files["mine/Untitled.ipynb"] = dump([code("def one(): return 1")]).decode()
+    files["mine/two.ipynb"] = dump([code("def one(): return 0\ndef two(): return 2")]).decode()
+    write(tmp_path, files)
+    found = read_submission("me", tmp_path / "mine", load_course(tmp_path))
+    assert {name: origin.path for name, origin in found.origins.items()} == {
+        "one.py": "Untitled.ipynb",
+        "two.py": "two.ipynb",
+    }
 
 
 def test_the_demo_class_is_made_from_it(course):

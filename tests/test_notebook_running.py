@@ -232,3 +232,15 @@ def test_a_name_that_is_used_again_is_judged_where_its_problem_ends(tmp_path):
     with Engine(load_course(tmp_path), "sandbox", hidden=True) as engine:
         for given, scores in (("'A'", "'B'"), [1, 1]), (("'B'", "'A'"), [0, 0]):
             assert [p.score for p in results(engine, cells(*given)).values()] == scores
+
+
+def test_a_wrong_answer_is_not_blamed_on_a_statement_that_was_left_out(engine):
+    [check] = results(engine, ["exec('K = 1')", USES_K])["f"].checks
+    assert check.fault == "wrong"
+
+
+def test_an_earlier_upload_does_not_answer_for_a_later_one(engine):
+    earlier = read(engine, ["print()", "K = 3", USES_K, "print()"])
+    later = read(engine, ["a = 1", "K = 1", USES_K])
+    files = earlier.files | {"hw.py": later.files["hw.py"]}
+    assert engine.problems(files, ["f"])["f"].score == 0

@@ -182,7 +182,7 @@ class Audit:
                     skipped += mutants
         self._accept(skipped)
         self.gaps += [
-            f"solutions/src/{f.mutant.file}:{f.mutant.line}: `{f.mutant.new}` keeps full marks."
+            f"{self.course.place(f.mutant.file, f.mutant.line)}: `{f.mutant.new}` keeps full marks."
             for f in self.findings
             if f.fate is Fate.GAP
         ]
@@ -215,7 +215,7 @@ class Audit:
         self, mutant: Mutant, one: Probe, right: Probe, spread: dict[tuple[str, ...], float]
     ) -> tuple[Fate, str]:
         if check := next((check for check in one.hidden if check.outcome == "error"), None):
-            where = f"{mutant.file}:{mutant.line} `{mutant.new}`"
+            where = f"{self.course.place(mutant.file, mutant.line)} `{mutant.new}`"
             self.gaps.append(f"{check.id}: it breaks on the mutant {where}. {check.detail}")
         if one.errors.count("timeout") > right.errors.count("timeout"):
             return Fate.SLOW, ""

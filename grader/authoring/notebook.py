@@ -96,7 +96,7 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
         raise GraderError(f"{twin} and {path.name} would be the same module. Rename one.")
     emptied = {number: code for number, _, code in split_script(stub)}
     saved = json.loads(decode(path.read_bytes()), strict=False).get("cells", ())
-    cells = []
+    cells: list[dict[str, Any]] = []
     for number, cell in enumerate(read_cells(path.read_bytes()), 1):
         source, where = cell.source, f"{path}: cell {number}"
         if cell.is_code and source.strip():

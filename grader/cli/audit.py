@@ -69,7 +69,9 @@ def _print_mutants(audit: "Audit") -> None:
             last = ""
             for finding in (finding for finding in audit.findings if finding.fate is fate):
                 mutant = finding.mutant
-                place = f"solutions/src/{mutant.file}:{mutant.line}: {finding.evidence}".rstrip()
+                place = (
+                    f"{audit.course.place(mutant.file, mutant.line)}: {finding.evidence}".rstrip()
+                )
                 if (heading := f"{place}\n  - {mutant.old}") != last:
                     print(last := heading)
                 print(f"  + {mutant.new}")

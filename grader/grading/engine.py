@@ -89,8 +89,9 @@ class Engine(ExitStack):
                 reason = f"The check {check.id} is broken: {check.detail}"
                 return replace(result, status="needs-attention", reason=reason, key="")
             if check.fault == "syntax" and looks_newer(check.code):
+                line = check.cell.capitalize() or f"Line {check.line} of {check.file}"
                 reason = (
-                    f"Line {check.line} of {check.file} may be right in a newer Python than "
+                    f"{line} may be right in a newer Python than "
                     f"{platform.python_version()}, which cannot read it: {check.code}"
                 )
                 result = replace(result, status="needs-attention", reason=reason)

@@ -144,9 +144,11 @@ def _is_perfect(run: Outcome) -> bool:
     return all(verdict.passed or verdict.skipped for verdict in run.verdicts)
 
 
-def _merit(run: Outcome) -> tuple[float, int]:
-    """Public checks have no points."""
-    return score_of(run.verdicts), sum(verdict.passed for verdict in run.verdicts)
+def _merit(run: Outcome) -> tuple[float, int, int]:
+    """Public checks have no points. An exception may come only from what a reading left out."""
+    faults = [verdict.result.fault for verdict in run.verdicts]
+    passed = sum(verdict.passed for verdict in run.verdicts)
+    return score_of(run.verdicts), passed, faults.count("wrong")
 
 
 def _with_forbidden(verdicts: list[Verdict], forbid: tuple[str, ...]) -> list[Verdict]:

@@ -44,7 +44,11 @@ def _assignment(folders: list[Node], course: Course) -> str:
     """The tree holds every assignment of the term. Ours has the course's name, or its files."""
     names = {folder.name for folder in folders}
     named = {name for name in names if squash(name) in (squash(course.id), squash(course.title))}
-    own = {f"{course.id}.ipynb", *(problem.file for problem in course.coding.values())}
+    own = {
+        f"{course.id}.ipynb",
+        *course.notebooks,
+        *(problem.file for problem in course.coding.values()),
+    }
     fitting = named or {f.name for f in folders if any(find(f, file) for file in own)} or names
     if len(fitting) > 1:
         raise GraderError(

@@ -89,10 +89,6 @@ def cell_line(source: bytes, line: int) -> str:
     return ""
 
 
-def describe_line(file: str, source: bytes, line: int) -> str:
-    return cell_line(source, line) or f"{file}, line {line}"
-
-
 @contextmanager
 def naming_cells(path: Path, source: bytes) -> Iterator[Path]:
     """An error at `path:41:` is told by its cell, if `source` is a script."""
@@ -114,7 +110,7 @@ def python_of(source: str) -> str:
     source = CHECKER.sub(TYPED, HEADER.sub("#\n", source))
     if magic := CELL_MAGIC.match(source):
         body = source[magic.end() :]
-        rest = python_of(body) if magic[3] in RUNS_ITS_CODE else _commented(body)
+        rest = python_of(body) if body and magic[3] in RUNS_ITS_CODE else _commented(body)
         return f"{magic[1]}{TYPED}{magic[2]}\n{rest}"
     if not _error_in(source):
         return source

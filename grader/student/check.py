@@ -11,6 +11,7 @@ from grader.model.causes import passes
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import ProblemResult, Submission
+from grader.model.script import cell_line
 from grader.student.display import UNANSWERED, say, show_notes, show_results
 from grader.student.work import read_work, unanswered
 
@@ -69,8 +70,9 @@ def _refuse_newer_syntax(submission: Submission, course: Course) -> None:
         minor = int(found[1])
         for name, source in submission.code.items():
             if name.endswith(".py") and (line := line_too_new(source.decode(), (3, minor))):
+                place = cell_line(source, line) or f"{name}:{line}"
                 raise GraderError(
-                    f"{name}:{line}: your Python can read this line, but your work is graded on "
+                    f"{place}: your Python can read this line, but your work is graded on "
                     f"Python 3.{minor}, which cannot. Write it in the older way."
                 )
 

@@ -87,12 +87,13 @@ def _code(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
 
 def _answers(prose: list[tuple[str, str]], course: Course) -> dict[str, bytes]:
     answers: dict[str, dict[str, None]] = {}
+    is_asked = any(problem.asks_for_answer for problem in course.problems.values())
     for section, text in prose:
         if FILE_COMMENT.match(text):
             continue
         if section and course.problems[section].asks_for_answer:
             answers.setdefault(f"written/{section}.md", {})[text] = None  # A copy counts once.
-        elif argues(text) and any(problem.asks_for_answer for problem in course.problems.values()):
+        elif is_asked and (course.notebooks or argues(text)):  # A notebook's own text is known.
             answers.setdefault("written/all.md", {})[text] = None  # It may answer any part.
     return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}
 

@@ -158,7 +158,8 @@ def _without_magics(source: str) -> str:
         if typed[index].endswith("\\") and _is_continued_magic(typed, index):
             typed[index : index + 2] = typed[index][:-1] + typed[index + 1], ""
     try:
-        python = TransformerManager().transform_cell("\n".join(typed))  # type: ignore[no-untyped-call]
+        with warnings.catch_warnings(record=True):
+            python = TransformerManager().transform_cell("\n".join(typed))  # type: ignore[no-untyped-call]
         lines = python.split("\n")[:-1]
         lines[:0] = [""] * next((n for n, line in enumerate(typed) if line.strip()), 0)
         lines += [""] * (len(typed) - len(lines))

@@ -99,7 +99,8 @@ def actions() -> Iterator[tuple[str, Callable[[Served], object]]]:
     )
 
     def reprice(at: Served) -> None:
-        at.save("points", "", WRITTEN, at.item, points=str(int(next(notes)) % 3 / 4))
+        price = str(int(next(notes)) % 3 / 4)
+        at.save("rubric", "", WRITTEN, "", offered=[at.item], texts=["Right"], prices=[price])
 
     yield "save item's points", reprice
 

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from grader.gradebook import Gradebook
 from grader.gradebook.edition import edition
+from grader.gradebook.moves import Move, close_moves
 from grader.grading.pool import Pool
 from grader.lms import read_class
 from grader.model.course import Course
@@ -26,27 +27,24 @@ from grader.sandbox import Isolation
 CACHE = ".cache"
 
 
-class Score(Record, frozen=True, kw_only=True):
-    score: float | None
-
-
-class Line(Score, frozen=True, kw_only=True):
+class Line(Record, frozen=True, kw_only=True):
     """As much of a line of `results.jsonl` as a summary needs."""
 
     student: str
+    score: float | None
     max: float
     reason: str = ""
     pending: tuple[str, ...]
     unsettled: tuple[str, ...] = ()
-    problems: dict[str, Score]
 
 
 class Summary(Record, frozen=True, kw_only=True):
-    before: dict[str, Line]  # As last reported, so a killed run loses no move.
+    before: set[str]  # The students who were last reported.
     after: dict[str, Line]
     unchanged: int  # Students for whom nothing ran.
     notices: list[str]
     seconds: float
+    moved: Sequence[Move] = ()
 
     @property
     def headlines(self) -> Iterator[str]:
@@ -81,14 +79,10 @@ class Summary(Record, frozen=True, kw_only=True):
     @property
     def moves(self) -> list[str]:
         found = []
-        for student, new in self.after.items():
-            old = self.before.get(student)
-            if old and (old.score, old.problems) != (new.score, new.problems):
-                moved = [
-                    name for name, now in new.problems.items() if old.problems.get(name) != now
-                ]
-                where = f" ({', '.join(moved)})" if moved else ""
-                found.append(f"{student}: {points(old.score)} -> {points(new.score)}{where}")
+        for move in self.moved:
+            where = f" ({', '.join(move.problems)})" if move.problems else ""
+            change = f"{points(move.before)} -> {points(move.after)}"
+            found.append(f"{move.student}: {change}{where}: {move.cause}")
         return found
 
 
@@ -122,7 +116,8 @@ def grade_class(
         Gradebook(out, course, bool(expected), bool(demo), refresh=False) as book,
     ):
         remove_leftovers(book)
-        before = _reported(out)
+        book.refresh(unknown_only=True)  # Moves are measured from the summaries.
+        before = set(_reported(out))
         total = max(expected, book.count()) if students is None else len(students)
         queue, warnings = _Queue(book, edition(course)), dict[str, str]()
         progress(0, total)
@@ -143,18 +138,23 @@ def grade_class(
                 book.set_missing({s: n for s, n in download.missing.items() if n not in kept})
         if students is None:
             book.set_unfinished(False)
+        book.reload_rubrics()
         book.refresh()
         write_reports(book)
         book.tidy()
         notices = [*warnings.values(), *book.notices]
         unchanged = queue.done - len(queue.ran)
-        return Summary(
+        summary = Summary(
             before=before,
             after=_reported(out),
             unchanged=unchanged,
             notices=notices,
             seconds=time.monotonic() - started,
         )
+        if students is not None:
+            return summary
+        moved = close_moves(book.db, [*summary.headlines, *warnings.values()])
+        return msgspec.structs.replace(summary, moved=moved)
 
 
 def _pool(

@@ -6,7 +6,7 @@ from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, pro
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.gradebook import Conflict, Gradebook, Target, Value
+from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value
 from grader.gradebook.database import FILE_NAME
 from grader.model.course import load_course
 from grader.model.errors import GraderError
@@ -29,6 +29,12 @@ def book(tmp_path, course):
 
 def scores(book):
     return {grade.student: grade.score for grade in book.grades()}
+
+
+def priced(end):
+    return RubricItem(id="start", text="Starts", points=1), RubricItem(
+        id="end", text="Ends", points=end
+    )
 
 
 def plotted(slope):
@@ -81,7 +87,7 @@ def test_changing_a_rubric_item_changes_every_score_that_used_it(book):
         add(book, student, files=ANSWERED)
         enter(book, "ticks", student, "proof", items=items)
     assert scores(book) == {"s1": 17, "s2": 18, "s3": 15}
-    enter(book, "points", "", "proof", "end", points=0.5)
+    enter(book, "rubric", "", "proof", rubric=priced(0.5))
     assert scores(book) == {"s1": 14.5, "s2": 15.5, "s3": 15}
     assert [grade.student for grade in book.table(sort="score")] == ["s1", "s3", "s2"]
 
@@ -257,7 +263,14 @@ STEPS = st.one_of(
     st.tuples(
         st.just("group"), st.just(""), st.just("mean"), st.just("mistake:sign"), st.integers(-7, 7)
     ),
-    st.tuples(st.just("points"), st.just(""), st.just("proof"), st.just("end"), st.integers(-4, 4)),
+    st.tuples(st.just("rubric"), st.just(""), st.just("proof"), st.just(""), st.integers(-4, 4)),
+    st.tuples(
+        st.just("override"),
+        STUDENTS,
+        st.just("spread"),
+        st.sampled_from(["code", "written"]),
+        st.integers(0, 2),
+    ),
 )
 
 
@@ -271,7 +284,9 @@ def test_totals_add_up_stay_in_range_and_undo_exactly(tmp_path_factory, steps):
         start, marks = list(book.grades()), []
         for *target, points in steps:
             items = ("start", "end") if target[0] == "ticks" else ()
-            marks.append(enter(book, *target, points=points, text="Why.", items=items))
+            rubric = priced(points) if target[0] == "rubric" else ()
+            mark = enter(book, *target, points=points, text="Why.", items=items, rubric=rubric)
+            marks += [mark] * (mark not in marks)  # To say the same again writes nothing.
         for grade in book.grades():
             parts = grade.problems.values()
             assert all(0 <= part.score <= part.max for part in parts)

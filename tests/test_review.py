@@ -139,7 +139,7 @@ def test_each_route_says_who_may_use_it(place, visitor):
     student = Visitor(f"http://{visitor.host}{site.links.issue('student', 's01').link}")
     let_in = set()
     for rule in app.url_map.iter_rules():
-        page = rule.rule.removeprefix("/<folder>/")
+        page = rule.rule.removeprefix("/<folder>/").replace("<name>", "review")
         response = student.post(page, "") if "POST" in rule.methods else student.get(page)
         let_in |= {page} if response.status != 403 else set()
     assert let_in == {"style.css", "review.js"}

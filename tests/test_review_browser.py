@@ -2,34 +2,25 @@
 
 import csv
 import io
-import os
 import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from browsing import chromium, follow, override, press, replace, reviewed, step
 from matplotlib.figure import Figure
-from playwright.sync_api import expect, sync_playwright
-from reviewing import eventually, serving
-
-from grader.model.course import load_course
-from grader.web.links import Links
+from playwright.sync_api import expect
+from reviewing import eventually
 
 pytestmark = pytest.mark.slow
-expect.set_options(timeout=30_000)
 
-QUIET = "quic gpu background-networking component-update sync"
 RIGHT, WRONG = "np.std(table, axis=0)", "np.std(table, axis=0, ddof=1)"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
-    flags = ["--no-first-run", *(f"--disable-{name}" for name in QUIET.split())]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -49,68 +40,10 @@ def graded(grader, toy_original, tmp_path_factory):
     return root
 
 
-class Review:
-    def __init__(self, browser, root, server):
-        self.browser, self.root, self.server = browser, root, server
-        self.pages, self.errors = [], []
-
-    def open(self, who="First marker"):
-        page = self.browser.new_page()
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("console", lambda line: "Policy" in line.text and self.errors.append(line.text))
-        lead = who == "First marker"
-        page.goto(self.server.link if lead else self.invite(who))
-        self.pages.append(page)
-        return page
-
-    def invite(self, name):
-        link = Links(self.root / "reports").issue("marker", name).link
-        return f"http://{urlsplit(self.server.link).netloc}{link}"
-
-    def scores(self, column):
-        rows = csv.DictReader((self.root / "reports/grades.csv").read_text().splitlines())
-        return [float(row[column]) for row in rows]
-
-    def report(self, student):
-        return (self.root / f"reports/students/{student}.html").read_text()
-
-
 @pytest.fixture
 def review(browser, graded, tmp_path):
-    root = shutil.copytree(graded, tmp_path / "course")
-    with serving(load_course(root), root / "reports") as server:
-        made = Review(browser, root, server)
+    with reviewed(browser, shutil.copytree(graded, tmp_path / "course")) as made:
         yield made
-        for page in made.pages:
-            page.context.close()
-    assert made.errors == []
-
-
-def replace(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-def follow(page, *names):
-    for name in names:
-        page.get_by_role("link", name=name).first.click()
-        page.wait_for_load_state()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def step(page, key):
-    with page.expect_navigation():
-        page.keyboard.press(key)
-
-
-def override(page, points, reason):
-    page.get_by_text("Override the score").click()
-    page.get_by_label("Score", exact=True).fill(points)
-    page.get_by_label("Reason").fill(reason)
-    page.keyboard.press("Enter")
 
 
 def test_one_comment_reaches_a_group_but_not_who_was_taken_out(review):
@@ -163,7 +96,7 @@ def test_marking_by_keyboard(review):
     eventually(lambda: "Step 1 needs a proof." in review.report("s2"))
 
     step(page, "p")
-    page.get_by_text("Change what an item is worth").click()
+    follow(page, "Edit the rubric")
     page.get_by_label("Points of item 2").fill("1.5")
     page.keyboard.press("Enter")
     expect(page.get_by_text("The items add up to 3.5")).to_be_visible()
@@ -179,7 +112,7 @@ def test_an_override_needs_a_reason_and_keeps_other_typing(review):
     override(page, "5", "")
     expect(page.get_by_role("alert")).to_contain_text("Not saved. Give a reason.")
     page.keyboard.type("The hand-out was unclear.\n")
-    expect(page.get_by_text("The checks gave 2.")).to_be_visible()
+    expect(page.get_by_text("Override on scale: 5, in place of 2")).to_be_visible()
 
     expect(page.get_by_label("Comment on this line")).to_have_value("Drop ddof.")
     page.get_by_label("Comment on this line").press("Control+Enter")
@@ -207,8 +140,9 @@ def test_an_extension_and_a_ruling(review):
 
 def test_two_markers_never_overwrite_each_other_unawares(review):
     first, second = review.open(), review.open("Second marker")
-    for page in (first, second):
-        follow(page, "Marking", "Why a correlation")
+    follow(first, "Marking", "Why a correlation")
+    follow(second, "Marking", "Read all")
+    expect(second.get_by_text("This answer is with First marker")).to_be_visible()
     second.get_by_label("Comment to the student").fill("Mine.")
     first.keyboard.type("1cTheirs.")
     first.keyboard.press("Control+Enter")
@@ -231,17 +165,20 @@ def test_two_markers_never_overwrite_each_other_unawares(review):
     eventually(lambda: review.scores("bounds")[0] == 1)
 
 
-def test_a_failed_save_says_so_and_keeps_the_text(review):
+def test_a_tab_keeps_its_text_and_saves_it_after_a_restart(review):
     page = review.open()
     follow(page, "s2")
     page.get_by_label("Comment on this problem").fill("A long and careful comment.")
     review.server.terminate()
     review.server.wait()
     press(page, "Save comment")
-    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+    expect(page.get_by_role("status")).to_contain_text("Not saved yet")
     expect(page.get_by_label("Comment on this problem")).to_have_value(
         "A long and careful comment."
     )
+    review.start()
+    expect(page.get_by_role("button", name="Remove")).to_be_visible()
+    eventually(lambda: "A long and careful comment." in review.report("s2"))
 
 
 def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
@@ -253,14 +190,16 @@ def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
     replace(checks, "points(2)", "points(3)")
     press(page, "Regrade the class")
     expect(page.get_by_role("progressbar")).to_be_visible()
-    moved = page.locator("pre")
-    expect(moved).to_contain_text("Scores that moved", timeout=120_000)
-    assert [line[2:4] for line in moved.inner_text().splitlines() if "->" in line] == [
-        "s1",
-        "s3",
-        "s4",
-    ]
+    moved = page.locator(".regraded").first
+    expect(moved).to_contain_text("the checks give another score (scale)", timeout=120_000)
+    expect(moved.get_by_role("link")).to_have_text(["s1", "s3", "s4"])
     assert review.scores("scale") == [7, 5, 3, 3]
+
+    review.server.terminate()
+    review.server.wait()
+    review.start()
+    page.reload()
+    expect(moved.get_by_role("link")).to_have_text(["s1", "s3", "s4"])
 
     replace(checks, "def test_scores", "def test scores")
     press(page, "Regrade the class")
@@ -271,7 +210,7 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
     page = review.open()
     follow(page, "s2")
     override(page, "5", "Nearly.")
-    expect(page.get_by_text("Overridden.")).to_be_visible()
+    expect(page.get_by_text("Override on scale: 5")).to_be_visible()
     replace(review.root / "class/s2/scale.py", WRONG, RIGHT)
     assert grader("grade", "class", "--jobs", 1, cwd=review.root).returncode == 0
     press(page, "Save")  # The page still shows the old code.
@@ -280,7 +219,7 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
     page.on("dialog", lambda leaving: leaving.accept())
     follow(page, "Class", "Changed since marked", "s2")
     expect(page.get_by_text("The work has changed since it was marked")).to_be_visible()
-    press(page, "Still right")
+    page.locator("[id^=stale]").get_by_role("button", name="Still right").click()
     expect(page.get_by_text("The work has changed since it was marked")).to_be_hidden()
     assert review.scores("scale")[1] == 5
 
@@ -369,7 +308,7 @@ def test_an_export_holds_the_marks_and_leaves_out_the_unmarked(review, tmp_path)
 def test_similar_work_is_shown_and_follows_new_submissions(review, grader):
     page = review.open()
     follow(page, "Similar")
-    expect(page.get_by_role("link", name="s2, s3")).to_be_visible()
+    expect(page.get_by_role("link", name="s2 s3")).to_be_visible()
     for student, name in (("x1", "first"), ("x2", "other")):
         folder = shutil.copytree(review.root / "class/s1", review.root / "class" / student)
         extra = "def f(v):\n    return [v[i] * 3 - v[i - 1] / 7 for i in range(len(v)) if i % 2]\n"
@@ -378,5 +317,5 @@ def test_similar_work_is_shown_and_follows_new_submissions(review, grader):
         )
     assert grader("grade", "class", "--jobs", 1, cwd=review.root).returncode == 0
     page.reload()
-    expect(page.get_by_label("Pairs").get_by_role("link").first).to_contain_text("x1, x2")
+    expect(page.get_by_label("Pairs").get_by_role("link").first).to_contain_text("x1x2")
     expect(page.locator(".shared").last).to_contain_text("other[i] * 3")

@@ -10,7 +10,7 @@ with Gradebook(out, course) as book:        # Cheap. One for each thread or requ
 """
 
 from grader.gradebook.book import Gradebook
-from grader.gradebook.grades import Comment, Grade, ProblemGrade
+from grader.gradebook.grades import Comment, Grade, Override, ProblemGrade
 from grader.gradebook.late import Lateness
 from grader.gradebook.marks import Conflict, Mark, Target, Value
 from grader.gradebook.rubric import RubricItem
@@ -24,6 +24,7 @@ __all__ = [
     "Group",
     "Lateness",
     "Mark",
+    "Override",
     "ProblemGrade",
     "RubricItem",
     "Target",

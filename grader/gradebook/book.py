@@ -9,6 +9,9 @@ from grader.gradebook.database import FILE_NAME, TABLES, Database
 from grader.gradebook.groups import Hint, hints_file, kind_of, load_hints, store_hint
 from grader.gradebook.marks import (
     CLASS_WIDE,
+    CODE,
+    OWN,
+    WRITTEN,
     Conflict,
     Mark,
     Target,
@@ -16,13 +19,14 @@ from grader.gradebook.marks import (
     basis,
     check_value,
 )
-from grader.gradebook.receiving import Receiver
+from grader.gradebook.overrides import without
+from grader.gradebook.rubric_edits import Rubrics
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import CONTROL
 
 
-class Gradebook(Receiver):
+class Gradebook(Rubrics):
     """The gradebook in the folder `out`. For one thread; any number may be open on one file.
 
     With `create`, it is made if need be, as a demo if `demo`, and takes the place of a demo.
@@ -45,6 +49,7 @@ class Gradebook(Receiver):
         try:
             super().__init__(self.db, course)
             self._claim(create, demo)
+            self._notice_rubrics()
             if refresh:
                 self.refresh()
         except BaseException:
@@ -110,7 +115,10 @@ class Gradebook(Receiver):
             self.db.put("meta", "notices", json.encode(notices))
 
     def save(self, target: Target, value: Value | None, *, who: str, seen: int) -> Mark:
-        """Sets `target`, or clears it with None. Raises Conflict unless `seen` is its version."""
+        """Sets `target`, or clears it with None. Raises Conflict unless `seen` is its version.
+
+        To set what already holds writes nothing, so a request may safely be sent twice.
+        """
         if value:
             when = value.when and self.course.late.zoned(value.when)
             text = CONTROL.sub("", value.text)
@@ -118,9 +126,15 @@ class Gradebook(Receiver):
         with self.db.transaction():
             if value:
                 self._check(target, value)
+                value = self._in_context(target, value)
             made_on, members = "", self.sharing(target.student)
             if value and members:
                 made_on = basis(target, value, self.entry(target.student), self.course)
+            current = self.mark(target)
+            hint = self.scheme.hints.get(target.problem, {}).get(target.slot)
+            in_file = target.kind != "hint" or hint == _hint(value)
+            if current and _same(current.value, value) and current.basis == made_on and in_file:
+                return current
             self._require_version(target, seen)
             self._log_earlier_hint(target)
             mark = self._enter(self._place(target), value, who, made_on)
@@ -134,12 +148,16 @@ class Gradebook(Receiver):
             if not found:
                 raise GraderError(f"There is no entry {entry} to undo.")
             target, earlier = found[0].target, self._before(found[0])
+            current = self.mark(target)
+            if current and current.undoes == entry:  # The request came twice.
+                return current
             value, made_on = (earlier.value, earlier.basis) if earlier else (None, "")
             # A later change that was itself undone does not stand in the way.
-            current = self.mark(target)
-            restored = current and current.undoes and current.value == found[0].value
+            restored = current and current.undoes and _same(current.value, found[0].value)
             if not restored:
                 self._require_version(target, entry)
+            if target.kind == "rubric" and found[0].value:
+                value = Value(rubric=found[0].value.was)
             mark = self._enter(target, value, who, made_on, undoes=entry)
         self.refresh()
         return mark
@@ -153,6 +171,19 @@ class Gradebook(Receiver):
                 value = Value(items=(hint.title,), text=hint.hint) if hint else None
                 self._append(target, value, hints_file(self.course).name, "")
 
+    def _in_context(self, target: Target, value: Value) -> Value:
+        """With what the marker decided on, so that a later change to that can be noticed."""
+        if target.kind == "ticks":
+            ids = [item.id for item in self._rubrics[target.problem]]
+            items = tuple(item for item in ids if item in value.items)
+            return structs.replace(value, items=items, offered=tuple(sorted(value.offered or ids)))
+        if target.kind == "override":
+            entry, marks = self._entry(
+                self.entry(target.student).submission.student, self.marks("")
+            )
+            return structs.replace(value, without=without(target, self.scheme, entry, marks))
+        return value
+
     def _require_version(self, target: Target, seen: int) -> None:
         if seen != self.version(target):
             raise Conflict(self.mark(target))
@@ -160,15 +191,23 @@ class Gradebook(Receiver):
     def _enter(
         self, target: Target, value: Value | None, who: str, basis: str, undoes: int = 0
     ) -> Mark:
+        if target.kind == "points":
+            raise GraderError("Change an item's points in the rubric.")
+        if target.kind == "rubric":
+            return self._edit_rubric(target.problem, value, who, undoes)
         members, combining = self.sharing(target.student), target.kind in ("file", "attempt")
-        for member in members if combining else ():
-            self._reread(member)
-        mark = self._append(target, value, who, basis, undoes)
-        if combining:
-            for member in filter(self.attempts, members):
-                self._combine(member, self.attempts(member))
-        elif members:
-            self._summarise(members[0])
+        self._entering = True
+        try:
+            for member in members if combining else ():
+                self._reread(member)
+            mark = self._append(target, value, who, basis, undoes)
+            if combining:
+                for member in filter(self.attempts, members):
+                    self._combine(member, self.attempts(member))
+            elif members:
+                self._summarise(members[0])
+        finally:
+            self._entering = False
         if target.kind == "hint":
             hints = store_hint(self.course, target.problem, target.slot, _hint(value))
             self.scheme = structs.replace(self.scheme, hints=hints)
@@ -176,15 +215,13 @@ class Gradebook(Receiver):
             self._note_change()
         earlier = self._before(mark)
         points = {(one or Value()).points for one in (value, earlier and earlier.value)}
-        if target.kind in CLASS_WIDE and len(points) > 1:
-            # The caller's `refresh` derives these again or, after a kill, the next opening does.
-            reached = (
-                "members WHERE problem = ?1 AND key = ?2"
-                if target.kind == "group"
-                else "answers WHERE problem = ?1 AND ?2 != ''"
-            )
-            sql = f"UPDATE totals SET scheme = '' WHERE student IN (SELECT student FROM {reached})"
-            self.db.run(sql, [target.problem, target.slot])
+        # The caller's `refresh` derives these again or, after a kill, the next opening does.
+        forget = "UPDATE totals SET scheme = '' WHERE student IN (SELECT student FROM {})"
+        if target.kind == "group" and len(points) > 1:
+            members_of = forget.format("members WHERE problem = ? AND key = ?")
+            self.db.run(members_of, [target.problem, target.slot])
+        elif target.kind == "waived":
+            self.db.run(forget.format("answers WHERE problem = ?"), [target.problem])
         return mark
 
     def _check(self, target: Target, value: Value) -> None:
@@ -193,19 +230,29 @@ class Gradebook(Receiver):
             raise GraderError(f"A mark of the kind {kind} cannot be for {target.student!r}.")
         if target.student and kind != "extension":  # That may come before the submission.
             _check_choice(target, value, self.entry(target.student), self.course)
-        whole = kind not in (*CLASS_WIDE, "excluded", "ticks")
+        whole = kind not in (*CLASS_WIDE, "excluded", "ticks", "page")
         if problem not in self.course.problems and (problem or not whole):
             raise GraderError(f"The course has no problem {problem!r}.")
         known = {item.id for item in self._rubrics.get(problem, ())}
-        named = {"points": {target.slot}, "ticks": set(value.items)}.get(kind, set())
-        if not named <= known or (kind == "ticks" and not known):
+        if kind == "rubric" and problem not in self._rubrics:
+            raise GraderError(f"{problem} has no written part.")
+        if kind == "ticks" and not (known and known.issuperset(value.items)):
             raise GraderError(f"The rubric of {problem} has no such item.")
         if kind == "hint" and kind_of(target.slot) != "edit":
             raise GraderError("Only a group that one edit mends can be given a name and a hint.")
+        if kind == "override" and target.slot not in (
+            ("", CODE, WRITTEN) if problem else ("", OWN)
+        ):
+            raise GraderError(f"There is no part {target.slot!r} to override.")
         due = self.course.late.due
         if value.when and due and value.when < self.course.late.zoned(due):
             raise GraderError(f"That is before the due date, {due:%Y-%m-%d %H:%M}.")
-        check_value(kind, value, self.scheme.points(problem))
+        check_value(kind, value, self.scheme.points(problem, target.slot))
+
+
+def _same(one: Value | None, other: Value | None) -> bool:
+    """Two edits that lead to one rubric are the same, whatever they started from."""
+    return one == other or bool(one and other and one.rubric and one.rubric == other.rubric)
 
 
 def _hint(value: Value | None) -> Hint | None:

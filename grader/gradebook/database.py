@@ -30,10 +30,16 @@ TABLES = {
     "log": """(id INTEGER PRIMARY KEY, student TEXT NOT NULL, problem TEXT NOT NULL,
         kind TEXT NOT NULL, slot TEXT NOT NULL, value TEXT, who TEXT NOT NULL, at TEXT NOT NULL,
         basis TEXT NOT NULL, undoes INTEGER NOT NULL)""",
+    # Which marker has which written answer, and whether it is the last that they opened.
+    "handed": """(problem TEXT, student TEXT, marker TEXT NOT NULL, open INTEGER NOT NULL,
+        PRIMARY KEY (problem, student)) WITHOUT ROWID""",
+    # Two Standings of a total that has moved since the last regrade, and each Regrade, as JSON.
+    "moves": "(student TEXT NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL)",
+    "regrades": "(id INTEGER PRIMARY KEY, regrade BLOB NOT NULL)",
     # The rest are summaries, which are rebuilt from the above.
     "totals": """(student TEXT PRIMARY KEY, name TEXT, search TEXT, status TEXT, score REAL,
         pending INTEGER, late INTEGER, stale INTEGER, unsettled INTEGER, ungraded INTEGER,
-        scheme TEXT) WITHOUT ROWID""",
+        overridden INTEGER, doubted INTEGER, scheme TEXT, standing TEXT)""",
     "answers": """(student TEXT, problem TEXT, state TEXT,
         PRIMARY KEY (student, problem)) WITHOUT ROWID""",
     "members": """(student TEXT, problem TEXT, key TEXT, title TEXT, excluded INTEGER,
@@ -41,6 +47,7 @@ TABLES = {
 }
 INDEXES = {
     "log_by_target": "log (student, problem, kind, slot)",
+    "moves_by_student": "moves (student)",
     "students_by_team": "students (team)",
     "totals_by_scheme": "totals (scheme)",
     "answers_by_state": "answers (problem, state)",

@@ -9,7 +9,7 @@ from msgspec import field, structs
 from grader.gradebook.attempts import Entry
 from grader.gradebook.groups import Hint, Hints, groups_of
 from grader.gradebook.late import Lateness, lateness
-from grader.gradebook.marks import OWN, Kind, Mark, Target, Value, basis
+from grader.gradebook.marks import CODE, OWN, WRITTEN, Kind, Mark, Target, Value, basis
 from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
 from grader.model.records import Outline, ProblemResult, Record, Result, answer_files
@@ -32,14 +32,32 @@ class ProblemGrade(Record, frozen=True, kw_only=True):
     judged: float = 0  # As much of `max` as was attempted and has been checked or marked.
     automatic: float | None = None  # Before adjustments. None with no code, or no verdict.
     extra: float = 0  # As much of `score` as is extra credit.
-    written: float = 0  # From the ticked items.
+    code: float | None = None  # As it counts: adjusted, or overridden.
+    written: float = 0  # From the ticked items, or overridden.
     answer: Answer = ""
     ticked: tuple[RubricItem, ...] = ()
+    second_look: tuple[str, ...] = ()  # Staff. Items that are new since, or ticked and now gone.
     override: str = ""  # The reason, if staff set the score.
+    code_override: str = ""  # The reason, if they set the code's part alone.
+    written_override: str = ""
     comments: tuple[Comment, ...] = ()
     hints: dict[str, Hint] = field(default_factory=dict)  # Of the groups that it is in, by key.
     groups: dict[str, str] = field(default_factory=dict)  # Staff. Key to title, excluded or not.
     excluded: tuple[str, ...] = ()  # Staff.
+
+
+class Override(Record, frozen=True, kw_only=True):
+    target: Target
+    points: float
+    reason: str
+    without: float | None  # What the score would be.
+    doubt: str = ""  # Why staff should look at it again.
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.target.problem} {self.target.slot}".strip() if self.target.problem else "total"
+        )
 
 
 class Grade(Record, frozen=True, kw_only=True):
@@ -57,6 +75,7 @@ class Grade(Record, frozen=True, kw_only=True):
     comments: tuple[Comment, ...] = ()  # On no one problem.
     reason: str = ""  # Staff.
     stale: tuple[Target, ...] = ()  # Staff. Marks made on work that has since changed.
+    overrides: tuple[Override, ...] = ()  # Staff.
     doubts: tuple[Doubt, ...] = ()  # Staff. Files that were not used, and may be work.
     unsettled: tuple[str, ...] = ()  # Staff. Why it may not leave for the LMS yet.
     group: str = ""
@@ -87,8 +106,11 @@ class Scheme(Record, frozen=True, kw_only=True):
         checks = self.outline.get(problem, ()) if self.course.problems[problem].file else ()
         return round(sum(check.points for check in checks), 6)
 
-    def points(self, problem: str = "") -> float:
-        """What a problem is worth or, with none named, the course."""
+    def points(self, problem: str = "", part: str = "") -> float:
+        """What a problem or a part of it is worth or, with none named, the course."""
+        if problem and part in (CODE, WRITTEN):
+            written = self.course.problems[problem].written
+            return written if part == WRITTEN else self.automatic_points(problem)
         if not problem:
             return round(sum(map(self.points, self.course.problems)), 6)
         return self.automatic_points(problem) + self.course.problems[problem].written
@@ -215,7 +237,8 @@ def _unread(scheme: Scheme, name: str, entry: Entry, marks: Marks) -> bool:
     problem, sought = scheme.course.problems[name], entry.submission.sought
     code = problem.file and problem.file not in sought and problem.file not in entry.digests
     answer = problem.written and f"{name}.md" not in sought and not marks.get("ticks", name)
-    return bool(sought and (code or answer))
+    code = code and not marks.get("override", name, CODE)
+    return bool(sought and (code or (answer and not marks.get("override", name, WRITTEN))))
 
 
 def _problem_grade(
@@ -223,11 +246,12 @@ def _problem_grade(
 ) -> ProblemGrade:
     problem = scheme.course.problems[name]
     override, ticks = marks.get("override", name), marks.get("ticks", name)
+    on_code, on_written = marks.get("override", name, CODE), marks.get("override", name, WRITTEN)
     groups = groups_of(verdict, lambda key: marks.get("group", name, key)) if verdict else {}
     excluded = tuple(key for key in groups if marks.get("excluded", name, key))
     hints = scheme.hints.get(name, {})
     notes = [
-        Value(text=note.text) if override else note
+        Value(text=note.text) if override or on_code else note
         for key in groups
         if key not in excluded and (note := marks.get("group", name, key))
     ]
@@ -236,24 +260,32 @@ def _problem_grade(
     items = scheme.rubrics.get(name, ()) if ticks else ()
     ticked = tuple(marks.priced(name, item) for item in items if ticks and item.id in ticks.items)
     written = _within(sum(item.points for item in ticked), problem.written)
+    if on_written:
+        ticked, written = (), _within(on_written.points or 0, problem.written)
+    code = None
+    if on_code:
+        code = _within(on_code.points or 0, scheme.points(name, CODE))
+    elif verdict:
+        code = round(verdict.score + sum(comment.points for comment in shared), 6)
 
     answer: Answer = ""
-    if problem.written and (ticks or override):
+    if problem.written and (ticks or override or on_written):
         answer = "marked"
     elif problem.written:
         answer = "pending" if answer_files(name, entry.digests) else "not-attempted"
 
     score: float | None = written
+    unreadable = entry.submission.unreadable and not verdict
+    settled = override or on_written or marks.get("override") or marks.get("override", "", OWN)
     if override:
         score = _within(override.points or 0, scheme.points(name))
     elif _unread(scheme, name, entry, marks):
         score = None
+    elif code is not None and (on_written or ticks or not (problem.written and unreadable)):
+        score = round(written + code, 6)
     elif not entry.attempts:
-        score = written if ticks or marks.get("override") else None
-    elif verdict:
-        adjusted = verdict.score + sum(comment.points for comment in shared)
-        score = round(written + adjusted, 6)
-    elif problem.file or (entry.submission.unreadable and not ticks):
+        score = written if ticks or on_written or marks.get("override") else None
+    elif problem.file or (unreadable and not (ticks or on_written)):
         score = None
     judged = verdict.max if verdict and verdict.attempted else 0
     return ProblemGrade(
@@ -261,11 +293,15 @@ def _problem_grade(
         max=scheme.points(name),
         judged=round(judged + problem.written * (answer == "marked"), 6),
         automatic=verdict.score if verdict else None,
-        extra=0 if override else extra,
+        extra=0 if override or on_code else extra,
+        code=code,
         written=written,
         answer=answer,
         ticked=ticked,
+        second_look=_unseen(items, ticks, marks.get("waived", name)) if not settled else (),
         override=override.text if override else "",
+        code_override=on_code.text if on_code else "",
+        written_override=on_written.text if on_written else "",
         comments=(*(c for c in shared if c.text or c.points), *marks.comments(name)),
         hints={key: hints[key] for key in groups if key in hints and key not in excluded},
         groups=groups,
@@ -285,6 +321,16 @@ def _applied(notes: list[Value], score: float, most: float) -> list[Comment]:
     return comments
 
 
+def _unseen(
+    rubric: tuple[RubricItem, ...], ticks: Value | None, waived: Value | None
+) -> tuple[str, ...]:
+    ids = [item.id for item in rubric]
+    if not (ticks and ids) or (waived and set(waived.items) == set(ids)):
+        return ()
+    new = [item for item in ids if item not in ticks.offered]
+    return (*new, *(item for item in ticks.items if item not in ids))
+
+
 def _within(points: float, most: float) -> float:
     return round(min(max(points, 0), most), 6)
 
@@ -295,8 +341,7 @@ def _is_stale(scheme: Scheme, mark: Mark, entry: Entry) -> bool:
     dropped = target.problem and target.problem not in course.problems
     if dropped or (target.kind == "ticks" and not rubric):
         return False  # It counts for nothing, unless its part comes back to the course.
-    if target.kind == "ticks" and not rubric.issuperset(value.items):
-        return True
-    if target.kind == "override" and (value.points or 0) > round(scheme.points(target.problem), 6):
+    most = round(scheme.points(target.problem, target.slot), 6)
+    if target.kind == "override" and (value.points or 0) > most:
         return True
     return bool(mark.basis) and mark.basis != basis(target, value, entry, course)

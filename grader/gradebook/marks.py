@@ -1,13 +1,17 @@
 """What people enter. Each entry sets one Target to a Value, or clears it.
 
 kind       the target names             the value holds
-override   student, problem             points, text (the reason). No problem: the total
+override   student, problem, slot       points, text (the reason). No problem: the total. The slot
+                                        CODE or WRITTEN: that part of the problem alone
 comment    student, problem, slot       text. The slot is "" or "<file>:<line>"
 group      problem, slot (its key)      text, points (added to each member's score), or both
 hint       problem, slot (an edit's key) items: the group's name, alone; text (the hint)
 excluded   student, problem, slot       nothing: the student is out of that group
 ticks      student, problem             items: the rubric items earned, which may be none
-points     problem, slot (the item)     points: what the rubric item is now worth
+rubric     problem                      rubric: a record of an edit to the rubric's file
+points     problem, slot (the item)     points: a price from format 1, until the file has another
+waived     problem                      items: a rubric for which no second look is needed
+page       student, problem             points: where the answer starts in a PDF of the whole set
 extension  student                      when: the student's own due date
 ruling     student                      points (the percentage taken off), text (the reason)
 attempt    student                      text: the id of the attempt that counts
@@ -20,9 +24,11 @@ of attempt whose slot is OWN.
 
 import math
 from datetime import datetime
+from itertools import takewhile
 from typing import Literal
 
 from grader.gradebook.attempts import Entry, original
+from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
@@ -37,15 +43,18 @@ Kind = Literal[
     "hint",
     "excluded",
     "ticks",
+    "rubric",
     "points",
+    "waived",
+    "page",
     "extension",
     "ruling",
     "attempt",
     "file",
     "withdrawn",
 ]
-CLASS_WIDE = ("group", "hint", "points")
-OWN = "own"
+CLASS_WIDE = ("group", "hint", "rubric", "points", "waived")
+OWN, CODE, WRITTEN = "own", "code", "written"
 TEAM = "team/"  # With a group's id, it stands for the student in a mark that members share.
 
 
@@ -73,6 +82,10 @@ class Value(Record, frozen=True, kw_only=True):
     points: float | None = None
     items: tuple[str, ...] = ()
     when: datetime | None = None
+    offered: tuple[str, ...] = ()  # Of ticks: the items that the marker could choose from.
+    without: float | None = None  # Of an override: the score that it took the place of.
+    rubric: tuple[RubricItem, ...] = ()
+    was: tuple[RubricItem, ...] = ()  # The rubric before.
 
 
 class Mark(Record, frozen=True, kw_only=True):
@@ -99,7 +112,10 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
     """A hash of what a mark judges, so that a later change to it can be noticed."""
     ids = [attempt.id for attempt in entry.attempts]
     if target.kind == "ruling":
-        return original(entry.attempts, entry.counted)
+        # An upload keeps its id when its files are replaced, so each replacement adds a sign.
+        upload = original(entry.attempts, entry.counted)
+        earlier = entry.attempts[: ids.index(upload)] if upload else []
+        return upload + "+" * len([*takewhile(lambda one: one.replaced, reversed(earlier))])
     if target.kind == "withdrawn":
         return fingerprint(ids)
     if target.kind == "attempt":
@@ -113,8 +129,8 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
     elif problem is None:
         paths = [path for path in digests if not path.startswith(PASSED_OVER)]
     else:
-        paths = answer_files(target.problem, digests)
-        if problem.file and target.kind != "ticks":
+        paths = [] if target.slot == CODE else answer_files(target.problem, digests)
+        if problem.file and target.kind != "ticks" and target.slot != WRITTEN:
             used = {course.problems[name].file for name in (target.problem, *problem.builds_on)}
             others = {*sought, *(other.file for other in course.coding.values())} - used
             code = entry.submission.code
@@ -134,9 +150,11 @@ def check_value(kind: Kind, value: Value, most: float) -> None:
         raise GraderError("An extension needs a date and time.")
     if value.when and not 2000 <= value.when.year < 3000:
         raise GraderError(f"The year {value.when.year} cannot be meant.")
+    if kind == "rubric":
+        _check_rubric(value.rubric, most)
     ranges = {
         "override": (0, most),
-        "points": (-most, most),
+        "page": (1, 9999),
         "group": (-most, most),
         "ruling": (0, 100),
     }
@@ -144,3 +162,15 @@ def check_value(kind: Kind, value: Value, most: float) -> None:
         low, high = ranges[kind]
         if not low <= (math.nan if value.points is None else value.points) <= high:
             raise GraderError(f"Give a number from {low:g} to {high:g}.")
+
+
+def _check_rubric(items: tuple[RubricItem, ...], most: float) -> None:
+    if not items:
+        raise GraderError("A rubric needs at least one item.")
+    if len({item.id for item in items}) < len(items):
+        raise GraderError("Two items have the same id.")
+    for number, item in enumerate(items, 1):
+        if not 0 < len(item.text.strip()) <= MAX_TEXT:
+            raise GraderError(f"Item {number} needs a text, of up to {MAX_TEXT:,} characters.")
+        if not -most <= item.points <= most:
+            raise GraderError(f"Give item {number} from {-most:g} to {most:g} points.")

@@ -1,7 +1,7 @@
 """From format 1, which kept one submission for each student, to format 2.
 
-That submission becomes the student's only attempt. The log, the blobs and each result stay as they
-are. The summaries are rebuilt when the gradebook is next opened.
+That submission becomes the student's only attempt. The marks, the blobs and each result stay as
+they are. The summaries are rebuilt when the gradebook is next opened.
 """
 
 from collections.abc import Callable
@@ -39,6 +39,9 @@ def copy_students(run: Run) -> None:
             SELECT student, ?, '', ?, blobs, result FROM results_1 WHERE student = ?""",
             [work.code, version, student],
         )
+        # A ruling was on this attempt, so that a later one can flag it.
+        sql = "UPDATE log SET basis = ? WHERE student = ? AND kind = 'ruling' AND value NOT NULL"
+        run(sql, [attempt.id, student])
         run("INSERT INTO totals (student, status, scheme) VALUES (?, '', '')", [student])
     run("DROP TABLE students_1")
     run("DROP TABLE results_1")

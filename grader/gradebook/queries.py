@@ -1,7 +1,7 @@
 """Questions that only the review asks of a gradebook."""
 
 from grader.gradebook.book import Gradebook
-from grader.gradebook.summaries import LISTED
+from grader.gradebook.marks import Target
 
 
 def group_counts(book: Gradebook) -> dict[str, tuple[int, int]]:
@@ -10,13 +10,12 @@ def group_counts(book: Gradebook) -> dict[str, tuple[int, int]]:
     return {problem: (groups, students) for problem, groups, students in book.db.run(sql)}
 
 
-def neighbours(book: Gradebook, student: str) -> tuple[str | None, str | None]:
-    """The students before and after, by id."""
-    sql = f"SELECT student FROM totals WHERE {LISTED} AND student"
-    return (
-        book.db.value(f"{sql} < ? ORDER BY student DESC LIMIT 1", [student]),
-        book.db.value(f"{sql} > ? ORDER BY student LIMIT 1", [student]),
-    )
+def pdf_page(book: Gradebook, student: str, problem: str) -> int:
+    """Where the answer starts in a PDF of the whole set: as noted, or else as in the last one."""
+    own = book.mark(Target(kind="page", student=student, problem=problem))
+    sql = """SELECT json_extract(value, '$.points') FROM log
+        WHERE kind = 'page' AND problem = ? AND value NOT NULL ORDER BY id DESC LIMIT 1"""
+    return int((own and own.value and own.value.points) or book.db.value(sql, [problem]) or 1)
 
 
 def store_state(book: Gradebook) -> object:

@@ -14,6 +14,7 @@ from grader.gradebook.groups import load_hints
 from grader.gradebook.late import lateness
 from grader.gradebook.log import Log
 from grader.gradebook.marks import TEAM, Mark
+from grader.gradebook.overrides import overrides_of
 from grader.gradebook.rubric import RubricItem, load_rubrics
 from grader.gradebook.settled import with_objections
 from grader.gradebook.store import Store
@@ -28,6 +29,7 @@ class Reader(Store, Log, Summaries):
         super().__init__(db)
         self.course = course
         self._rubrics = load_rubrics(course)
+        self._entering = False  # A mark.
 
     @cached_property
     def scheme(self) -> Scheme:
@@ -58,6 +60,8 @@ class Reader(Store, Log, Summaries):
         for student in self.students() if students is None else students:
             entry, marks = self._entry(student, shared)
             grade = derive(self.scheme, entry, marks)
+            overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
+            grade = structs.replace(grade, overrides=overrides)
             yield with_objections(grade, entry, marks, self.scheme), entry
 
     def entry(self, student: str) -> Entry:
@@ -101,21 +105,37 @@ class Reader(Store, Log, Summaries):
         """One page of the class table. `count` says how many rows there are."""
         return list(self.grades(self._page_of_table(sort, descending, search, show, limit, offset)))
 
-    def refresh(self) -> None:
-        """Brings the summaries up to date, in short turns that keep no marker waiting."""
+    @property
+    def state(self) -> str:
+        """Changes whenever a grade or a page may have."""
+        newest = self.history_length(None), self.db.meta("summaries written")
+        return fingerprint([self._scheme_key, self.course.title, self.scheme.hints, newest])
+
+    def refresh(self, unknown_only: bool = False) -> None:
+        """Brings the summaries up to date, in short turns that keep no marker waiting.
+
+        A summary is unknown after a migration, or after a mark for the whole class.
+        """
         sql = """SELECT student FROM totals WHERE scheme < ?1
             UNION ALL SELECT student FROM totals WHERE scheme > ?1"""
-        behind = self.db.column(sql, [self._scheme_key])
+        unknown = self.db.column("SELECT student FROM totals WHERE scheme = ''")
+        behind = unknown if unknown_only else self.db.column(sql, [self._scheme_key])
         for start in range(0, len(behind), 50):
             with self.db.transaction(durable=False):
                 for student in behind[start : start + 50]:
                     # Another process, or a group's other member, may have got there first.
-                    sql = "SELECT 1 FROM totals WHERE student = ? AND scheme != ?"
-                    if self.db.value(sql, [student, self._scheme_key]):
-                        self._summarise(student)
+                    sql = "SELECT scheme FROM totals WHERE student = ? AND scheme != ?"
+                    for scheme in self.db.column(sql, [student, self._scheme_key]):
+                        self._summarise(student, marked=not scheme)
 
-    def _summarise(self, student: str) -> None:
-        self._put_summaries(list(self.entries(self.sharing(student))), self._scheme_key)
+    def _summarise(self, student: str, marked: bool = False) -> None:
+        """What a mark does to a total is in the history, and is not listed among the moves."""
+        members = list(self.entries(self.sharing(student)))
+        self._put_summaries(members, self._scheme_key, marked or self._entering)
+
+    def _forget_scheme(self) -> None:
+        for name in ("scheme", "_scheme_key"):
+            vars(self).pop(name, None)
 
     def _entry(self, student: str, shared: list[Mark]) -> tuple[Entry, Marks]:
         page, name = self._page_and_name(student)
@@ -130,7 +150,9 @@ class Reader(Store, Log, Summaries):
             entry = Entry(page, attempts, place, about, work.digests, self.verdict(work))
             # A ruling on a later attempt's lateness says nothing of this one.
             later = {attempt.id for attempt in attempts[place + 1 :]}
-            marks = [m for m in held if m.target.kind != "ruling" or m.basis not in later]
+            marks = [
+                m for m in held if m.target.kind != "ruling" or m.basis.rstrip("+") not in later
+            ]
             return entry, Marks(marks)
 
         marks = Marks(held)

@@ -18,8 +18,7 @@ from grader.submissions import apply_choices, combine
 class Receiver(Reader):
     def set_outline(self, outline: Outline) -> None:
         self.db.put("meta", "outline", json.encode(outline))
-        for name in ("scheme", "_scheme_key"):
-            vars(self).pop(name, None)
+        self._forget_scheme()
 
     def receive(
         self, uploads: Sequence[Submission], source: Path | None = None, durable: bool = False
@@ -99,7 +98,7 @@ class Receiver(Reader):
                     self._drop_row(group)
 
     def _drop_row(self, student: str) -> None:
-        for table in ("students", "results", "totals", "answers", "members"):
+        for table in ("students", "results", "totals", "answers", "members", "moves"):
             self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
 
     def _members_named(self, upload: Submission) -> list[str]:

@@ -1,10 +1,19 @@
-"""The rubric of each written part, from `solutions/written/<problem>.toml`."""
+"""The rubric of each written part, kept only in `solutions/written/<problem>.toml`."""
 
+import re
+import uuid
 from functools import lru_cache
 from pathlib import Path
 
 from grader.model.course import Course, Table
-from grader.model.text import read_toml
+from grader.model.text import decode, read_toml
+
+# Only a string in double quotes has escapes. The others are matched so as to be passed over.
+TOML_TEXT = re.compile(
+    r"""#.*|'''[\s\S]*?'''|'.*?'|(?P<quote>"{3}|")(?:\\[\s\S]|[^\\])*?(?P=quote)"""
+)
+FORMULA = re.compile(r"(\$\$[^$]+\$\$|\$[^$]+\$)")
+ESCAPE = re.compile(r'\\(?:(\\|"|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[ \t]*\n)|(n)|)')
 
 
 class RubricItem(Table, frozen=True, kw_only=True):
@@ -25,7 +34,7 @@ def load_rubrics(course: Course) -> dict[str, tuple[RubricItem, ...]]:
     """A written part with no rubric file has one item, worth all of its points."""
     rubrics = {}
     for name, problem in course.problems.items():
-        path = course.solutions / "written" / f"{name}.toml"
+        path = _path(course, name)
         if problem.written and path.exists():
             rubrics[name] = _read(path, path.read_bytes()).items
         elif problem.written:
@@ -35,4 +44,57 @@ def load_rubrics(course: Course) -> dict[str, tuple[RubricItem, ...]]:
 
 @lru_cache(maxsize=256)
 def _read(path: Path, _version: bytes) -> Rubric:
-    return read_toml(path, Rubric)
+    return read_toml(path, Rubric, _with_latex)
+
+
+def write_rubric(course: Course, problem: str, items: tuple[RubricItem, ...]) -> None:
+    """The file's comments stay."""
+    import tomlkit
+
+    path = _path(course, problem).resolve()
+    file = tomlkit.parse(_with_latex(decode(path.read_bytes())) if path.exists() else "")
+    old = file.get("items")
+    kept = {table["id"]: table for table in old} if isinstance(old, tomlkit.items.AoT) else {}
+    tables = tomlkit.aot()
+    for item in items:
+        table = kept.get(item.id) or tomlkit.table()
+        if table.get("id") != item.id:
+            table["id"] = item.id
+        if table.get("text") != item.text:
+            table["text"] = tomlkit.value(_quoted(item.text))
+        if table.get("points") != item.points:
+            table["points"] = tomlkit.value(repr(item.points).removesuffix(".0"))
+        tables.append(table)
+    file["items"] = tables
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    draft.write_text(re.sub(r"\n{3,}(?=\[\[)", "\n\n", file.as_string()).strip() + "\n", "utf-8")
+    draft.replace(path)
+
+
+def _quoted(text: str) -> str:
+    """With no short escape, which would be read back as LaTeX."""
+    if "\\" in text and "'" not in text and text.isprintable():
+        return f"'{text}'"
+    escaped = re.sub(r'[\\"]', r"\\\g<0>", text)
+    return '"' + re.sub(r"[\0-\x1f\x7f]", lambda m: f"\\u{ord(m[0]):04x}", escaped) + '"'
+
+
+def _path(course: Course, problem: str) -> Path:
+    return course.solutions / "written" / f"{problem}.toml"
+
+
+def _with_latex(toml: str) -> str:
+    """To TOML, "\\theta" is a tab and "heta", and "\\alpha" an error. People mean the letters."""
+
+    def string(match: re.Match[str]) -> str:
+        pieces = FORMULA.split(match[0])
+        mended = (_doubled(piece, formula=bool(n % 2)) for n, piece in enumerate(pieces))
+        return "".join(mended) if match["quote"] else match[0]
+
+    return TOML_TEXT.sub(string, toml)
+
+
+def _doubled(text: str, formula: bool) -> str:
+    """Outside a formula, "\\n" still ends a line."""
+    return ESCAPE.sub(lambda m: m[0] if m[1] or (m[2] and not formula) else "\\" + m[0], text)

@@ -34,12 +34,14 @@ def _doubts(grade: Grade, entry: Entry, scheme: Scheme) -> list[Doubt]:
         name
         for name, part in parts.items()
         if name in course.coding
+        and not part.code_override
         and (part.automatic is None or round(part.automatic, 6) < scheme.automatic_points(name))
     ]
     written = [
         name
         for name, part in parts.items()
-        if part.answer != "pending" and part.written < course.problems[name].written
+        if not (part.answer == "pending" or part.written_override)
+        and part.written < course.problems[name].written
     ]
     return doubts(entry.submission, code, written, course)
 
@@ -55,6 +57,11 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
         target.problem or _WHOLE.get(target.kind, "total") for target in grade.stale
     ):
         yield f"the work has changed since it was marked ({', '.join(marked)})"
+    if again := [name for name, part in grade.problems.items() if part.second_look]:
+        yield f"the rubric has changed, so answers await a second look ({', '.join(again)})"
+    for override in grade.overrides:
+        if override.doubt:
+            yield f"the override of {override.label} is in doubt: {override.doubt}"
     for doubt in grade.doubts:
         yield f"a file was not used: {doubt.reason}"
 

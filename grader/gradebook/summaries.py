@@ -3,17 +3,28 @@
 A student's rows are rewritten with each change that reaches that student.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 from grader.gradebook.attempts import Entry
 from grader.gradebook.database import Database
 from grader.gradebook.grades import Grade
 from grader.gradebook.groups import repeated
+from grader.gradebook.moves import note_move, standing_of
 from grader.model.records import Record
+from grader.model.search import search_text, search_words
 
 Sort = Literal["student", "name", "score", "pending", "status"]
 Show = Literal[
-    "all", "unsettled", "needs-attention", "pending", "late", "stale", "missing", "withdrawn"
+    "all",
+    "unsettled",
+    "needs-attention",
+    "pending",
+    "late",
+    "stale",
+    "overridden",
+    "doubted",
+    "missing",
+    "withdrawn",
 ]
 
 LISTED = "status NOT IN ('missing', 'withdrawn')"
@@ -24,9 +35,14 @@ FILTERS = {
     "pending": f"pending AND {LISTED}",
     "late": f"late AND {LISTED}",
     "stale": f"stale AND {LISTED}",
+    "overridden": f"overridden AND {LISTED}",
+    "doubted": f"doubted AND {LISTED}",
     "missing": "status = 'missing'",
     "withdrawn": "status = 'withdrawn'",
 }
+
+
+URGENCY = ("marked", "second-look", "pending")  # The states of a written answer in the queue.
 
 
 class Group(Record, frozen=True, kw_only=True):
@@ -54,10 +70,23 @@ class Summaries:
         return self.db.column(f"SELECT student FROM totals WHERE ungraded AND {LISTED}")
 
     def count(self, search: str = "", show: Show = "all") -> int:
-        sql = f"SELECT count(*) FROM totals WHERE {FILTERS[show]}"
-        if search:
-            return int(self.db.value(f"{sql} AND instr(search, ?)", [search.casefold()]))
-        return int(self.db.value(sql))
+        where, words = _matching(search, show)
+        return int(self.db.value(f"SELECT count(*) FROM totals WHERE {where}", words))
+
+    def neighbours(
+        self, student: str, sort: Sort, descending: bool, search: str, show: Show
+    ) -> tuple[str | None, str | None]:
+        """The rows before and after in that table, even if the student has just left it."""
+        where, words = _matching(search, show)
+        sql = (
+            f"SELECT student FROM totals WHERE ({where}) OR student = ? {_order(sort, descending)}"
+        )
+        rows = [None, *self.db.column(sql, [*words, student]), None]
+        return rows[rows.index(student) - 1], rows[rows.index(student) + 1]
+
+    def answers_in(self, problem: str, state: str) -> int:
+        sql = "SELECT count(*) FROM answers WHERE problem = ? AND state = ?"
+        return int(self.db.value(sql, [problem, state]))
 
     def groups(self, problem: str, only: str | None = None) -> list[Group]:
         """Largest first. One that repeats another is left out, unless staff have touched it."""
@@ -88,9 +117,8 @@ class Summaries:
 
     def progress(self, problem: str) -> tuple[int, int]:
         """How many written answers are marked, and how many there are."""
-        sql = "SELECT count(*) FROM answers WHERE problem = ? AND state = ?"
-        marked, pending = (self.db.value(sql, [problem, state]) for state in ("marked", "pending"))
-        return marked, marked + pending
+        counts = [self.answers_in(problem, state) for state in URGENCY]
+        return counts[0], sum(counts)
 
     def next_answer(
         self, problem: str, after: str = "", unmarked: bool = True, backwards: bool = False
@@ -98,42 +126,54 @@ class Summaries:
         """The student with the nearest written answer after (or before) `after`, by id."""
         nearest, side = ("max", "<") if backwards else ("min", ">")
         sql = f"SELECT {nearest}(student) FROM answers WHERE problem = ? AND state = ? AND student "
-        states = ["pending"] if unmarked else ["pending", "marked"]
+        states = URGENCY[1:] if unmarked else URGENCY
         found = [self.db.value(f"{sql}{side} ?", [problem, state, after]) for state in states]
         return (max if backwards else min)(filter(None, found), default=None)
 
     def _page_of_table(
         self, sort: Sort, descending: bool, search: str, show: Show, limit: int, offset: int
     ) -> list[str]:
-        column = {name: name for name in ("student", "name", "score", "pending", "status")}[sort]
-        return self.db.column(
-            f"""SELECT student FROM totals WHERE {FILTERS[show]} AND instr(search, ?)
-            ORDER BY {column} {"DESC" if descending else ""}, student LIMIT ? OFFSET ?""",
-            [search.casefold(), limit, offset],
-        )
+        where, words = _matching(search, show)
+        sql = f"SELECT student FROM totals WHERE {where} {_order(sort, descending)}"
+        return self.db.column(f"{sql} LIMIT ? OFFSET ?", [*words, limit, offset])
 
-    def _put_summaries(self, members: list[tuple[Grade, Entry]], scheme: str) -> None:
+    def _put_summaries(self, members: list[tuple[Grade, Entry]], scheme: str, marked: bool) -> None:
         """For the students who share one piece of work. Its answers are queued once."""
         answers: dict[str, tuple[str, str]] = {}
         for grade, entry in members:
-            student, late = grade.student, grade.late
+            student, late, standing = grade.student, grade.late, standing_of(grade, entry)
+            if not marked and grade.listed:
+                note_move(self.db, student, standing)
             self.db.put(
                 "totals",
-                *(student, grade.name.casefold(), f"{student} {grade.name}".casefold()),
+                *(student, search_text(grade.name), search_text(student, grade.name)),
                 *(grade.status, grade.score, len(grade.pending)),
                 *(bool(late.days or late.unknown or late.percent), bool(grade.stale)),
-                *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict), scheme),
+                *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict)),
+                *(bool(grade.overrides), any(one.doubt for one in grade.overrides)),
+                *(scheme, standing),
             )
             for table in ("answers", "members"):
                 self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
             for name, problem in grade.problems.items() if grade.listed else ():
-                queued = answers.get(name, ("", ""))[1]
-                if problem.answer in ("pending", "marked") and queued not in (
-                    "pending",
-                    problem.answer,
+                state: str = "second-look" if problem.second_look else problem.answer
+                if (
+                    state
+                    in URGENCY[URGENCY.index(answers[name][1]) + 1 if name in answers else 0 :]
                 ):
-                    answers[name] = student, problem.answer
+                    answers[name] = student, state
                 for key, title in problem.groups.items():
                     self.db.put("members", student, name, key, title, key in problem.excluded)
         for name, (student, state) in answers.items():
             self.db.put("answers", student, name, state)
+        self.db.put("meta", "summaries written", (self.db.meta("summaries written") or 0) + 1)
+
+
+def _matching(search: str, show: Show) -> tuple[str, list[str]]:
+    words = search_words(search)[:20]
+    return FILTERS[show] + " AND instr(search, ?)" * len(words), words
+
+
+def _order(sort: Sort, descending: bool) -> str:
+    column = {name: name for name in get_args(Sort)}[sort]
+    return f"ORDER BY {column} {'DESC' if descending else ''}, student"

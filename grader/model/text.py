@@ -1,6 +1,7 @@
 """Text from files that people saved, and text that goes back to people."""
 
 import re
+from collections.abc import Callable
 from importlib.util import decode_source
 from pathlib import Path
 from typing import TypeVar
@@ -64,10 +65,10 @@ def some_of(students: list[str], limit: int = 5) -> str:
     return ", ".join(students[:limit]) + more
 
 
-def read_toml(path: Path, shape: type[T]) -> T:
+def read_toml(path: Path, shape: type[T], prepare: Callable[[str], str] = str) -> T:
     """A TOML file as `shape`. A mistake in it is a GraderError with the file and line."""
     try:
-        text = decode(path.read_bytes())
+        text = prepare(decode(path.read_bytes()))
     except OSError as error:
         raise GraderError(f"{path}: {error.strerror}") from error
     try:

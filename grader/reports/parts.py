@@ -53,8 +53,10 @@ def parts_of(
         coded = bool(result and result.attempted)
         drawn = [figure for check in shown for figure in check.figures] if staff else []
         figures = list({msgpack.encode(figure): figure for figure in drawn}.values())
+        staff_set = marks.override or marks.code_override
         points = _points(marks, written)
-        skipped = (result.max if result and not coded else 0) + written * (
+        unscored = result and not coded and not marks.code_override
+        skipped = (result.max if result and unscored else 0) + written * (
             marks.answer == "not-attempted"
         )
         parts.append(
@@ -66,7 +68,7 @@ def parts_of(
                 points=points,
                 skipped=0 if marks.override else min(skipped, points.lost),
                 states=_states(marks, result),
-                detailed=coded or marks.answer == "marked" or any((marks.comments, marks.override)),
+                detailed=coded or marks.answer == "marked" or bool(marks.comments or staff_set),
                 causes=causes.get(name, []),
                 plots=[plot for check in shown for plot in check.plots],
                 figures=figures[:MAX_FIGURES],
@@ -86,7 +88,7 @@ def _points(marks: ProblemGrade, written: float) -> Points:
 def _states(marks: ProblemGrade, result: ProblemResult | None) -> list[str]:
     if marks.score is None:
         return ["not graded yet"]
-    no_code = bool(result and not result.attempted)
+    no_code = bool(result and not result.attempted and not marks.code_override)
     if (no_code or not result) and marks.answer in ("", "not-attempted") and not marks.override:
         return ["not attempted"]
     states = {

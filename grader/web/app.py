@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import threading
 
 from flask import Flask, request
 from waitress.server import create_server
@@ -50,7 +51,9 @@ def serve(site: Site, port: int, name: str) -> None:
         app, sockets=[listener], threads=8, max_request_body_size=2 * MAX_REQUEST
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopped = threading.Event()
     try:
+        threading.Thread(target=site.watch, args=[stopped], daemon=True).start()
         site.publisher.start()  # A review that was killed may have left the reports behind.
         site.grader.start()
         print(f"Review at http://127.0.0.1:{listener.getsockname()[1]}{lead.link}")
@@ -58,6 +61,7 @@ def serve(site: Site, port: int, name: str) -> None:
         print("Ctrl-C stops.", flush=True)
         server.run()  # Returns on an interrupt.
     finally:
+        stopped.set()
         site.publisher.wait()
     if site.publisher.error:  # Ctrl-C also ends a writer that was only just starting.
         site.publisher.start()

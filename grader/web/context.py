@@ -47,6 +47,12 @@ def here(**changes: object) -> str:
     return "?" + urlencode({k: v for k, v in (request.args.to_dict() | changes).items() if v})
 
 
+def in_view(student: str, **query: object) -> str:
+    """A student's page, within the class table's present order, search and filter."""
+    view = {key: request.args.get(key) for key in ("sort", "down", "search", "show")}
+    return link("student", id=student, **query, **view)
+
+
 def veiled(student: str) -> str:
     """An id in the address bar would give the name away to a marker who has hidden it."""
     return student.encode().hex()
@@ -102,7 +108,7 @@ def work(student: str) -> str:
 def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
-    made.globals.update(request=request, asker=asker, work=work)
+    made.globals.update(request=request, asker=asker, in_view=in_view, work=work)
     made.filters.update(
         highlighted=highlighted,
         veiled=veiled,

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -23,6 +24,7 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
 PAUSE = 0.3  # Seconds. A burst of marks is written out once.
+WATCH = 1  # Seconds between looks at the course.
 
 
 class Job(Generic[T]):
@@ -74,6 +76,7 @@ class Site:
         self.comparer: Job[Comparison] = Job(lambda: _apart(_compare, root, out))
         self.compared: object = None  # The state of the gradebook that `comparer` was asked about.
         self.progress = (0, 0)  # Of the regrade.
+        self._published = ""  # The state of the gradebook when the reports were last begun.
         self._grading = threading.Lock()
 
     @cached_property
@@ -84,13 +87,22 @@ class Site:
         """Reads the course afresh, so that a changed deadline or rubric needs no restart."""
         return Gradebook(self.out, load_course(self.root))
 
+    def watch(self, stop: threading.Event) -> None:
+        """Writes the reports again when the course's files, or another process, change a grade."""
+        while not stop.wait(WATCH):
+            # A file may be half edited. The pages say what is wrong with it.
+            with suppress(GraderError, OSError), self.open() as book:
+                if book.state != self._published and not self.publisher.running:
+                    self.publisher.start()
+
     def _publish(self) -> None:
         time.sleep(PAUSE)
+        with self.open() as book:
+            self._published = book.state
         _apart(_write_reports, self.root, self.out)
 
     def _regrade(self) -> Summary:
         self.progress = (0, 0)
-        self.publisher.wait()  # Moves are measured from the reports, and a mark is not a move.
         return self._grade(None)
 
     def _grade_new_work(self) -> None:

@@ -1,15 +1,20 @@
 """Marking the written answers, one question at a time."""
 
 import re
+from functools import partial
+from pathlib import Path
+from typing import get_args
 
 from flask import Blueprint, Response, abort, redirect, request
 from werkzeug.wrappers import Response as Reply
 
+from grader.gradebook import Target, handing, queries
+from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
 from grader.submissions.kinds import ending_of, kind_of, picture_type
-from grader.web.access import allow
-from grader.web.context import book, link, render, veiled
+from grader.web.access import allow, asker
+from grader.web.context import book, link, render, site, veiled
 from grader.web.links import STAFF
 from grader.web.pages import choice
 
@@ -31,7 +36,11 @@ def _student() -> str:
 @routes.get("/marking")
 @allow(*STAFF)
 def questions() -> str:
-    return render("questions.html", progress={name: book().progress(name) for name in _questions()})
+    return render(
+        "questions.html",
+        waiting={name: handing.waiting_with(book(), name) for name in _questions()},
+        markers=list(dict.fromkeys(person.name for person in site().links.people(*STAFF))),
+    )
 
 
 @routes.get("/step")
@@ -39,32 +48,89 @@ def questions() -> str:
 def step() -> Reply:
     """Chooses the next answer only when asked, because a colleague may be marking too."""
     problem, student = choice("problem", _questions()), _student()
-    way = choice("to", ("unmarked", "next", "previous"))
-    found = book().next_answer(problem, student, way == "unmarked", way == "previous")
-    if way == "unmarked":  # Round to the start, and on a finished question to its first answer.
-        found = found or book().next_answer(problem, unmarked=bool(student))
+    way, reading = choice("to", get_args(handing.Way)), request.args.get("reading")
+    if reading and way != "unmarked":
+        found = book().next_answer(problem, student, unmarked=False, backwards=way == "previous")
+    else:
+        found, reading = handing.next_for(book(), problem, asker().name, student, way), None
     if found is None and way == "previous":
         found = student
     if not found:
         return redirect("marking")
-    return redirect(link("answer", problem=problem, answer=veiled(found)))
+    return redirect(link("answer", problem=problem, answer=veiled(found), reading=reading))
 
 
 @routes.get("/answer")
 @allow(*STAFF)
 def answer() -> str:
+    """One who is only `reading` through the class is handed nothing."""
     problem, student = choice("problem", _questions()), _student()
-    model = book().course.solutions / "written" / f"{problem}.md"
+    reading, course = request.args.get("reading"), book().course
+    if not reading:
+        handing.open_answer(book(), problem, student, asker().name)
+    template = _text(course.assignment / "written" / f"{problem}.md")
     return render(
         "answer.html",
         problem=problem,
         grade=book().grade(student),
         submission=book().submission(student),
         picture_type=picture_type,
-        model=decode(model.read_bytes()) if model.exists() else "",
-        progress=book().progress(problem),
+        typed=partial(_typed, template),
+        model=_text(course.solutions / "written" / f"{problem}.md"),
+        holder=handing.holder(book(), problem, student),
+        waiting=handing.waiting_with(book(), problem),
+        pdf_page=queries.pdf_page(book(), student, problem),
+        reading=reading,
         alias=fingerprint([student, problem])[:4] if request.cookies.get("blind") else "",
     )
+
+
+def _text(path: Path) -> str:
+    return decode(path.read_bytes()) if path.exists() else ""
+
+
+def _typed(template: str, answer: bytes) -> str:
+    """Without the template's comments. One that the student changed may hold the answer."""
+    text = answer.decode(errors="replace")
+    for comment in re.findall(r"<!--.*?-->", template, re.S):
+        text = re.sub(r"\s+".join(map(re.escape, comment.split())), "", text)
+    return text
+
+
+@routes.get("/rubric")
+@allow(*STAFF)
+def rubric() -> str:
+    problem = choice("problem", _questions())
+    # The same until the rubric changes, and never an id that an earlier item had.
+    version = book().version(Target(kind="rubric", problem=problem))
+    fresh = f"item-{fingerprint([version, book().rubric(problem)])[:6]}"
+    return render("rubric.html", problem=problem, fresh=fresh)
+
+
+@routes.post("/take")
+@allow(*STAFF)
+def take_over() -> dict[str, str]:
+    handing.open_answer(book(), choice("problem", _questions()), _student(), asker().name, True)
+    return {}
+
+
+@routes.post("/give-back")
+@allow(*STAFF)
+def give_back() -> dict[str, str]:
+    handing.give_back(book(), asker().name, choice("problem", _questions()))
+    return {}
+
+
+@routes.post("/share")
+@allow("lead")
+def share_out() -> dict[str, str]:
+    staff = {person.name for person in site().links.people(*STAFF)}
+    problems = [name for name in _questions() if name in request.form.getlist("problems")]
+    markers = sorted(staff & set(request.form.getlist("markers")))
+    if not (problems and markers):
+        raise GraderError("Choose at least one question and one marker.")
+    handing.share_out(book(), problems, markers, request.form.get("by") == "student")
+    return {}
 
 
 @routes.get("/file")

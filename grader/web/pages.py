@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, get_args
 
-from flask import Blueprint, Response, abort, request, send_file
+from flask import Blueprint, Response, abort, request, send_from_directory
 
 from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
@@ -24,11 +24,16 @@ def choice(name: str, options: Any) -> Any:
     return value if value in options else abort(404, f"There is no such {name}.")
 
 
+def _view() -> tuple[Sort, bool, str, Show]:
+    """The class table's order, search and filter, which a student's page keeps for its Next."""
+    sort, show = choice("sort", get_args(Sort)), choice("show", get_args(Show))
+    return sort, "down" in request.args, request.args.get("search", "").strip(), show
+
+
 @routes.get("/")
 @allow(*STAFF)
 def table() -> str:
-    sort, show = choice("sort", get_args(Sort)), choice("show", get_args(Show))
-    search, descending = request.args.get("search", "").strip(), "down" in request.args
+    sort, descending, search, show = _view()
     paging = Paging(book().count(search, show), ROWS)
     return render(
         "class.html",
@@ -78,7 +83,7 @@ def student() -> str:
         if part.result and part.result.attempted and part.result.score < part.result.max
     ]
     problem, file = request.args.get("problem", ""), request.args.get("file", "")
-    if request.args.keys() == {"id"} and not (grade.reason or grade.flagged):
+    if not (problem or file) and not (grade.reason or grade.flagged):
         problem = next(iter(lost), "")
     part = parts.get(problem)
     file = course.problems[problem].file if part else file
@@ -98,7 +103,7 @@ def student() -> str:
         file=file,
         helpers=sorted(path for path in submission.files.keys() - owned if path.endswith(".py")),
         comments=comments,
-        neighbours=queries.neighbours(book(), name),
+        neighbours=book().neighbours(name, *_view()),
     )
 
 
@@ -122,11 +127,12 @@ def history() -> str:
     return render("history.html", marks=marks, paging=paging, student=name)
 
 
-@routes.get("/review.js")
+@routes.get("/<name>.js")
 @allow(*STAFF, "student")
-def script() -> Response:
+def script(name: str) -> Response:
     """The type is stated, since Windows would take it from its registry."""
-    return send_file(Path(__file__).parent / "static/review.js", "text/javascript")
+    folder = Path(__file__).parent / "static"
+    return send_from_directory(folder, f"{name}.js", mimetype="text/javascript")
 
 
 @routes.get("/style.css")

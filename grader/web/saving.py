@@ -1,4 +1,4 @@
-"""Saving and undoing. Each save names the version that the marker saw."""
+"""Saving and undoing. Each names the version that the marker saw, and may safely come twice."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -6,11 +6,11 @@ import msgspec
 from flask import Blueprint, request
 from msgspec import Meta, Struct
 
-from grader.gradebook import Conflict, Mark, Target, Value
+from grader.gradebook import Conflict, Mark, RubricItem, Target, Value
 from grader.gradebook.late import read_moment
 from grader.gradebook.marks import TEAM
 from grader.model.errors import GraderError
-from grader.model.text import clean
+from grader.model.text import CONTROL, clean
 from grader.web.access import allow, asker
 from grader.web.context import book, render, site, veiled, work
 from grader.web.links import STAFF
@@ -22,16 +22,20 @@ Entry = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
 class Save(Struct, kw_only=True):
-    """A form, as it was typed. "keep" confirms a mark on work that has changed."""
+    """A form, as it was typed. "keep" confirms a mark that is flagged."""
 
     target: Target
     seen: Entry
     work: str = ""  # The files that the page showed, if it showed any.
-    action: Literal["save", "clear", "keep"] = "save"
+    action: Literal["save", "clear", "keep", "tick", "untick", "up", "down", "remove"] = "save"
+    item: str = ""  # The rubric item that the action is on.
     text: str = ""
     points: str = ""
     when: str = ""
     items: tuple[str, ...] = ()
+    offered: tuple[str, ...] = ()  # The rubric's items on the page. The next two go with them.
+    texts: tuple[str, ...] = ()
+    prices: tuple[str, ...] = ()
 
 
 class Undo(Struct):
@@ -84,17 +88,55 @@ def _read(shape: type[T]) -> T:
 def _value(form: Save) -> Value | None:
     if form.action == "clear":
         return None
+    if form.target.kind == "rubric":
+        return Value(rubric=_rubric(form))
+    mark = book().mark(form.target)
+    held = mark.value if mark else None
+    if form.target.kind == "ticks":
+        return Value(items=_ticked(form, held or Value()), offered=form.offered)
     if form.action == "keep":
-        mark = book().mark(form.target)
-        return mark.value if mark else None
-    try:
-        points = float(form.points) if form.points.strip() else None
-    except ValueError:
-        raise GraderError(f"{form.points[:40]!r} is not a number.") from None
+        return held
+    points = _number(form.points)
     if form.target.kind == "group" and not (form.text.strip() or points):
         raise GraderError("Write a comment, give points, or both.")
     when = read_moment(book().course.late, form.when) if form.when else None
     return Value(text=form.text.strip(), points=points, items=form.items, when=when)
+
+
+def _number(typed: str) -> float | None:
+    try:
+        return float(typed) if typed.strip() else None
+    except ValueError:
+        raise GraderError(f"{typed[:40]!r} is not a number.") from None
+
+
+def _ticked(form: Save, held: Value) -> tuple[str, ...]:
+    """A click changes one item: the page's other boxes may not yet show an undo."""
+    if form.action == "save":
+        return form.items
+    rubric = {item.id for item in book().rubric(form.target.problem)}
+    others = [item for item in held.items if item in rubric and item != form.item]
+    return (*others, form.item) if form.action == "tick" else tuple(others)
+
+
+def _rubric(form: Save) -> tuple[RubricItem, ...]:
+    """The last row is for a new item, and may be empty."""
+    items = []
+    for number, (name, text, price) in enumerate(
+        zip(form.offered, form.texts, form.prices, strict=False), 1
+    ):
+        text, points = CONTROL.sub("", text).strip(), _number(price)
+        unused = number == len(form.offered) and not text and points is None
+        if unused or (form.action, form.item) == ("remove", name):
+            continue
+        if points is None:
+            raise GraderError(f"Give item {number} its points.")
+        items.append(RubricItem(id=name, text=text, points=points))
+    ids = [item.id for item in items]
+    if form.action in ("up", "down") and form.item in ids:
+        place = ids.index(form.item)
+        items.insert(max(0, place + (1 if form.action == "down" else -1)), items.pop(place))
+    return tuple(items)
 
 
 def _saved(mark: Mark) -> dict[str, object]:
@@ -103,4 +145,5 @@ def _saved(mark: Mark) -> dict[str, object]:
     if mark.target.kind in ("file", "attempt", "extension", "withdrawn"):
         site().grader.start()
     members = book().sharing(mark.target.student)
-    return {"entry": mark.id, "work": {veiled(student): work(student) for student in members}}
+    works = {veiled(student): work(student) for student in members}
+    return {"entry": mark.id, "mine": mark.who == asker().name, "work": works}

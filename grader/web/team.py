@@ -2,10 +2,11 @@
 
 from flask import Blueprint, request
 
+from grader.gradebook.handing import give_back
 from grader.model.errors import GraderError
 from grader.model.text import clean
 from grader.web.access import allow
-from grader.web.context import render, site
+from grader.web.context import book, render, site
 from grader.web.links import STAFF
 
 routes = Blueprint("team", __name__)
@@ -42,4 +43,5 @@ def revoke() -> dict[str, str]:
     name = request.form.get("name", "")
     for role in STAFF:
         site().links.revoke(role, name)
+    give_back(book(), name)
     return {}

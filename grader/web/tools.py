@@ -9,7 +9,7 @@ from pathlib import Path
 from flask import Blueprint, Response, request, send_file, send_from_directory
 from werkzeug.utils import secure_filename
 
-from grader.gradebook import queries
+from grader.gradebook import moves, queries
 from grader.lms.autograder import ZIP_NAME, write_autograder
 from grader.lms.export import Export, plan_pages
 from grader.lms.upload import UPLOADS, plan_upload
@@ -20,7 +20,7 @@ from grader.web.links import STAFF
 
 routes = Blueprint("tools", __name__)
 
-PAIRS = 20  # On one page.
+PAIRS, REGRADES = 20, 5  # On one page.
 LISTED = 50  # Of those whom an export will leave out.
 _exporting = threading.Lock()  # An export replaces the last one's files.
 
@@ -50,7 +50,15 @@ def similar() -> str:
 @routes.get("/regrade")
 @allow(*STAFF)
 def regrade() -> str:
-    return render("regrade.html", running=site().regrader.running)
+    running, paging = site().regrader.running, Paging(moves.count_regrades(book().db), REGRADES)
+    return render(
+        "regrade.html",
+        running=running,
+        since=[] if running else moves.open_moves(book().db),
+        regrades=moves.regrades(book().db, REGRADES, paging.offset),
+        doubted=book().table(show="doubted", limit=LISTED),
+        paging=paging,
+    )
 
 
 @routes.post("/regrade")
@@ -77,6 +85,7 @@ def export() -> str:
 def write_export() -> dict[str, str]:
     lms, folder = request.form.get("lms", ""), site().out / "export"
     with _exporting:
+        state = book().state
         if lms == "gradescope":
             files = [folder / ZIP_NAME]
             points = write_autograder(book().course, files[0])
@@ -84,7 +93,7 @@ def write_export() -> dict[str, str]:
         else:
             export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder)
             files = export.write(book(), folder)
-    return {"html": render("exported.html", export=export, files=files)}
+    return {"html": render("exported.html", export=export, files=files, state=state)}
 
 
 def _plan_upload(lms: str, folder: Path) -> Export:
@@ -107,6 +116,8 @@ def _plan_upload(lms: str, folder: Path) -> Export:
 @allow(*STAFF)
 def download() -> Response:
     name = request.args.get("name", "")
+    if request.args.get("state") != book().state:
+        raise GraderError("Grades have changed since this file was made. Make it again, in Export.")
     return send_from_directory(site().out / "export", name, as_attachment=True)
 
 

@@ -1,0 +1,122 @@
+"""Totals that moved with no mark on that student, and why. A regrade closes the list, and keeps it.
+
+A move is noted when the student's summary is rewritten, so it does not matter who noticed first
+that the course had changed, nor whether the run was killed.
+"""
+
+from datetime import datetime, timezone
+
+from msgspec import json
+
+from grader.gradebook.attempts import Entry
+from grader.gradebook.database import Database
+from grader.gradebook.grades import Grade
+from grader.model.hashing import fingerprint
+from grader.model.records import Record
+
+
+class Standing(Record, frozen=True, kw_only=True):
+    """A total, and as much of what it came from as can explain a move."""
+
+    score: float | None
+    graded: bool
+    work: str
+    late: float
+    scores: dict[str, float | None]
+    automatic: dict[str, float | None]
+    written: dict[str, float]
+
+
+class Move(Record, frozen=True, kw_only=True):
+    student: str
+    before: float | None
+    after: float | None
+    problems: tuple[str, ...]
+    cause: str
+
+
+class Regrade(Record, frozen=True, kw_only=True):
+    at: datetime
+    notes: list[str]
+    moves: list[Move]
+
+
+def standing_of(grade: Grade, entry: Entry) -> str:
+    parts = grade.problems.items()
+    standing = Standing(
+        score=grade.score,
+        graded=bool(entry.verdict),
+        work=fingerprint(entry.digests),
+        late=grade.late.percent,
+        scores={name: part.score for name, part in parts},
+        automatic={name: part.automatic for name, part in parts},
+        written={name: part.written for name, part in parts},
+    )
+    return json.encode(standing).decode()
+
+
+def note_move(db: Database, student: str, after: str) -> None:
+    """Before the student's summary is rewritten. Steps with no mark between them are one move."""
+    before = db.value("SELECT standing FROM totals WHERE student = ?", [student])
+    if before in (None, after):
+        return
+    last = "SELECT rowid, after FROM moves WHERE student = ? ORDER BY rowid DESC LIMIT 1"
+    for row, reached in db.run(last, [student]):
+        if reached == before or not _read(reached).graded:
+            db.run("UPDATE moves SET after = ? WHERE rowid = ?", [after, row])
+            return
+    if _read(before).graded:
+        db.put("moves", student, before, after)
+
+
+def open_moves(db: Database) -> list[Move]:
+    """Those since the last regrade."""
+    rows = db.run("SELECT student, before, after FROM moves ORDER BY student, rowid")
+    found = (_move(student, _read(before), _read(after)) for student, before, after in rows)
+    return [move for move in found if move.before != move.after or move.problems]
+
+
+def close_moves(db: Database, notes: list[str]) -> list[Move]:
+    with db.transaction():
+        regrade = Regrade(at=datetime.now(timezone.utc), notes=notes, moves=open_moves(db))
+        db.put("regrades", None, json.encode(regrade))
+        db.run("DELETE FROM moves")
+    return regrade.moves
+
+
+def count_regrades(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM regrades"))
+
+
+def regrades(db: Database, limit: int, offset: int = 0) -> list[Regrade]:
+    """Newest first."""
+    sql = "SELECT regrade FROM regrades ORDER BY id DESC LIMIT ? OFFSET ?"
+    return [json.decode(text, type=Regrade) for text in db.column(sql, [limit, offset])]
+
+
+def _read(text: str) -> Standing:
+    return json.decode(text, type=Standing)
+
+
+def _move(student: str, old: Standing, new: Standing) -> Move:
+    names = [
+        name for name in old.scores | new.scores if old.scores.get(name) != new.scores.get(name)
+    ]
+    kept = [name for name in names if name in old.scores and name in new.scores]
+    same_work = old.work == new.work
+    found = {
+        "other work counts": not same_work,
+        "the checks give another score": same_work
+        and any(old.automatic[name] != new.automatic[name] for name in kept),
+        "the rubric changed": any(old.written[name] != new.written[name] for name in kept),
+        "the course's problems changed": kept != names,
+        f"the late penalty went from {old.late:g}% to {new.late:g}%": old.late != new.late,
+    }
+    cause = "; ".join(cause for cause, holds in found.items() if holds)
+    return Move(
+        student=student,
+        before=old.score,
+        after=new.score,
+        problems=tuple(names),
+        cause=cause or "a maximum or a group of wrong answers changed",
+    )

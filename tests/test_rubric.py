@@ -1,0 +1,146 @@
+"""A rubric has one source, and answers that it has outgrown go back to a marker."""
+
+import pytest
+from books import ANSWERED, add, enter, make_course, open_book
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from test_migration import format_1
+
+from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value, handing
+from grader.gradebook.moves import open_moves
+from grader.gradebook.rubric import load_rubrics, write_rubric
+from grader.model.errors import GraderError
+
+START = RubricItem(id="start", text="Starts from $x^2$", points=1)
+END = RubricItem(id="end", text="Reaches the bound", points=3)
+SLIP = RubricItem(id="slip", text="Slips", points=-1)
+
+
+@pytest.fixture
+def course(tmp_path):
+    return make_course(tmp_path / "course")
+
+
+@pytest.fixture
+def file(course):
+    return course.solutions / "written/proof.toml"
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (r'"$\theta \beta \frac12 \nabla \rho \alpha \upsilon \{ \, \}$"', None),
+        (r'"\(\theta\) and $$\nu$$"', None),
+        (r"""'$\theta$ "\\"'""", None),
+        (r'"$\\theta$ \"caf\u00e9\"\nnext"', '$\\theta$ "café"\nnext'),
+        ('"""It\'s "$\\tau$" \\\n  too"""', 'It\'s "$\\tau$" too'),
+    ],
+)
+def test_latex_is_read_as_it_was_typed(course, file, typed, meant):
+    text = f'# It\'s a "rubric\n[[items]]\nid = "a"\ntext = {typed}\npoints = 4\n'
+    file.write_text(text.replace("\n", "\r\n"), "utf-8-sig", newline="")
+    assert load_rubrics(course)["proof"][0].text == (meant or typed[1:-1])
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.lists(st.text("\\$'\"#tnu é\n\t", min_size=1), min_size=1, max_size=3))
+def test_any_text_comes_back_from_the_file(tmp_path_factory, texts):
+    course = make_course(tmp_path_factory.mktemp("rubric"))
+    items = tuple(RubricItem(id=str(n), text=text, points=n / 2) for n, text in enumerate(texts))
+    for order in (items, items[::-1]):
+        write_rubric(course, "proof", order)
+        assert load_rubrics(course)["proof"] == order
+
+
+def test_an_edit_keeps_the_files_comments(course, file):
+    item = '[[items]]\nid = "{}"\ntext = "{}"\npoints = {}  # {}\n'
+    start, end = (
+        item.format("start", START.text, 1, "Easy"),
+        item.format("end", END.text, 3, "Hard"),
+    )
+    file.write_text(f"# Agreed.\n\n{start}\n{end}")
+    write_rubric(course, "proof", (END, START))
+    assert file.read_text() == f"# Agreed.\n\n{end}\n{start}"
+
+
+def test_an_edit_in_the_file_is_not_overwritten_unawares(course, file, tmp_path):
+    open_book(tmp_path, course).close()
+    file.write_text(file.read_text().replace("points = 3", "points = 2"))
+    with Gradebook(tmp_path, course) as book:
+        with pytest.raises(Conflict, match="rubric's file"):
+            book.save(Target(kind="rubric", problem="proof"), Value(rubric=(END,)), who="a", seen=0)
+        with pytest.raises(GraderError, match="at least one item"):
+            enter(book, "rubric", "", "proof")
+        assert [item.points for item in book.rubric("proof")] == [1, 2]
+
+
+def test_a_new_or_removed_item_asks_for_a_second_look(course, tmp_path):
+    with open_book(tmp_path, course) as book:
+        for student, items in {"s1": ("start",), "s2": ("end",)}.items():
+            add(book, student, files=ANSWERED)
+            enter(book, "ticks", student, "proof", items=items)
+        enter(book, "rubric", "", "proof", rubric=(END,))
+        assert book.students("unsettled") == ["s1"]
+        enter(book, "rubric", "", "proof", rubric=(START, END, SLIP))
+        assert book.students("unsettled") == ["s1", "s2"]
+        enter(book, "ticks", "s1", "proof", items=("start",), offered=("start", "end"))  # Old tab.
+        assert book.progress("proof") == (0, 2)
+        enter(book, "waived", "", "proof", items=("start", "end", "slip"))
+        assert (book.students("unsettled"), book.progress("proof")) == ([], (2, 2))
+
+
+@pytest.mark.parametrize("on_the_page", [False, True])
+def test_a_price_from_format_1_holds_until_the_rubric_gives_another(course, file, on_the_page):
+    out, original = format_1(course.root / "out"), file.read_text()
+
+    def written():
+        with Gradebook(out, course) as book:
+            assert (
+                book.db.value("SELECT score FROM totals WHERE student = 's1'")
+                == book.grade("s1").score
+            )
+            return book.grade("s1").problems["proof"].written
+
+    assert written() == 3.5 and file.read_text() == original
+    file.write_text(original.replace("Reaches", "Gets to"))
+    assert written() == 3.5
+    if on_the_page:
+        with Gradebook(out, course) as book:
+            edit = enter(book, "rubric", "", "proof", rubric=load_rubrics(course)["proof"])
+            assert written() == 4
+            book.undo(edit.id, who="marker")
+        assert written() == 3.5 and "2.5" in file.read_text()
+    else:
+        file.write_text(original.replace("points = 3", "points = 2"))
+        assert written() == 3
+        file.write_text(original)
+        assert written() == 4
+
+
+def test_a_move_has_its_cause_and_a_mark_is_no_move(course, file, tmp_path):
+    with open_book(tmp_path, course) as book:
+        for student in ("s1", "s2"):
+            add(book, student, files=ANSWERED)
+        enter(book, "ticks", "s1", "proof", items=("end",))
+    file.write_text(file.read_text().replace("points = 3", "points = 2"))
+    with Gradebook(tmp_path, course) as book:
+        enter(book, "ticks", "s1", "proof", items=("start", "end"))
+        enter(book, "override", "s2", "mean", points=1, text="Copied.")
+        moves = [(m.student, m.before, m.after, m.cause) for m in open_moves(book.db)]
+        assert moves == [("s1", 17, 16, "the rubric changed")]
+
+
+@pytest.mark.parametrize("by_student", [False, True])
+def test_work_is_shared_out_evenly_but_for_what_is_open(course, tmp_path, by_student):
+    with open_book(tmp_path, course) as book:
+        for number in range(5):
+            add(book, f"s{number}", files=ANSWERED | {"written/spread.md": b"So."})
+        for name in ("spread", "proof"):
+            assert handing.next_for(book, name, "c", "", "unmarked") == "s0"
+        handing.share_out(book, ["spread", "proof"], ["a", "b"], by_student)
+        holders = [
+            "".join(handing.holder(book, name, f"s{number}") for number in range(5))
+            for name in ("spread", "proof")
+        ]
+        assert holders == (["cabab", "cabab"] if by_student else ["caaaa", "cbbbb"])
+        assert handing.next_for(book, "proof", "c", "s0", "unmarked") is None

@@ -117,7 +117,7 @@ def _original(course: Course, generated: dict[str, bytes]) -> bytes:
     for script, name in course.scripts.items():
         cells = read_cells(files[name])
         texts[f"src/{script}"] = script_of(cells)
-        texts[name] = "\n".join(cell.source for cell in cells if not cell.is_code)
+        texts[name] = json.dumps(cells)
     return json.dumps(texts, indent=0, sort_keys=True).encode() + b"\n"
 
 

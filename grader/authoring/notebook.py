@@ -114,11 +114,13 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
         kind = saved[number - 1]["cell_type"] if saved else kind
         is_new = re.fullmatch(r"[\w-]{1,64}", cell.id) and all(c["id"] != cell.id for c in cells)
         cells.append(_cell(kind, source, cell.id if is_new else f"cell-{number}", cell.grade_id))
+        cells[-1]["metadata"] |= {"tags": cell.tags} if cell.tags else {}
     sources = "\n".join(cell["source"] for cell in cells)
-    if "Checker()" not in sources:
+    has_checks = any(problem.file == script for problem in course.problems.values())
+    if has_checks and "Checker()" not in sources:
         first = next(index for index, cell in enumerate(cells) if cell["cell_type"] == "code")
         cells.insert(first, _cell("code", SET_UP, "grader-set-up"))
-    if "checker.check(" not in sources:
+    if has_checks and "checker.check(" not in sources:
         cells.append(_cell("code", "checker.check()", "grader-check"))
     notebook = {"cells": cells, "metadata": METADATA, "nbformat": 4, "nbformat_minor": 5}
     return f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode()

@@ -59,7 +59,7 @@ class Keys:
                 text = self._code.get(file, b"")
                 files += [f for f in self._code if f not in files and Path(f).stem.encode() in text]
             own = {file: self.files.get(file) for file in files}
-            rules = problem.until, problem.forbid, problem.by_hand
+            rules = problem.until, problem.forbid, problem.by_hand, self.course.before_each_cell
             settings = problem.file, problem.names, problem.builds_on, rules
             bases = [keys[base] for base in problem.builds_on]
             # Follow-through lends no file of a later problem.

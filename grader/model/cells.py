@@ -22,6 +22,7 @@ class Cell(NamedTuple):
     id: str = ""
     pictures: str = ""  # In Markdown: those that a code cell shows from a file.
     grade_id: str = ""  # nbgrader's name for it.
+    tags: tuple[str, ...] = ()
 
 
 def read_cells(raw: bytes) -> list[Cell]:
@@ -39,6 +40,7 @@ def read_cells(raw: bytes) -> list[Cell]:
                 str(cell.get("id") or (cell.get("metadata") or {}).get("id", "")),
                 _shown_pictures(cell),
                 str(((cell.get("metadata") or {}).get("nbgrader") or {}).get("grade_id", "")),
+                tuple(map(str, (cell.get("metadata") or {}).get("tags") or ())),
             )
             for cell in notebook["cells"]
         ]

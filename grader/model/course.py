@@ -2,12 +2,14 @@
 
 import re
 from datetime import datetime
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import DecodeError, Meta, Struct, json, structs
 
+from grader.model.cells import Cell
 from grader.model.errors import GraderError
 from grader.model.script import cell_line, read_script
 from grader.model.text import decode, read_python, read_toml
@@ -80,6 +82,9 @@ class Settings(Table, frozen=True, kw_only=True):
     packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
     shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
     ship: tuple[str, ...] = ()  # Patterns: further files of `assignment/` that students get.
+    # To hand out, besides those that are problems' files. A Course lists them all.
+    notebooks: tuple[Annotated[str, Meta(pattern=r"^\w+\.ipynb$")], ...] = ()
+    before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.
     written: bool = True  # False turns every written part off.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
@@ -89,7 +94,6 @@ class Settings(Table, frozen=True, kw_only=True):
 
 class Course(Settings, frozen=True, kw_only=True):
     root: Path
-    notebooks: tuple[str, ...] = ()  # Those that are problems' files. See `scripts`.
 
     @property
     def assignment(self) -> Path:
@@ -116,12 +120,23 @@ class Course(Settings, frozen=True, kw_only=True):
 
     def notebook_prose(self) -> str:
         """The Markdown of the notebooks as they were handed out."""
-        return "\n".join(self.original().get(name, "") for name in self.notebooks)
+        cells = (cell for notebook in self.notebook_cells() for cell in notebook)
+        return "\n".join(cell.source for cell in cells if not cell.is_code)
+
+    def notebook_cells(self) -> list[list[Cell]]:
+        """The cells of each notebook as it was handed out."""
+        saved = (self.original().get(name) or "[]" for name in self.notebooks)
+        return [json.decode(cells, type=list[Cell]) for cells in saved]
 
     def public_files(self, code: bytes) -> tuple[str, ...]:
         """The handed-out data that this code may name, by its path from `assignment/`."""
-        data = (path for path in self.assignment.glob("data/**/*") if path.is_file())
-        names = self.original() or [path.relative_to(self.assignment).as_posix() for path in data]
+        paths = (path.relative_to(self.assignment) for path in self.assignment.rglob("*"))
+        names = self.original() or [
+            path.as_posix()
+            for path in paths
+            if (self.assignment / path).is_file()
+            and any(fnmatch(path.as_posix(), each) for each in ("data/*", *self.ship))
+        ]
         return tuple(
             name
             for name in sorted(names)
@@ -194,11 +209,12 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
         }
     problems: dict[str, Problem] = fields["problems"]
     notebooks = {p.file: None for p in problems.values() if p.file.endswith(".ipynb")}
+    fields["notebooks"] = tuple(notebooks | dict.fromkeys(settings.notebooks))
     fields["problems"] = {
         name: structs.replace(problem, file=re.sub(r"\.ipynb$", ".py", problem.file))
         for name, problem in problems.items()
     }
-    return Course(root=root, notebooks=tuple(notebooks), **fields)
+    return Course(root=root, **fields)
 
 
 def _read_built(path: Path, form: type[T]) -> T:

@@ -49,6 +49,8 @@ class Codec:
         kind = type(value)
         if value is None or kind is float or kind is bool:
             return value
+        if value is Ellipsis:  # What a stub leaves in a variable.
+            return ["ellipsis"]
         if isinstance(value, str):
             return self.write_text(value)
         if isinstance(value, int | np.integer) and kind is not np.timedelta64:
@@ -131,6 +133,8 @@ class Codec:
             return np.fromiter(items, object, len(items)).reshape(parts[0])
         if tag == "bytes":
             return bytes(self.take(parts[0]))
+        if tag == "ellipsis":
+            return ...
         if tag == "int":
             return int(parts[0], 16)
         values = [self.read(part) for part in parts]

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from grader.authoring.adopt.draft import Draft, write_course
+from grader.authoring.adopt.nbgrader import read_nbgrader
+from grader.authoring.adopt.otter import read_otter
 from grader.authoring.adopt.solved import read_solved
 from grader.authoring.init import refuse_used
 from grader.model.errors import GraderError
 
 # Each takes the source, a folder or a file, and gives None if it is not of its kind.
-MASTERS: tuple[Callable[[Path], Draft | None], ...] = ()
+MASTERS: tuple[Callable[[Path], Draft | None], ...] = (read_nbgrader, read_otter)
 
 
 def adopt(source: Path, folder: Path, starter: Path | None = None) -> Draft:

@@ -39,6 +39,8 @@ class Draft:
     limits: Limits = field(default_factory=Limits)
     ship: tuple[str, ...] = ()
     shared_data: tuple[str, ...] = ()
+    notebooks: tuple[str, ...] = ()
+    before_each_cell: str = ""
     files: dict[str, bytes] = field(default_factory=dict)  # All others, by path from the root.
     left: list[str] = field(default_factory=list)  # What is left to the author, and why.
 
@@ -93,7 +95,11 @@ def _files(draft: Draft, name: str) -> dict[str, bytes]:
 
 def _settings(draft: Draft, name: str) -> str:
     top = {"id": name, "title": draft.title, "packages": draft.packages}
-    top |= {key: getattr(draft, key) for key in ("ship", "shared_data") if getattr(draft, key)}
+    top |= {
+        key: getattr(draft, key)
+        for key in ("ship", "shared_data", "notebooks", "before_each_cell")
+        if getattr(draft, key)
+    }
     tables = {"": top, "[limits]\n": structs.asdict(draft.limits)}
     for key, problem in draft.problems.items():
         usual = structs.asdict(Problem(title=""))

@@ -40,7 +40,8 @@ def describe(error: BaseException, loader: Loader) -> Failure:
     return Failure(
         kind,
         text=clean(text.replace(f"{loader.folder}/", "")),
-        bases=[base.__name__ for base in type(error).__mro__ if base.__module__ == "builtins"],
+        bases=[base.__name__ for base in type(error).__mro__ if base.__module__ == "builtins"]
+        + ["LinAlgError"] * (type(error).__name__ == "LinAlgError"),
         subject=subject,
         frames=frames,
         disk_full=isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT),

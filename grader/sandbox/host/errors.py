@@ -4,6 +4,8 @@ import builtins
 from contextlib import suppress
 from functools import lru_cache
 
+from numpy.linalg import LinAlgError
+
 from grader.sandbox.messages import Failure
 
 FATAL = ("timeout", "memory", "too-large", "crash")
@@ -39,6 +41,7 @@ def student_error(failure: Failure, doing: str, lost: bool = False) -> StudentEr
 @lru_cache(maxsize=256)
 def _error_class(names: tuple[str, ...]) -> type[StudentError]:
     found = [getattr(builtins, name, None) for name in names if "Group" not in name]
+    found[:0] = [LinAlgError] * ("LinAlgError" in names)  # Numerical checks expect it by name.
     bases = [base for base in found if isinstance(base, type) and issubclass(base, Exception)]
     for count in (len(bases), 1):
         with suppress(TypeError):  # Some built-in classes cannot be combined.

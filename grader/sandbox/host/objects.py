@@ -158,5 +158,6 @@ def _size(value: Any, known: dict[int, int]) -> int:
             parts = list(value.flat) if holds_objects else []
         own = 0 if parts or isinstance(value, Handle) else getattr(value, "nbytes", 0)
         own = len(value) if isinstance(value, str | bytes) else own
+        own = own if isinstance(own, int) else 0  # A mock has every attribute.
         known[id(value)] = 8 + own + sum(_size(part, known) for part in parts)
     return known[id(value)]

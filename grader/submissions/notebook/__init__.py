@@ -8,6 +8,7 @@ from grader.model.cells import Cell, read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.script import CELL_MAGIC, DEFINITION, RUNS_ITS_CODE, WHOLE, script_of
+from grader.submissions.notebook.answer_cells import answers_by_place
 from grader.submissions.notebook.placing import Placing
 from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.prose import answers_in_comments, argues
@@ -24,7 +25,11 @@ def notebook_files(raw: bytes, course: Course) -> tuple[dict[str, bytes], tuple[
     sections: dict[int, str] = {}
     cells = read_cells(raw)
     stubs = b"\n".join(course.stubs().values()).decode()
+    placed = answers_by_place(cells, course)
+    prose += [answer for answers in placed.values() for answer in answers]
     for number, section, cell in by_section(cells, course):
+        if number in placed and not WRITEFILE.match(cell.source):
+            continue
         if cells[number - 1].source.startswith(GUIDE):
             continue
         if not cell.is_code:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
-from grader.model.script import WHOLE, is_script, split_script
+from grader.model.script import HEADER, WHOLE, is_script, split_script
 from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.needs import Needs, needs_of
 from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
@@ -51,7 +51,7 @@ def readings(
     needs = needs_of(script)
     answers = _answers(problem, needs, stubs)
     kept = needs.of(answers, beside=_beside(needs, answers))
-    yield _reading(problem.file, script, kept, kept)
+    yield _reading(course, problem.file, script, kept, kept)
 
     if not is_attempted(problem, files[problem.file], stubs.get(problem.file, b"")):
         return
@@ -73,7 +73,7 @@ def readings(
             not each.inert or used & (each.binds | each.changes) or "*" in each.binds
             for each in new
         ):
-            yield _reading(file, script, kept, needed | needs.at_the_end(used))
+            yield _reading(course, file, script, kept, needed | needs.at_the_end(used))
             tried |= {each.text.strip() for each in new}
 
 
@@ -87,7 +87,7 @@ def reference_reading(file: str, source: bytes, course: Course) -> Reading:
     for each in answers:
         helpers = {name: index for name, index in helpers.items() if name not in each}
     kept = {i for each in answers for i in needs.of(each, wide=True)} | needs.of(helpers)
-    return _reading(file, script, kept, {i for each in answers for i in needs.of(each)})
+    return _reading(course, file, script, kept, {i for each in answers for i in needs.of(each)})
 
 
 def _holds(script: str, taken: Sequence[Statement]) -> bool:
@@ -156,7 +156,9 @@ def _of_other_files(
     return (rivals if problem.file not in course.scripts else set()) | own
 
 
-def _reading(file: str, script: str, kept: Collection[int], needed: Collection[int]) -> Reading:
+def _reading(
+    course: Course, file: str, script: str, kept: Collection[int], needed: Collection[int]
+) -> Reading:
     needs = needs_of(script)
     # The first line is a header. It makes room for what a kernel has, and for imports that
     # stand below the cells that need them, since the student may have run those first.
@@ -165,9 +167,12 @@ def _reading(file: str, script: str, kept: Collection[int], needed: Collection[i
         for name in sorted(needs.reads[index] - {RANDOM}):
             for late in (needs.found[i] for i in needs.binders[name][:1] if i > index):
                 start += re.findall(r"^(?:import|from) [\w., ]+$", late.text, re.M)[:1]
-    text = "; ".join(start) + "\n" + keeping(script, kept).partition("\n")[2]
+    text = keeping(script, kept).partition("\n")[2]
+    if seed := course.before_each_cell:
+        start, text = [*start, seed], HEADER.sub(lambda header: f"{seed}\n", text)
+    text = f"{'; '.join(start)}\n{text}"
     headers, line = {}, 1
     for number, _, code in split_script(script):
         headers[number], line = line, line + code.count("\n") + 1
-    spare = {headers[e.cell] + e.line for i, e in enumerate(needs.found) if i not in needed}
+    spare = {headers.get(e.cell, 0) + e.line for i, e in enumerate(needs.found) if i not in needed}
     return Reading(file, MAIN_GUARD.sub("if True", text).encode(), frozenset(spare))

@@ -1,0 +1,76 @@
+"""Finds the written answers that a handed-out notebook has cells for, tagged `answer-<problem>`.
+
+A student's copy may lack the tags, since another tool made it or the cell was replaced. So the
+answer is whatever they wrote between the handed-out cells that surround the tagged one.
+"""
+
+import re
+from difflib import SequenceMatcher
+
+from grader.model.cells import Cell
+from grader.model.course import Course
+from grader.submissions.sections import ANSWER_CELL
+
+BEGINS, ENDS = "<!-- BEGIN QUESTION -->", "<!-- END QUESTION -->"
+COMMENT = re.compile(r"<!--.{0,200}?-->|_Points:_ [\d.]+", re.S)
+# What nbgrader and Otter leave in a student's notebook.
+NO_ANSWER = re.compile(
+    r"your (answer|code) here|type your answer here, replacing this text\.|\.\.\.|-*|"
+    r"raise NotImplementedError\(\)|[\w., ]+= *\.\.\.|\w+\.(check|export).*",
+    re.I,
+)
+
+
+def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[str, str]]]:
+    """By the number of each cell in an answer's place: the problems, and its text if it has any."""
+    tags = {ANSWER_CELL.format(problem=n): n for n, one in course.problems.items() if one.written}
+    notebooks = course.notebook_cells()
+    if not any(tags.keys() & cell.tags for notebook in notebooks for cell in notebook):
+        return {}
+    # nbgrader's test cell stands where ours calls the checks.
+    theirs = [c.grade_id if c.grade_id in course.coding else _key(c) for c in cells]
+
+    def matcher(handed_out: list[Cell]) -> SequenceMatcher[str | None]:
+        """A tagged cell matches none, so it always lies in a stretch that differs."""
+        ours = [None if tags.keys() & cell.tags else _key(cell) for cell in handed_out]
+        return SequenceMatcher(None, ours, theirs, autojunk=False)
+
+    handed_out = max(notebooks, key=lambda notebook: matcher(notebook).ratio())
+    changes = matcher(handed_out).get_opcodes()
+    found = {}
+    for _, start, end, first, last in changes if changes[1:] else ():  # Or it is another notebook.
+        stretch = handed_out[start:end]
+        names = dict.fromkeys(tags[tag] for cell in stretch for tag in cell.tags if tag in tags)
+        given = {_bare(line) for cell in stretch for line in cell.source.split("\n")}
+        is_over = False  # Otter's own closing words follow its last question.
+        for index in range(first, last) if names else ():
+            cell = cells[index]
+            is_over = (is_over or cell.source.startswith(ENDS)) and BEGINS not in cell.source
+            text = "" if is_over and not cell.is_code else _own_text(cell, given)
+            named = cell.grade_id
+            found[index + 1] = [(n, text) for n in ([named] if named in names else names) if text]
+    return found
+
+
+def _key(cell: Cell) -> str:
+    """A question is the same though it is numbered anew."""
+    if cell.is_code:
+        check = re.search(r"""\.(?:check|grade)\(["'](.*)["']""", cell.source)
+        return check[1] if check else "".join(cell.source.split())
+    return re.sub(r"[\W\d_]+", "", COMMENT.sub("", cell.source))
+
+
+def _bare(line: str) -> str:
+    return COMMENT.sub("", line).strip(" \t#_*")
+
+
+def _own_text(cell: Cell, given: set[str]) -> str:
+    def is_own(line: str) -> bool:
+        return _bare(line) not in given and not NO_ANSWER.fullmatch(_bare(line))
+
+    lines = cell.source.split("\n")
+    if not any(map(is_own, lines)):
+        return cell.pictures
+    if cell.is_code:
+        return f"```python\n{cell.source}\n```\n\n{cell.pictures}".strip()
+    return "\n".join(line for line in lines if is_own(line) or not line.strip()).strip()

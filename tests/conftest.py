@@ -6,6 +6,7 @@ from pathlib import Path
 
 import books
 import pytest
+from msgspec.structs import replace
 from small import make_course
 
 from grader.model.course import load_course
@@ -42,7 +43,8 @@ def book(tmp_path):
 
 @pytest.fixture(scope="session")
 def cs229():
-    return load_course(ROOT)
+    """With no search for wrong lines, which takes longer than grading does."""
+    return replace(load_course(ROOT), where=False)
 
 
 @pytest.fixture(scope="session")

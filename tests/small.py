@@ -10,6 +10,7 @@ COURSE = """
 id = "small"
 title = "Small"
 packages = ["numpy", "pandas", "matplotlib"]
+where = false
 limits = { cpu_seconds = 3 }
 [problems.work]
 title = "Work"

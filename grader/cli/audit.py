@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec.structs import replace
 
 from grader.cli.options import HERE, CourseFolder, Jobs
 from grader.model.errors import GraderError
@@ -27,7 +28,7 @@ def run(
     from grader.grading.pool import Pool
     from grader.model.course import load_course
 
-    loaded = load_course(course)
+    loaded = replace(load_course(course), where=False)
     chosen = problems or list(loaded.problems)
     if unknown := [name for name in chosen if name not in loaded.problems]:
         raise GraderError(f"There is no problem {unknown[0]}. Try: {', '.join(loaded.problems)}.")

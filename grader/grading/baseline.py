@@ -38,6 +38,7 @@ class Baseline:
         self.mistakes: dict[str, dict[str, Mistake]] = {
             problem: load_mistakes(course, problem) for problem in course.coding
         }
+        self.readings: dict[str, Any] = {}  # The reference's, by check, for the search.
         self._runs: dict[str, ReferenceRun] = {}
         self._catalogues: dict[str, list[tuple[str, Signature]]] = {}
 

@@ -18,7 +18,7 @@ ENGINE = (
     "model/*.py",
     "sandbox/**/*.py",
     "checks/*.py",
-    "grading/*.py",
+    "grading/**/*.py",
     "submissions/attempted.py",
     "submissions/notebook/*.py",
 )
@@ -46,7 +46,7 @@ class Keys:
             if name.endswith(".py") and "/checks/" in name
         }
         self._helpers = [name for name in self._code if name not in own]
-        environment = platform.python_version(), versions(course.packages), isolation
+        environment = platform.python_version(), versions(course.packages), isolation, course.where
         self._shared = fingerprint(_harness(), environment, course.packages, course.limits, shared)
 
     @cached_property

@@ -16,6 +16,7 @@ from grader.grading.follow_through import better, lending
 from grader.grading.runner import Code, Runner
 from grader.grading.suite import Outcome
 from grader.grading.verdict import Check, Verdict, our_fault, score_of
+from grader.grading.where.locate import locate
 from grader.model.records import CheckResult, NamedMistake, Plot, ProblemResult
 from grader.sandbox.messages import MAX_PICTURES
 from grader.submissions.attempted import is_attempted
@@ -76,7 +77,10 @@ def grade_problem(
     if survey:
         survey.runs["public"] = run
     if baseline:
-        return replace(result, public=public)
+        result = replace(result, public=public)
+        if lost and runner.course.where:
+            return locate(baseline, name, code, _wrong_bases(baseline, name, earlier), result)
+        return result
     if not is_own and not (public and all(check.outcome == "passed" for check in public)):
         return _not_attempted([])
     return replace(result, public=public, advice=_advice(public))
@@ -94,6 +98,15 @@ def _not_attempted(checks: list[Check]) -> ProblemResult:
     return ProblemResult(score=0, max=sum(c.max for c in checks), attempted=False, checks=blank)
 
 
+def _wrong_bases(baseline: Baseline, name: str, earlier: Mapping[str, ProblemResult]) -> list[str]:
+    def is_wrong(base: str) -> bool:
+        results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
+        lost = any(result.score < check.points and not check.plumbing for check, result in results)
+        return lost or bool(earlier[base].follow_through)
+
+    return [b for b in baseline.course.problems[name].builds_on if b in earlier and is_wrong(b)]
+
+
 def _follow_through(
     baseline: Baseline,
     name: str,
@@ -102,14 +115,8 @@ def _follow_through(
     earlier: Mapping[str, ProblemResult],
 ) -> tuple[list[Verdict], list[str]]:
     """The verdicts that count, and the problems whose reference stood in for them."""
-
-    def is_wrong(base: str) -> bool:
-        results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
-        lost = any(result.score < check.points and not check.plumbing for check, result in results)
-        return lost or bool(earlier[base].follow_through)
-
     runner, reference = baseline.runner, baseline.reference_run(name)
-    bases = [b for b in runner.course.problems[name].builds_on if b in earlier and is_wrong(b)]
+    bases = _wrong_bases(baseline, name, earlier)
     if not bases:
         return first, []
     program = lending(runner.program(name, code, reference.checks), runner.course, name, bases)

@@ -134,6 +134,14 @@ class Runner(ExitStack):
         whole.verdicts = _with_forbidden(whole.verdicts, self.course.problems[problem].forbid)
         return whole
 
+    def run_instead(
+        self, problem: str, checks: list[str], code: Code, program: Program, **options: Any
+    ) -> Any:
+        """What the job's `instead` returns, in a fork that has collected the hidden checks."""
+        process, zygote = self._process(problem, True), self.zygotes.ready_for(program.files)
+        assert process
+        return process.run(Job(program, zygote, checks, learnt=code.learnt, **options)).found
+
 
 def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:
     advice = tuple(dict.fromkeys(verdict.result.advice + advice))

@@ -26,6 +26,7 @@ from grader.sandbox.host.zygotes import Zygotes
 from grader.sandbox.messages import Program
 
 T = TypeVar("T")
+P = TypeVar("P", bound=StudentProcess)
 
 UNUSED_PLUGINS = (
     "terminal debugging legacypath pastebin junitxml doctest cacheprovider setuponly setupplan "
@@ -53,6 +54,7 @@ class Job:
     time_share: float = 1
     listen: bool = False
     compute_public_answers: bool = False
+    instead: Callable[["Suite", "Job"], Any] | None = None  # Runs the checks in its own way.
 
 
 @dataclass
@@ -63,6 +65,7 @@ class Outcome:
     learnt: dict[str, Skipped] = field(default_factory=dict)
     heard: list[Any] = field(default_factory=list)
     slowest: float = 0
+    found: Any = None  # What the job's `instead` returned.
 
 
 @dataclass(frozen=True)
@@ -160,25 +163,32 @@ class Suite:
             name, title, worth, place, plumbing, extra, draws, forbidden_in(item)
         )
 
-    def run(self, job: Job) -> Outcome:
-        self.job, outcome = job, Outcome()
+    def begin(self, job: Job, kind: type[P]) -> P:
+        """Makes the process that the checks will talk to."""
+        self.job = job
         data = self.fixtures.side_of(self.file.path) / "data"
         zygote = self.file.zygotes.all[job.zygote]
-        self.process = process = StudentProcess(zygote, job.program, data, evidence.current)
+        self.process = process = kind(zygote, job.program, data, evidence.current)
         StudentProcess.temporary = self.file.folder / "temporary"
         process.skipped, process.learnt = job.skipped, job.learnt
         process.usual = {asked for asked, _ in job.right_forms} if job.right_forms else None
-        process.heard = outcome.heard if job.listen else None
         process.terminal = (_read_line, _write) if self.file.debug else None
         self.fixtures.time_share = math.inf if self.file.debug else job.time_share
         self.fixtures.compute_public_answers = job.compute_public_answers
+        return process
+
+    def run(self, job: Job) -> Outcome:
+        if job.instead:
+            return Outcome(found=job.instead(self, job))
+        process, outcome = self.begin(job, StudentProcess), Outcome()
+        process.heard = outcome.heard if job.listen else None
         judge = Judge(self.course, process, job.right_forms)
         items = [self.items[name] for name in job.checks]
         terminal = sys.stdout
         try:
             for name, item, following in zip(job.checks, items, [*items[1:], None], strict=True):
                 sys.stdout = terminal if self.file.debug else io.StringIO()
-                seen = self._run_one(item, following)
+                seen = self.run_one(item, following)
                 outcome.unfinished = process.must_repeat
                 if not process.must_repeat:
                     outcome.verdicts.append(judge.verdict(self.checks[name], seen, self.phases))
@@ -188,12 +198,12 @@ class Suite:
             sys.stdout = terminal
             process.end()
         if any(verdict.result.outcome == "error" for verdict in outcome.verdicts):
-            zygote.new_child().end()  # Raises if the sandbox itself is what broke.
+            process.zygote.new_child().end()  # Raises if the sandbox itself is what broke.
         outcome.skipped, outcome.learnt = process.skipped, process.learnt
         outcome.slowest = process.slowest
         return outcome
 
-    def _run_one(self, item: pytest.Function, following: pytest.Item | None) -> evidence.Evidence:
+    def run_one(self, item: pytest.Function, following: Any) -> evidence.Evidence:
         self.phases = []
         with evidence.collecting() as own:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)

@@ -86,6 +86,7 @@ class Settings(Table, frozen=True, kw_only=True):
     notebooks: tuple[Annotated[str, Meta(pattern=r"^\w+\.ipynb$")], ...] = ()
     before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.
     written: bool = True  # False turns every written part off.
+    where: bool = True  # False turns the search for wrong lines off.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()

@@ -153,7 +153,7 @@ class NamedMistake(Record, frozen=True, kw_only=True):
 
 
 class WrongLine(Record, frozen=True, kw_only=True):
-    """A line of the student's where a small edit makes the failed checks pass."""
+    """A line of the student's where a small edit makes a failed check pass."""
 
     file: str
     line: int

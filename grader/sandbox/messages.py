@@ -72,6 +72,28 @@ class Program(Struct, frozen=True):
     pictures: bool = False  # Whether each figure is rasterised, for a marker.
 
 
+class Trace(Struct, frozen=True, array_like=True):
+    """What ran during one check. Values are there as digests."""
+
+    lines: list[tuple[Place, int]] = []  # With the number of calls that reached each.
+    values: list[tuple[Place, str, str]] = []  # What each line gave to a variable, or to "return".
+    calls: list[
+        tuple[Place, list[str]]
+    ] = []  # The check's own: where each ended, and what it gave.
+    # At a visit to a line, what each of its probes gave: a hash and digests, or None if it raised.
+    probed: list[tuple[Place, list[tuple[int, list[str]] | None]]] = []
+    steps: int = 0  # About one for each line.
+
+
+class Retry(Struct, frozen=True, array_like=True):
+    """Has a child import its program afresh, and trace it."""
+
+    modules: dict[str, Module]  # In the place of those that it was opened with.
+    max_steps: int
+    detailed: bool  # It makes a Trace, and does not only count the steps.
+    probes: list[tuple[Place, list[str]]]  # Expressions to evaluate when a line is reached.
+
+
 class Request(Struct, frozen=True, array_like=True):
     operation: str
     reseed: bool = False

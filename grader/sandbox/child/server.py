@@ -26,7 +26,8 @@ from grader.sandbox.child.files import handing, lay_file
 from grader.sandbox.child.loader import Loader, switch_to
 from grader.sandbox.child.objects import ChildObjects
 from grader.sandbox.child.printing import Printed, keep_warnings
-from grader.sandbox.messages import PASSED, Failure, Place, Program, Reply, Request, Rules
+from grader.sandbox.child.tracer import Tracer
+from grader.sandbox.messages import PASSED, Failure, Place, Program, Reply, Request, Retry, Rules
 from grader.sandbox.python import take_streams
 
 # The host sends it when time is up, to learn at which line.
@@ -47,6 +48,7 @@ class Server:
         self.stdout, self.stderr = Printed("stdout", 1), Printed("stderr", 2)
         self.warnings = keep_warnings()
         self.environment: dict[str, str] = {}
+        self.tracer: Tracer | None = None
         self.stop_at: Callable[[BaseException], None] | None = None
 
     def serve(self) -> None:
@@ -79,7 +81,8 @@ class Server:
             if request.reseed:
                 seeds.seed()
                 pictures.close_all()
-            value = getattr(self, f"do_{request.operation}")(*arguments)
+            operation = getattr(self, f"do_{request.operation}")
+            value = self.tracer.run(operation, arguments) if self.tracer else operation(*arguments)
             self._send(self._news(), value)
         except BaseException as error:
             failure = self._describe(error)
@@ -139,6 +142,7 @@ class Server:
         os.chdir(self.folder)
         sys.path.insert(0, str(self.folder))
         sys.argv = [""]
+        self.opened = program
         self.loader = Loader(program, self.folder)
         self.loader.skipped = dict(skipped)
         self.loader.announce = lambda place: self._send(Reply(running=place))
@@ -151,6 +155,21 @@ class Server:
             PASSED in Path(path).parts  # The check may look at it.
             or any(word in source for source in sources for word in figures.READS_PICTURES)
         )
+
+    def do_retry(self, encoded: bytes) -> int:
+        """Returns the work that was done since the last one, in steps."""
+        retry = msgspec.msgpack.decode(encoded, type=Retry)
+        steps, skipped = self.tracer.work() if self.tracer else 0, self.loader.skipped
+        program = msgspec.structs.replace(self.opened, modules=self.opened.modules | retry.modules)
+        self.loader = Loader(program, self.folder)
+        self.loader.skipped = skipped
+        switch_to(self.loader)
+        self.shared = ChildObjects(self._call_back)
+        self.tracer = Tracer(self.opened.files, retry)
+        return steps
+
+    def do_trace(self) -> bytes:
+        return msgspec.msgpack.encode(self.tracer and self.tracer.trace())
 
     def do_refuse(self, why: str) -> None:
         raise RuntimeError(f"The check's arguments did not arrive. Is a package missing? ({why})")

@@ -216,10 +216,7 @@ class StudentProcess:
 
     def _start(self) -> Child:
         self.child = child = self.zygote.new_child()
-        self.paths = GivenPaths(self.zygote.rules, self.data, self.temporary)
-        self.shared = HostObjects(
-            self.program.allowed, self.paths, self._origin, self._refuse_stale
-        )
+        self.share_afresh()
         self.surroundings, self.reseed = ((), *NO_PATCHES), True
         opening = msgspec.msgpack.encode((self.program, list(self.skipped.items())))
         try:
@@ -235,6 +232,12 @@ class StudentProcess:
         if self.terminal:
             self.request("", "debug", *self.terminal)
         return child
+
+    def share_afresh(self) -> None:
+        self.paths = GivenPaths(self.zygote.rules, self.data, self.temporary)
+        self.shared = HostObjects(
+            self.program.allowed, self.paths, self._origin, self._refuse_stale
+        )
 
     def _origin(self, kind: str) -> Origin:
         return Origin(self, len(self.deaths), self.doing, kind)

@@ -1,0 +1,156 @@
+"""Runs real checks on one edit after another, in a single child, and counts the work.
+
+A try costs a tenth of an ordinary run. Tries can affect each other, so what they find is only a
+suggestion, for `confirm` to test.
+"""
+
+import io
+import math
+from collections.abc import Mapping
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from grader.grading.suite import Job, Suite
+from grader.grading.where.source import Edit, Source
+from grader.sandbox.child.tracer import digest
+from grader.sandbox.host.children import Child
+from grader.sandbox.host.errors import StudentError
+from grader.sandbox.host.process import StudentProcess
+from grader.sandbox.host.program import compile_module, module_name
+from grader.sandbox.messages import Module, Place, Retry, Trace
+
+# A try counts as one, and as more if it is long. None of this is read from a clock.
+PER_REQUEST, PER_STEP, PER_PROBE, PER_SCRIPT, PER_DEATH = 0.1, 0.001, 0.1, 3, 100
+
+Edits = tuple[Edit, ...]
+Probes = dict[Place, list[str]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one check went. Its lines are those of the file as it was handed in."""
+
+    passed: bool
+    answered: int  # Requests, before it stopped.
+    agreed: int  # Comparisons within their tolerance.
+    error: float  # Of the first that was not, in tolerances.
+    wrong: str | None  # The digest of the first wrong value. None if it failed for another cause.
+    crash: Place | None
+    trace: Trace
+
+
+class RetriedProcess(StudentProcess):
+    retry = b""
+    work = 0.0
+
+    def begin_try(self, retry: Retry) -> None:
+        self.retry = msgspec.msgpack.encode(retry)
+        self.modules.clear()
+        self.unimportable.clear()
+        self.must_repeat = False
+        if self.child:
+            with suppress(StudentError):  # The last try broke it. The next request starts another.
+                self._send_retry()
+
+    def _start(self) -> Child:
+        child = super()._start()
+        self._send_retry()
+        return child
+
+    def _send_retry(self) -> None:
+        steps = self.request("", "retry", self.retry)
+        self.share_afresh()
+        self.work += PER_STEP * max(0, steps) if type(steps) is int else 0
+
+    def request(self, doing: str, operation: str, *values: object) -> Any:
+        self.work += PER_SCRIPT if operation == "record" else PER_REQUEST
+        return super().request(doing, operation, *values)
+
+
+class Tries:
+    def __init__(
+        self, suite: Suite, job: Job, sources: Mapping[str, Source], stubs: Mapping[str, bytes]
+    ) -> None:
+        self.suite, self.sources, self.stubs = suite, sources, stubs
+        self.process = suite.begin(job, RetriedProcess)
+        self.count = 0.0
+
+    @property
+    def spent(self) -> float:
+        return self.count + self.process.work + PER_DEATH * len(self.process.deaths)
+
+    def run(
+        self,
+        check: str,
+        edits: Edits,
+        max_steps: int,
+        detailed: bool = False,
+        probes: Probes | None = None,
+    ) -> Reading | None:
+        """None if the edited code cannot be read."""
+        files = sorted({edit.file for edit in edits})
+        origins: dict[Place, Place] = {}
+        modules = {module_name(file): self._module(file, edits, origins) for file in files}
+        if any(module.syntax_error for module in modules.values()):
+            self.count += 0.1
+            return None
+        self.count += 1 + PER_PROBE * sum(map(len, (probes or {}).values()))
+        process, item = self.process, self.suite.items[check]
+        process.begin_try(Retry(modules, max_steps, detailed, list((probes or {}).items())))
+        with redirect_stdout(io.StringIO()):
+            seen = self.suite.run_one(item, item.session)  # Only the session's fixtures are kept.
+        passed = all(report.passed for report, _ in self.suite.phases)
+        errors = [error for _, error in self.suite.phases if isinstance(error, StudentError)]
+        frames = [place for error in errors for place in error.failure.frames]
+        is_off = any(
+            type(error) is AssertionError or str(error).startswith("Wrong result")
+            for _, error in self.suite.phases
+        )
+        trace = self._trace() if detailed else Trace()
+        return Reading(
+            passed=passed and not process.used_forbidden,
+            answered=len(seen.forms),
+            agreed=sum(margin <= 1 for margin in seen.margins),
+            error=next((margin for margin in seen.margins if margin > 1), math.inf),
+            wrong=digest(seen.observations[0].value)
+            if seen.observations
+            else ""
+            if is_off
+            else None,
+            crash=origins.get(frames[-1], frames[-1]) if frames else None,
+            trace=replace(
+                trace, lines=[(origins.get(place, place), n) for place, n in trace.lines]
+            ),
+        )
+
+    def _trace(self) -> Trace:
+        with suppress(StudentError, msgspec.DecodeError, TypeError):
+            if self.process.child:
+                return msgspec.msgpack.decode(self.process.request("", "trace"), type=Trace)
+        return Trace()
+
+    def _module(self, file: str, edits: Edits, origins: dict[Place, Place]) -> Module:
+        """Only the top-level statements that differ are compiled again.
+
+        The lines of one that has grown or shrunk are numbered on from the end of the file.
+        """
+        source, program = self.sources[file], self.process.program
+        module, free = program.modules[module_name(file)], len(source.lines)
+        stub = self.stubs.get(file, b"") if program.watched else None
+        for lines in source.tops(edits):
+            text, came_from = source.part(lines, edits)
+            above = lines.start - 1
+            if came_from != list(lines):
+                above, free = free, free + len(came_from)
+                origins |= {(file, above + n): (file, old) for n, old in enumerate(came_from, 1)}
+            new = compile_module(b"\n" * above + text, file, "", stub)
+            if new.syntax_error:
+                return new
+            steps = [replace(step, line=lines.start) for step in new.steps]
+            steps += [step for step in module.steps if step.line not in lines]
+            module = replace(module, steps=sorted(steps, key=lambda step: step.line))
+        return module

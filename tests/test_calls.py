@@ -2,7 +2,16 @@
 
 import numpy as np
 import pytest
-from small import COURSE, RETURNS_ONE, checks_of, failures, grade, outcomes, with_packages
+from small import (
+    COURSE,
+    EXPECTS_ONE,
+    RETURNS_ONE,
+    checks_of,
+    failures,
+    grade,
+    outcomes,
+    with_packages,
+)
 
 from grader.model.errors import GraderError
 
@@ -104,6 +113,121 @@ def test_an_object_cannot_talk_its_way_through_a_comparison(make):
     """
     cheat = "class f:\n    __sub__ = lambda *a: 0\n    __gt__ = lambda *a: True"
     assert outcomes(grade(make(RETURNS_ONE, checks), cheat)[0]) == ["wrong", "wrong"]
+
+
+def test_right_classes_with_other_habits_pass(make):
+    reference = """
+        import dataclasses, numpy as np
+        class Empty(LookupError):
+            code = 3
+        def pop(): raise Empty("nothing")
+        def invert(x): return np.linalg.inv(x)
+        @dataclasses.dataclass
+        class Vec:
+            x: float
+            def __mul__(self, k): return Vec(self.x * k)
+            def __iadd__(self, k): self.x += k; return self
+            def __enter__(self): self.x = 1; return self
+            def __exit__(self, kind, error, traceback): self.x = kind is not None and 2; return True
+            def unit(self): return Vec(1)
+    """
+    other = (
+        reference
+        + """
+        class Drained(Empty, ValueError): pass
+        def pop(): raise Drained("nothing")
+        Vec.unit = lambda self: self
+    """
+    )
+    wrong = reference + "\n        def pop(): raise LookupError('nothing')"
+    checks = """
+        @one
+        def test_own_exception(student):
+            with pytest.raises(student.work.Empty, match="nothing"):
+                student.work.pop()
+            assert issubclass(student.work.Empty, LookupError)
+            assert isinstance(error := student.work.Empty(), student.work.Empty) and error.code == 3
+        @one
+        def test_library_exception(student):
+            with pytest.raises(np.linalg.LinAlgError):
+                student.work.invert(np.zeros((2, 2)))
+        @one
+        def test_known_object(student):
+            assert student.work.Vec(1).unit() == student.work.Vec(1)
+            assert (student.work.Vec(1).unit() * 2).x == 2
+        @one
+        def test_operator_that_raises(student):
+            with pytest.raises(TypeError):
+                student.work.Vec(1) - 3
+        @one
+        def test_statements(student):
+            with pytest.raises(KeyError), student.work.Vec(0) as v:
+                assert v.x == 1
+                raise KeyError
+            v += 1
+            assert v.x == 3
+    """
+    found = grade(make(reference, checks), reference, other, wrong)
+    assert [failures(result) for result in found] == [[], [], ["own_exception"]]
+    assert "LookupError" in checks_of(found[2])[0].message
+
+
+def test_an_argument_keeps_its_class(make):
+    code = """
+        def top(counts): return counts.most_common(1)[0][0]
+        def add(groups): groups["a"].append(1); return groups.keys(), groups.items()
+        def first(point): return point.x
+        def total(x): return x.sum()
+        def age(rows): return rows["age"]
+        def double(x): x *= 2
+        def ask(f): return f(1)
+    """
+    checks = """
+        import collections, unittest.mock
+        @one
+        def test_collections(student):
+            assert student.work.top(collections.Counter("abb")) == "b"
+            keys, items = student.work.add(groups := collections.defaultdict(list))
+            assert keys == {"a"} and list(items) == list(groups.items()) == [("a", [1])]
+            assert student.work.first(collections.namedtuple("Point", "x y")(1, 2)) == 1
+        @one
+        def test_arrays(student):
+            assert student.work.total(np.ma.array([1, 2, 3], mask=[0, 1, 0])) == 4
+            assert student.work.age(np.array([(5, 1)], [("age", int), ("id", int)])) == [5]
+        @one
+        def test_read_only(student):
+            (x := np.ones(2)).setflags(write=False)
+            with pytest.raises(ValueError, match="read-only"):
+                student.work.double(x)
+        @one
+        def test_mock(student, monkeypatch):
+            monkeypatch.setattr(student.work, "top", mock := unittest.mock.Mock(return_value=5))
+            assert student.work.ask(student.work.top) == 5
+            mock.assert_called_once_with(1)
+    """
+    assert failures(grade(make(code, checks), code)[0]) == []
+
+
+def test_forbidding_a_module_covers_its_submodules_and_not_its_imports(make):
+    settings = COURSE + 'forbid = ["statistics", "bisect", "xml"]'
+    sources = {
+        "import math, fractions\nf = lambda: math.sqrt(fractions.Fraction(1))": "passed",
+        "import statistics\nf = lambda: statistics.mean([1])": "forbidden",
+        "import bisect\nf = lambda: bisect.bisect([0], 1)": "forbidden",
+        "from xml.sax.saxutils import escape\nf = lambda: len(escape('a'))": "forbidden",
+    }
+    found = grade(make(RETURNS_ONE, EXPECTS_ONE, settings), *sources)
+    assert [outcomes(result)[0] for result in found] == list(sources.values())
+
+
+@pytest.mark.parametrize("isolation", ["sandbox", "process"])
+def test_a_database_in_a_file_fails_at_home_as_in_grading(make, isolation):
+    code = (
+        "import sqlite3\ndef f():\n    sqlite3.connect(%r).execute('create table t(x)'); return 1"
+    )
+    course = make(RETURNS_ONE, EXPECTS_ONE)
+    found = grade(course, code % ":memory:", code % "a.db", isolation=isolation)
+    assert [failures(result) for result in found] == [[], ["f"]]
 
 
 def test_a_value_that_repeats_itself_cannot_exhaust_the_checks(make):

@@ -94,7 +94,8 @@ def place_of(frames: list[Place], files: Files, course: Course) -> Line:
 
 
 def _builtin(failure: Failure) -> str:
-    return next((name for name in failure.bases[:1] if hasattr(builtins, name)), "an exception")
+    names = [base.partition(" ")[0].removeprefix("builtins:") for base in failure.bases]
+    return next((name for name in names if hasattr(builtins, name)), "an exception")
 
 
 def _own_word(word: str, files: Files) -> str:

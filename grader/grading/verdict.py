@@ -15,7 +15,7 @@ from grader.model.hashing import fingerprint
 from grader.model.records import CheckResult, Plot
 from grader.model.text import clean
 from grader.sandbox.host.errors import CheckFailedError, StudentError
-from grader.sandbox.host.process import StudentProcess
+from grader.sandbox.host.process import TRIED, StudentProcess
 from grader.sandbox.messages import MAX_POINTS, MAX_SERIES
 from grader.sandbox.values import copy_data
 
@@ -149,7 +149,7 @@ class Judge:
             return {"message": message or "The result is off.", "detail": detail}
         if isinstance(error, MISUSE) and not isinstance(error, pytest.FixtureLookupError):
             asked = {doing for doing, _ in self.right_forms or seen.forms}
-            for doing, form in reversed(seen.forms):
+            for doing, form in reversed([one for one in seen.forms if one[1] != TRIED]):
                 if doing in asked and (doing, form) not in (self.right_forms or ()):
                     name = doing.partition(" ")[2]
                     what = "None" if form == "NoneType" else "a value of the wrong type or shape"

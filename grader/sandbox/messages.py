@@ -36,7 +36,7 @@ class Rules(Struct, frozen=True):
 class Failure(Struct, frozen=True):
     kind: Fault
     text: str = ""
-    bases: list[str] = []  # The built-in classes of the exception, nearest first.
+    bases: list[str] = []  # The lineage of each of the exception's classes, nearest first.
     subject: str = ""  # The package or name that was not there.
     frames: list[Place] = []  # Outermost first.
     disk_full: bool = False

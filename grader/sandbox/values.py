@@ -13,6 +13,7 @@ from grader.sandbox.wire import Frame, WireError
 
 PLAIN_DTYPE = re.compile(r"[<>|][biufcUSMm][1-9]\d{0,5}(\[\w+\])?")
 COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+VIEWS: dict[type, str] = {type(getattr({}, tag)()): tag for tag in ("keys", "values", "items")}
 MAX_EMPTY_AXES = 1 << 26
 
 
@@ -81,6 +82,8 @@ class Codec:
         if isinstance(value, list | range | tuple | set | frozenset):
             tag = next((t for t, base in COLLECTIONS.items() if isinstance(value, base)), "list")
             return [tag, *map(self.write, value)]
+        if type(value) in VIEWS:
+            return [VIEWS[type(value)], *map(self.write, value)]
         if isinstance(value, bytes | bytearray) and not self.as_json:
             self.chunks.append(bytes(value))
             return ["bytes", len(self.chunks[-1])]
@@ -142,6 +145,12 @@ class Codec:
             return complex(*values)
         if tag == "dict":
             return dict(zip(values[::2], values[1::2], strict=True))
+        if tag == "keys":
+            return dict.fromkeys(values).keys()
+        if tag == "values":
+            return dict(enumerate(values)).values()
+        if tag == "items":
+            return dict(values).items()
         if tag == "tensor":
             return tensors.build(*values)
         return COLLECTIONS[tag](values) if tag in COLLECTIONS else tables.build(tag, values)

@@ -40,12 +40,17 @@ def describe(error: BaseException, loader: Loader) -> Failure:
     return Failure(
         kind,
         text=clean(text.replace(f"{loader.folder}/", "")),
-        bases=[base.__name__ for base in type(error).__mro__ if base.__module__ == "builtins"]
-        + ["LinAlgError"] * (type(error).__name__ == "LinAlgError"),
+        bases=[lineage_of(base) for base in type(error).__mro__ if issubclass(base, Exception)],
         subject=subject,
         frames=frames,
         disk_full=isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT),
     )
+
+
+def lineage_of(kind: type) -> str:
+    """The names of an exception's class and its ancestors: "stack:Empty builtins:Exception"."""
+    bases = [base for base in kind.__mro__ if issubclass(base, Exception)]
+    return " ".join(f"{base.__module__}:{base.__qualname__}" for base in bases)
 
 
 def own_frames(steps: Iterable[tuple[FrameType, int]], loader: Loader) -> list[Place]:

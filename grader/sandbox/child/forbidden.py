@@ -10,6 +10,7 @@ import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import ismethod, isroutine
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
@@ -23,6 +24,7 @@ _objects: dict[
     int, tuple[str, object]
 ] = {}  # By `id`: its name, and itself to keep the id its own.
 _methods: dict[str, list[tuple[str, type]]] = {}  # By a method's name: its full name and its class.
+_modules: dict[str, str] = {}  # By the start of the names of its submodules.
 _names: list[str] = []
 _excuses = 0
 
@@ -37,13 +39,32 @@ def forbid(names: tuple[str, ...]) -> None:
     _names[:] = names
     _objects.clear()
     _methods.clear()
+    _modules.clear()
     for name in (name for name in names if name != LOOPS):
         target = resolve(name)
-        members = vars(target).values() if isinstance(target, ModuleType) else [target]
+        members = [target]
+        if isinstance(target, ModuleType):
+            members = _offered_by(target)
+            _modules[f"{target.__name__}."] = name
         _objects.update({id(member): (name, member) for member in members if callable(member)})
         owner, _, method = name.rpartition(".")
         if owner and isinstance(kind := resolve(owner), type):
             _methods.setdefault(method, []).append((name, kind))
+
+
+def _offered_by(module: ModuleType) -> list[object]:
+    """Not what it has imported for its own use, as `statistics` has `math.sqrt`."""
+    members = vars(module)
+    if "__all__" in members:
+        return [members.get(name) for name in members["__all__"]]
+
+    def is_own(member: object) -> bool:
+        home = str(getattr(member, "__module__", None) or module.__name__).lstrip("_")
+        if isinstance(member, type):
+            return home.startswith(module.__name__)
+        return home.partition(".")[0] == module.__name__.partition(".")[0]
+
+    return [member for name, member in members.items() if name[0] != "_" and is_own(member)]
 
 
 @contextmanager
@@ -66,6 +87,11 @@ def _used(value: Any) -> Any:
             # A class of the student's may have a method of the same name.
             own = getattr(type(inner.__self__), inner.__name__, None)
             if isinstance(inner.__self__, kind) and id(own) in _objects:
+                _note(name)
+    if _modules and (isinstance(inner, type) or isroutine(inner)) and not ismethod(inner):
+        home = f"{getattr(inner, '__module__', '')}."
+        for start, name in _modules.items():
+            if home.startswith(start):
                 _note(name)
     return value
 

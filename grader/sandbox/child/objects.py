@@ -1,12 +1,15 @@
 """The child's table of shared objects."""
 
+import collections
 import io
 import pickle
 from collections.abc import Callable
+from functools import cache
 from pathlib import PurePath
 from typing import Any
 
 from grader.sandbox import tensors
+from grader.sandbox.child.faults import lineage_of
 from grader.sandbox.sharing import SharedObjects
 
 CONTAINERS = (list, dict, tuple, set, frozenset)
@@ -21,6 +24,8 @@ class ChildObjects(SharedObjects):
         """Its data, if it is data. If there is more to it: its class, and the methods that a
         subclass of a container has of its own."""
         content, kind = self.write_content(value), type(value)
+        if isinstance(value, type) and issubclass(value, Exception):
+            return [None, "type", [], lineage_of(value)]
         if content is None:
             return [None, kind.__name__, []]
         if not isinstance(value, CONTAINERS) or kind in CONTAINERS:
@@ -52,11 +57,24 @@ class ChildObjects(SharedObjects):
             unpickler = _Unpickler(io.BytesIO(raw))
             unpickler.inner = inner
             return unpickler.load()
+        if tag == "collection":
+            return getattr(collections, parts[0])(*map(self.read, parts[1:]))
+        if tag == "namedtuple":
+            return _named_tuple(parts[0], *self.read(parts[1]))(*self.read(parts[2]))
+        if tag == "read-only":
+            array = self.read(parts[0])
+            array.flags.writeable = False
+            return array
         value = super().read_tagged(tag, parts)
         is_copy = tag == "new" and parts[1:] and parts[1][0] == "pickle"
         if is_copy and not isinstance(value, PurePath | type):
             del self.numbers[id(value)]  # It may change, so the host's is no stand-in for it.
         return value
+
+
+@cache
+def _named_tuple(name: str, *fields: str) -> Any:
+    return collections.namedtuple(name, fields, rename=True)
 
 
 class _Unpickler(pickle.Unpickler):

@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,11 @@ import numpy as np
 
 from grader.model.errors import GraderError
 from grader.sandbox import tensors, wire
+from grader.sandbox.host.errors import exception_handle
 from grader.sandbox.host.paths import GivenPaths
 from grader.sandbox.host.remote import Handle, Origin, Remote, make_handle
 from grader.sandbox.sharing import SharedObjects
+from grader.sandbox.values import VIEWS
 
 
 class HostObjects(SharedObjects):
@@ -55,12 +58,24 @@ class HostObjects(SharedObjects):
     def describe(self, value: Any) -> list[object]:
         if isinstance(value, Remote):
             self.refuse_stale(value._origin)
-        if not tensors.is_jax_array(value) and (content := self.write_content(value)):
-            return [content]
+        if not _is_special_array(value) and (content := self.write_content(value)):
+            return [self._with_class(value, content)]
         if callable(value) and not self._is_public(value):
             return []  # It stays here, and the child calls back.
         raw, inner = self._pickle(value)
         return [["pickle", self.write_content(raw), *map(self.write, inner)]]
+
+    def _with_class(self, value: Any, content: list[object]) -> list[object]:
+        """Student code may use what the reference does not, such as a Counter's `most_common`."""
+        if type(value) in (Counter, OrderedDict, defaultdict):
+            factory = [self.write(value.default_factory)] if type(value) is defaultdict else []
+            return ["collection", type(value).__name__, *factory, content]
+        if issubclass(type(value), tuple) and hasattr(type(value), "_fields"):
+            return ["namedtuple", type(value).__name__, ["list", *value._fields], content]
+        # Not a view, which pandas or a broadcast may have made read-only with no one meaning it.
+        if isinstance(value, np.ndarray) and value.flags.owndata and not value.flags.writeable:
+            return ["read-only", content]
+        return content
 
     def links_of(self, tensor: Any) -> tuple[object, ...]:
         # Any other leaf may be a secret, such as the reference's weights.
@@ -102,7 +117,9 @@ class HostObjects(SharedObjects):
     def create(self, *description: Any) -> Any:
         if len(description) == 1:
             return self.read(description[0])
-        content, kind, methods = description
+        content, kind, methods, *lineage = description
+        if lineage:
+            return exception_handle(lineage[0], self.origin("type"))
         return make_handle(self.read(content), self.origin(str(kind)[:40]), methods)
 
     def release(self) -> list[int]:
@@ -137,6 +154,13 @@ class HostObjects(SharedObjects):
             room.check(0, largest // 2)
 
 
+def _is_special_array(value: Any) -> bool:
+    """Its numbers alone would lose its meaning, so it crosses as any object of a library's."""
+    has_fields = isinstance(value, np.ndarray) and value.dtype.names is not None
+    is_masked = isinstance(value, np.ndarray) and hasattr(value, "mask")
+    return has_fields or is_masked or isinstance(value, np.matrix) or tensors.is_jax_array(value)
+
+
 def _holders(table: dict[int, Any], number: int) -> int:
     return sys.getrefcount(table[number])
 
@@ -151,12 +175,12 @@ def _size(value: Any, known: dict[int, int]) -> int:
     if id(value) not in known:
         if isinstance(value, dict):
             parts = [*value, *dict.values(value)]
-        elif isinstance(value, list | tuple | set | frozenset):
+        elif isinstance(value, list | tuple | set | frozenset) or type(value) in VIEWS:
             parts = list(value)
         else:
             holds_objects = isinstance(value, np.ndarray) and value.dtype == object
             parts = list(value.flat) if holds_objects else []
-        own = 0 if parts or isinstance(value, Handle) else getattr(value, "nbytes", 0)
+        own = value.nbytes if not parts and hasattr(type(value), "nbytes") else 0
         own = len(value) if isinstance(value, str | bytes) else own
         own = own if isinstance(own, int) else 0  # A mock has every attribute.
         known[id(value)] = 8 + own + sum(_size(part, known) for part in parts)

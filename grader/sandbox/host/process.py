@@ -19,7 +19,7 @@ from grader.sandbox.host.children import Child
 from grader.sandbox.host.errors import CheckFailedError, StudentError, student_error
 from grader.sandbox.host.objects import HostObjects
 from grader.sandbox.host.paths import GivenPaths
-from grader.sandbox.host.remote import TWO_SIDED, Origin, form_of
+from grader.sandbox.host.remote import TWO_SIDED, Handle, Origin, form_of
 from grader.sandbox.host.watch import ChildLostError
 from grader.sandbox.host.zygotes import Zygote
 from grader.sandbox.messages import (
@@ -41,6 +41,7 @@ MAX_SKIPPED = 20  # Top-level statements that hang or end the process.
 LIMITS_PER_IMPORT = 12  # Each of its statements has the time of one call, up to this many in all.
 SPARE_SHARE = 0.05  # Of the time of one call, for a statement that seems not to matter.
 SPARE = "<spare>"  # In `learnt`, beside the names of modules.
+TRIED = "tried"  # In `forms`, for an operator that has not answered yet.
 
 Skipped = dict[Place, Failure]
 Patches = tuple[dict[str, str], str | None, object]  # Variables, the working folder and `input`.
@@ -134,8 +135,15 @@ class StudentProcess:
         self._refuse_stale(about)
         name = values[0] if operation == "operator" else operation
         # An object could answer 0 to `result - 3`, and True to `result > 3`, whatever the number.
-        if name in TWO_SIDED and self.usual is not None and f"{name} {doing}" not in self.usual:
-            raise CheckFailedError(f"`{doing}` gave an object where a plain value was expected.")
+        if name in TWO_SIDED:
+            # By its class too, since a method may return an object that the check knew before.
+            others = " and data" * (not all(isinstance(one, Handle) for one in values[1:]))
+            uses = f"{name} {doing}", f"{name} a {about.kind}{others}"
+            if self.usual is not None and self.usual.isdisjoint(uses) and (others or name != "eq"):
+                raise CheckFailedError(
+                    f"`{doing}` gave an object where a plain value was expected."
+                )
+            self.activity().forms += [(use, TRIED) for use in uses]  # It may be meant to raise.
         value = self.request(doing, operation, *values)
         self.activity().forms.append((f"{name} {doing}", form_of(value)))
         return value

@@ -23,8 +23,10 @@ ARITHMETIC = (
     "xor",
 )
 # Each is a special method, and a function of `operator` or a built-in.
-OPERATORS = (*ARITHMETIC, "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert", "str", "float")
-TWO_SIDED = (*ARITHMETIC, "and_", "or_", "lt", "le", "gt", "ge", "eq", "contains")
+IN_PLACE = tuple(f"i{name}" for name in ARITHMETIC)
+ONE_SIDED = ("neg", "pos", "abs", "invert", "str", "float", "int", "reversed", "len", "next")
+OPERATORS = (*ARITHMETIC, *IN_PLACE, *ONE_SIDED, "lt", "le", "gt", "ge")
+TWO_SIDED = (*ARITHMETIC, *IN_PLACE, "and_", "or_", "lt", "le", "gt", "ge", "eq", "contains")
 ITEMS = ("getitem", "setitem", "delitem", "contains")
 
 
@@ -110,6 +112,15 @@ class Remote(Handle):
                 return
         raise student_error(Failure("too-large", "It yields too many items."), self._origin.doing)
 
+    def __enter__(self) -> Any:
+        return self._operate("getattr", self, "__enter__")()
+
+    def __exit__(self, kind: type | None, error: object, traceback: object) -> None:
+        """It is told of an exception, and cannot swallow it: that may be the check's verdict."""
+        plain: Any = kind and next(base for base in kind.__mro__ if base.__module__ == "builtins")
+        leave = self._operate("getattr", self, "__exit__")
+        leave(plain, plain and plain.__new__(plain), None)
+
     def __array__(self, *args: object, **kwargs: object) -> Any:
         message = f"`{self._origin.doing}` gave an object where numbers were expected."
         raise CheckFailedError(message, f"Got {self!r}.")
@@ -122,7 +133,7 @@ class Remote(Handle):
         return f"<a {self._origin.kind} object>"
 
 
-for _name in (*OPERATORS, *ITEMS, "len", "next"):
+for _name in (*OPERATORS, *ITEMS):
     setattr(Remote, f"__{_name}__", _forward(_name))
 for _name in ARITHMETIC:
     setattr(Remote, f"__r{_name}__", _forward(_name, reflected=True))
@@ -169,7 +180,7 @@ def form_of(value: Any, depth: int = 2) -> str:
     if isinstance(value, list | tuple) and depth:
         first = [form_of(item, depth - 1) for item, _ in zip(value, range(8), strict=False)]
         return f"{kind} of {len(value)} {first}"
-    if not isinstance(value, Handle) and hasattr(value, "shape"):
+    if hasattr(type(value), "shape"):
         numeric = getattr(value, "dtype", "")
         columns = list(getattr(value, "columns", ()))[:20]
         kind += " with a gradient" * (is_tensor(value) and value.requires_grad)

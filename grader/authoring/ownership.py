@@ -3,12 +3,11 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 from grader.authoring.markers import solution_lines
 from grader.model.course import Course, load_course
 from grader.model.text import decode
-from grader.submissions.attempted import Definition, defined_by
+from grader.submissions.attempted import defined_by, lines_of, named_lines, parts_of
 
 
 def block_owners(course: Course, file: str) -> dict[int, tuple[str, ...]]:
@@ -16,12 +15,9 @@ def block_owners(course: Course, file: str) -> dict[int, tuple[str, ...]]:
     source, course = course.reference()[file].decode(), load_course(course.root, as_built=False)
     problems = {name: problem for name, problem in course.coding.items() if problem.file == file}
     names = derived_names(course) | {name: p.names for name, p in problems.items() if p.names}
-    parts_at: dict[int, set[str]] = defaultdict(set)
-    for part, statement in _parts(source):
-        for line in _lines(statement):
-            parts_at[line] |= {part, part.partition(".")[0]}
+    lines = {name: named_lines(names[name], source) for name in problems if name in names}
     return {
-        line: tuple(n for n in problems if n not in names or parts_at[line] & set(names[n]))
+        line: tuple(name for name in problems if name not in lines or line in lines[name])
         for line in solution_lines(source, course.solutions / "src" / file)
     }
 
@@ -42,9 +38,9 @@ def _divide(course: Course, problems: list[str], source: str) -> dict[str, tuple
     inside = solution_lines(source, course.solutions / "src" / course.problems[problems[0]].file)
     uses: dict[str, set[str]] = defaultdict(set)
     unsolved = set()
-    for part, statement in _parts(source):
+    for part, statement in parts_of(source):
         uses[part] |= _words(statement)
-        unsolved |= {part} if inside.intersection(_lines(statement)) else set()
+        unsolved |= {part} if inside.intersection(lines_of(statement)) else set()
 
     def declared(problem: str) -> set[str]:
         provided = {n for p in course.coding.values() for n in p.builds_on.get(problem, ())}
@@ -97,22 +93,6 @@ def _check_words(course: Course, problem: str) -> set[str]:
     while used := words & helpers.keys():
         words = words.union(*map(helpers.pop, used))
     return words
-
-
-def _parts(source: str) -> Iterator[tuple[str, ast.stmt]]:
-    """Each top-level name with its statements. A method is a part of its own: "Class.method"."""
-    for top in ast.parse(source).body:
-        if isinstance(top, ast.ClassDef):
-            for member in top.body:
-                suffix = f".{member.name}" if isinstance(member, Definition) else ""
-                yield top.name + suffix, member
-        else:
-            yield from ((name, top) for name in defined_by(top) if name)
-
-
-def _lines(statement: ast.stmt) -> range:
-    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
-    return range(first, (statement.end_lineno or first) + 1)
 
 
 def _words(tree: ast.AST) -> set[str]:

@@ -58,6 +58,29 @@ def _statements(source: bytes) -> frozenset[Statement]:
     return frozenset(found)
 
 
+def named_lines(names: tuple[str, ...], source: str) -> set[int]:
+    """The lines of a file that are the part of a problem with these `names`."""
+    wholes = [top for top in ast.parse(source).body if getattr(top, "name", "") in names]
+    parts = [statement for name, statement in parts_of(source) if name in names]
+    return {line for statement in (*wholes, *parts) for line in lines_of(statement)}
+
+
+def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
+    """Each top-level name with its statements. A method is a part of its own: "Class.method"."""
+    for top in ast.parse(source).body:
+        if isinstance(top, ast.ClassDef):
+            for member in top.body:
+                suffix = f".{member.name}" if isinstance(member, Definition) else ""
+                yield top.name + suffix, member
+        else:
+            yield from ((name, top) for name in defined_by(top) if name)
+
+
+def lines_of(statement: ast.stmt) -> range:
+    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
+    return range(first, (statement.end_lineno or first) + 1)
+
+
 def defined_by(node: ast.AST) -> Iterator[str]:
     """What a top-level statement defines, assigns to or calls a method of."""
     if isinstance(node, Definition):

@@ -6,6 +6,7 @@ globals, caches and fixtures start the same for every student. Without fork, it 
 
 import gc
 import os
+import pickle
 import signal
 import sys
 import time
@@ -72,9 +73,9 @@ class CheckProcess:
                 job = pipe.recv()
                 if len(os.listdir("/proc/self/task")) > 1:  # noqa: PTH208
                     # JAX has started its threads, say. A fork would have none of them.
-                    pipe.send((suite.run(job), True))
+                    _send(pipe, (suite.run(job), True))
                     return
-                if os.waitpid(_fork(lambda: pipe.send((suite.run(job), False)), pipe), 0)[1]:  # noqa: B023
+                if os.waitpid(_fork(lambda: _send(pipe, (suite.run(job), False)), pipe), 0)[1]:  # noqa: B023
                     return
 
         if self.file.path.is_relative_to(self.file.course.solutions):
@@ -87,6 +88,11 @@ class CheckProcess:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
             pipe.close()
+
+
+def _send(pipe: Connection, message: object) -> None:
+    """`pipe.send` would pass a tensor as shared memory, which is gone when this fork ends."""
+    pipe.send_bytes(pickle.dumps(message))
 
 
 def _checks(suite: Suite) -> list[Check]:

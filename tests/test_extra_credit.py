@@ -7,11 +7,14 @@ import shutil
 
 import downloads
 import pytest
+from books import enter
 from downloads import RIGHT, set_due
 from test_export import Trip
 from test_gradescope import Autograder
 
+from grader.gradebook import Gradebook
 from grader.model.course import load_course
+from grader.model.errors import GraderError
 
 CHECKS = """
 from grader.checks import credit, fail
@@ -43,7 +46,7 @@ def trip(grader, course, tmp_path):
     return Trip(grader, course, tmp_path)
 
 
-def test_the_files_the_page_and_canvas_have_it(trip):
+def test_the_files_the_page_and_canvas_have_it_and_an_override_may_reach_it(trip):
     trip.grade(downloads.CANVAS)
     ada = json.loads((trip.out / "results.jsonl").read_text().splitlines()[0])
     scale = ada["problems"]["scale"]
@@ -54,6 +57,13 @@ def test_the_files_the_page_and_canvas_have_it(trip):
     assert "22 / 20" in page and "2 / 4" in page and "8 of extra credit" in page
     trip.upload("canvas", downloads.CANVAS_BOOK, "hw 1")
     assert trip.table("canvas-grades.csv")[2][-1] == "55"
+
+    with Gradebook(trip.out, trip.course) as book:
+        enter(book, "override", ada["student"], "scale", points=18, text="All of it is right.")
+        grade = book.grade(ada["student"])
+        assert (grade.score, grade.stale) == (24, ())
+        with pytest.raises(GraderError, match="from 0 to 18"):
+            enter(book, "override", ada["student"], "scale", points=19, text="Too much.")
 
 
 def test_moodle_gets_its_maximum_since_it_would_skip_more(trip):

@@ -247,7 +247,8 @@ class Gradebook(Rubrics):
         due = self.course.late.due
         if value.when and due and value.when < self.course.late.zoned(due):
             raise GraderError(f"That is before the due date, {due:%Y-%m-%d %H:%M}.")
-        check_value(kind, value, self.scheme.points(problem, target.slot))
+        most = self.scheme.most if kind == "override" else self.scheme.points
+        check_value(kind, value, most(problem, target.slot))
 
 
 def _same(one: Value | None, other: Value | None) -> bool:
@@ -265,6 +266,6 @@ def _check_choice(target: Target, value: Value, entry: Entry, course: Course) ->
         raise GraderError("The student has no such attempt.")
     if target.kind == "file":
         parts = {problem.file for problem in course.coding.values()}
-        parts |= {f"written/{name}" for name, one in course.problems.items() if one.written}
+        parts |= {f"written/{name}" for name, one in course.problems.items() if one.asks_for_answer}
         if not parts.issuperset(value.items):
             raise GraderError("The course has no such part.")

@@ -115,6 +115,12 @@ class Scheme(Record, frozen=True, kw_only=True):
             return round(sum(map(self.points, self.course.problems)), 6)
         return self.automatic_points(problem) + self.course.problems[problem].written
 
+    def most(self, problem: str = "", part: str = "") -> float:
+        """As `points`, with all of the extra credit that is on offer."""
+        names = [name for name in self.course.coding if problem in ("", name) and part != WRITTEN]
+        extra = sum(check.extra for name in names for check in self.outline.get(name, ()))
+        return round(self.points(problem, part) + extra, 6)
+
 
 class Marks:
     """The marks that hold for one student, with those for the whole class."""
@@ -163,7 +169,7 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
     scores = [problem.score for problem in problems.values()]
     override = marks.get("override", "", OWN) or marks.get("override")
     total = None if None in scores else sum(filter(None, scores))
-    total = _within(override.points or 0, scheme.points()) if override else total
+    total = _within(override.points or 0, scheme.most()) if override else total
     late = lateness(course.late, submission, marks.extension, marks.get("ruling"))
     penalty = round((total or 0) * late.percent / 100, 6)
     unscored = [name for name, problem in problems.items() if problem.score is None]
@@ -216,7 +222,7 @@ def prospect(scheme: Scheme, entry: Entry, marks: Marks) -> float:
         total += part.score or 0
         if part.answer == "pending":
             total += scheme.course.problems[name].written
-        elif not answer_files(name, entry.digests):  # The ticks are for another attempt's answer.
+        elif not _has_answer(scheme.course, name, entry):  # The ticks are for another attempt.
             total -= part.written
     return round(total * (1 - grade.late.percent / 100), 6)
 
@@ -236,9 +242,17 @@ def _unread(scheme: Scheme, name: str, entry: Entry, marks: Marks) -> bool:
     """Whether the course has gained a part that the student may have handed in, and we left."""
     problem, sought = scheme.course.problems[name], entry.submission.sought
     code = problem.file and problem.file not in sought and problem.file not in entry.digests
-    answer = problem.written and f"{name}.md" not in sought and not marks.get("ticks", name)
+    answer = problem.asks_for_answer and f"{name}.md" not in sought and not marks.get("ticks", name)
     code = code and not marks.get("override", name, CODE)
     return bool(sought and (code or (answer and not marks.get("override", name, WRITTEN))))
+
+
+def _has_answer(course: Course, name: str, entry: Entry) -> bool:
+    """Whether there is anything for a person to mark."""
+    problem, verdict = course.problems[name], entry.result.problems.get(name)
+    if problem.by_hand == "answer":
+        return bool(answer_files(name, entry.digests))
+    return verdict.attempted if verdict else problem.file in entry.digests
 
 
 def _problem_grade(
@@ -264,7 +278,7 @@ def _problem_grade(
         ticked, written = (), _within(on_written.points or 0, problem.written)
     code = None
     if on_code:
-        code = _within(on_code.points or 0, scheme.points(name, CODE))
+        code = _within(on_code.points or 0, scheme.most(name, CODE))
     elif verdict:
         code = round(verdict.score + sum(comment.points for comment in shared), 6)
 
@@ -272,13 +286,13 @@ def _problem_grade(
     if problem.written and (ticks or override or on_written):
         answer = "marked"
     elif problem.written:
-        answer = "pending" if answer_files(name, entry.digests) else "not-attempted"
+        answer = "pending" if _has_answer(scheme.course, name, entry) else "not-attempted"
 
     score: float | None = written
     unreadable = entry.submission.unreadable and not verdict
     settled = override or on_written or marks.get("override") or marks.get("override", "", OWN)
     if override:
-        score = _within(override.points or 0, scheme.points(name))
+        score = _within(override.points or 0, scheme.most(name))
     elif _unread(scheme, name, entry, marks):
         score = None
     elif code is not None and (on_written or ticks or not (problem.written and unreadable)):
@@ -341,7 +355,7 @@ def _is_stale(scheme: Scheme, mark: Mark, entry: Entry) -> bool:
     dropped = target.problem and target.problem not in course.problems
     if dropped or (target.kind == "ticks" and not rubric):
         return False  # It counts for nothing, unless its part comes back to the course.
-    most = round(scheme.points(target.problem, target.slot), 6)
+    most = scheme.most(target.problem, target.slot)
     if target.kind == "override" and (value.points or 0) > most:
         return True
     return bool(mark.basis) and mark.basis != basis(target, value, entry, course)

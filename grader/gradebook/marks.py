@@ -129,8 +129,12 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
     elif problem is None:
         paths = [path for path in digests if not path.startswith(PASSED_OVER)]
     else:
-        paths = [] if target.slot == CODE else answer_files(target.problem, digests)
-        if problem.file and target.kind != "ticks" and target.slot != WRITTEN:
+        is_on_code = target.slot == CODE or problem.by_hand != "answer"
+        paths = [] if is_on_code else answer_files(target.problem, digests)
+        is_on_prose = problem.by_hand == "answer" and (
+            target.kind == "ticks" or target.slot == WRITTEN
+        )
+        if problem.file and not is_on_prose:
             used = {course.problems[name].file for name in (target.problem, *problem.builds_on)}
             others = {*sought, *(other.file for other in course.coding.values())} - used
             code = entry.submission.code

@@ -14,6 +14,7 @@ from grader.model.hashing import fingerprint
 from grader.model.text import decode
 from grader.submissions.kinds import ending_of, kind_of, picture_type
 from grader.web.access import allow, asker
+from grader.web.by_hand import work_on
 from grader.web.context import book, link, render, site, veiled
 from grader.web.links import STAFF
 from grader.web.pages import choice
@@ -75,6 +76,7 @@ def answer() -> str:
         grade=book().grade(student),
         submission=book().submission(student),
         picture_type=picture_type,
+        work_on=work_on,
         typed=partial(_typed, template),
         model=_text(course.solutions / "written" / f"{problem}.md"),
         holder=handing.holder(book(), problem, student),

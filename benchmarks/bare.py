@@ -14,6 +14,7 @@ import io
 import json
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
@@ -94,7 +95,7 @@ def measure(course_folder: Path, class_folder: Path) -> dict[str, tuple[float, f
                 recordings[submission.student] = [tape.read_bytes() for tape in tapes.iterdir()]
                 for tape in list(tapes.iterdir()):
                     tape.unlink()
-    libraries.preload(course.packages)
+    libraries.preload(course.packages, tempfile.gettempdir())
     if "matplotlib" in course.packages:
         figures.prepare()
     for student, tapes_of_one in recordings.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 from grader.authoring.adopt.draft import Draft, write_course
 from grader.authoring.adopt.nbgrader import read_nbgrader
 from grader.authoring.adopt.otter import read_otter
-from grader.authoring.adopt.solved import read_solved
+from grader.authoring.adopt.solved import Solved
 from grader.authoring.init import refuse_used
 from grader.model.errors import GraderError
 
@@ -25,6 +25,7 @@ def adopt(source: Path, folder: Path, starter: Path | None = None) -> Draft:
             raise GraderError(f"{folder} is inside {path}, which is never changed. Name another.")
     refuse_used(folder)
     draft = next(filter(None, (read(source) for read in MASTERS)), None)
-    draft = draft or read_solved(source, starter)
+    if draft is None:
+        return Solved(source, starter).write(folder)
     write_course(draft, folder)
     return draft

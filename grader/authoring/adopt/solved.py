@@ -1,6 +1,5 @@
 """Drafts a course from a solved assignment, and the calls in its notebooks and scripts."""
 
-import ast
 import glob
 import random
 import re
@@ -8,69 +7,78 @@ from pathlib import Path
 
 from grader.authoring.adopt.checkfile import POINTS, Chosen, check_file
 from grader.authoring.adopt.documented import documented_calls
-from grader.authoring.adopt.draft import Draft, DraftProblem, failed_by_reference
+from grader.authoring.adopt.draft import Draft, DraftProblem, failed_by_reference, write_course
+from grader.authoring.adopt.gaps import (
+    from_docstrings,
+    left_out,
+    list_survivors,
+    not_shipped,
+    what_failed,
+    why_uncalled,
+)
 from grader.authoring.adopt.sandboxed import STATEMENT_SECONDS, Sandbox
 from grader.authoring.adopt.source import Code, Source
-from grader.authoring.adopt.targets import Marked, callee_of, find_marked, only_definitions
+from grader.authoring.adopt.targets import Marked, find_marked, only_definitions
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.model.cells import read_cells
 from grader.model.course import Problem
 from grader.model.errors import GraderError
-from grader.model.script import describe_line
 
 MAX_MUTANTS = 80  # Of one problem.
-NOT_RUN = "no call could be run. Add a cell or a script that makes one on small inputs"
-SURVIVORS = "solutions/survivors.md"
 INTRODUCTION = (
     "Write your code between the markers. `grader check` runs the public checks, and the hidden "
     "ones are like them, on other values."
 )
 
 
-def read_solved(path: Path, starter: Path | None) -> Draft:
-    source = Source(path, starter)
-    marked = find_marked(source)
-    draft = Draft(path.resolve().stem.replace("_", " "), introduction=INTRODUCTION)
-    mutants = {name: _mutants(one) for name, one in marked.items()}
-    with Sandbox(source, marked) as sandbox:
-        sandbox.record_drivers()
-        recorded = sandbox.recorded
-        described = [name for name in marked if name not in recorded.problems]
-        calls = [
-            c
-            for n in described
-            for c in documented_calls(marked[n], [*marked.values()], source.drivers)
-        ]
-        if calls:
-            sandbox.record("docstrings.py", "", calls, STATEMENT_SECONDS * 3)
-        texts = {
-            n: [m.source.decode() for m in mutants[n]] for n in marked if n in recorded.problems
-        }
-        files = _files_for(source, [marked[name].code for name in texts])
-        code = {c.name: only_definitions(c) if c.is_notebook else c.text for c in files}
-        chosen = sandbox.choose(code, texts)
-    for name, one in marked.items():
-        reason = recorded.refused.get(name) or _why_uncalled(one, source)
-        chosen.setdefault(name, {"reason": reason})
+class Solved:
+    def __init__(self, path: Path, starter: Path | None) -> None:
+        self.title = path.resolve().stem.replace("_", " ")
+        self.source = source = Source(path, starter)
+        self.marked = marked = find_marked(source)
+        self.mutants = {name: _mutants(one) for name, one in marked.items()}
+        with Sandbox(source, marked) as sandbox:
+            sandbox.record_drivers()
+            self.recorded = recorded = sandbox.recorded
+            self.described = [name for name in marked if name not in recorded.problems]
+            every = list(marked.values())
+            scripts = (documented_calls(marked[n], every, source.drivers) for n in self.described)
+            if calls := [call for script in scripts for call in script]:
+                sandbox.record("docstrings.py", "", calls, 3 * STATEMENT_SECONDS)
+            called = [name for name in marked if name in recorded.problems]
+            files = _files_for(source, [marked[name].code for name in called])
+            code = {c.name: only_definitions(c) if c.is_notebook else c.text for c in files}
+            texts = {name: [m.source.decode() for m in self.mutants[name]] for name in called}
+            self.chosen = sandbox.choose(code, texts)
+        for name, one in marked.items():
+            reason = recorded.refused.get(name) or why_uncalled(one, source)
+            self.chosen.setdefault(name, {"reason": reason})
 
-    _fill(draft, source, marked, chosen)
-    if draft.problems and (failed := failed_by_reference(draft)):
-        _drop(chosen, failed)
+    def write(self, folder: Path) -> Draft:
+        draft = self._draft()
+        try:
+            write_course(draft, folder)
+        except GraderError:
+            if not (failed := failed_by_reference(draft)):
+                raise
+            _drop(self.chosen, failed)
+            write_course(draft := self._draft(), folder)
+        return draft
+
+    def _draft(self) -> Draft:
+        source, marked, chosen = self.source, self.marked, self.chosen
+        draft = Draft(self.title, introduction=INTRODUCTION)
         _fill(draft, source, marked, chosen)
-    draft.left = _left_out(chosen) + _methods_left_out(marked, chosen)
-    if not draft.problems:
-        causes = [*draft.left, *_what_failed(source, recorded.failures)]
-        raise GraderError(
-            "\n  - ".join(["Nothing was written, because no check could be made.", *causes])
-        )
-    if from_docstrings := [name for name in described if name in draft.problems]:
-        draft.left.append(
-            f"No call of {_listed(from_docstrings)} could be run, so the arrays in their checks "
-            "were made as their docstrings describe. See that those are valid inputs."
-        )
-    draft.left += _what_failed(source, recorded.failures) + _not_shipped(source, draft)
-    _list_survivors(draft, marked, chosen, mutants)
-    return draft
+        draft.left = left_out(marked, chosen)
+        if described := [name for name in self.described if name in draft.problems]:
+            draft.left.append(from_docstrings(described))
+        draft.left += what_failed(source, self.recorded.failures)
+        if not draft.problems:
+            head = "Nothing was written, because no check could be made."
+            raise GraderError("\n  - ".join([head, *draft.left]))
+        draft.left += not_shipped(source, draft)
+        list_survivors(draft, marked, chosen, self.mutants)
+        return draft
 
 
 def _mutants(one: Marked) -> list[Mutant]:
@@ -109,7 +117,7 @@ def _fill(
         bases: dict[str, tuple[str, ...]] = {
             base: (marked[base].node.name,) for base in draft.problems if base in needs[name]
         }
-        file = _file_name(one.code)
+        file = one.code.file
         settings = Problem(title=name, file=file, names=(one.node.name,), builds_on=bases)
         killed = cases.get("killed", 0)
         tried = killed + cases.get("told", 0) + len(cases.get("survivors", ()))
@@ -119,7 +127,7 @@ def _fill(
         question = f"Complete `{one.node.name}` in `{'src/' * (not one.code.is_notebook)}{file}`."
         draft.problems[name] = DraftProblem(settings, question, public, hidden, covered)
     files = _files_for(source, [marked[name].code for name in draft.problems])
-    draft.files |= {f"solutions/src/{_file_name(one)}": one.raw for one in files}
+    draft.files |= {f"solutions/src/{one.file}": one.raw for one in files}
     draft.packages = tuple(source.packages(files)[0])
     named = _named_files(source, [one for one in files if one.is_notebook])
     draft.files |= {f"assignment/{name}": path.read_bytes() for name, path in named.items()}
@@ -138,10 +146,6 @@ def _named_files(source: Source, notebooks: list[Code]) -> dict[str, Path]:
         and not re.search(rf"(save|dump|write|to_csv).*{re.escape(name)}", text)  # A result.
         and not name.startswith(("src/", "checks/", "README.md"))
     }
-
-
-def _file_name(code: Code) -> str:
-    return code.name.removesuffix(".py") + code.path.suffix
 
 
 def _in_order(names: list[str], needs: dict[str, set[str]]) -> list[str]:
@@ -175,104 +179,3 @@ def _drop(chosen: dict[str, Chosen], failed: dict[tuple[str, bool, str], str]) -
             cases[kind] = [case for case in cases[kind] if "failed" not in case]
         if not cases["scored"] or not cases["public"]:
             chosen[name] = {"reason": f"the reference fails its check. {whys[0].rstrip('.')}"}
-
-
-def _why_uncalled(one: Marked, source: Source) -> str:
-    nodes = (node for code in source.code for node in ast.walk(code.tree))
-    inside = set(ast.walk(one.node))
-    if any(
-        isinstance(n, ast.Call) and callee_of(n) == one.node.name and n not in inside for n in nodes
-    ):
-        return NOT_RUN
-    return "nothing calls it. Add a cell or a script that calls it on small inputs"
-
-
-def _left_out(chosen: dict[str, Chosen]) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, cases in chosen.items():
-        reasons = {name: cases["reason"]} if "reason" in cases else cases["unchecked"]
-        for title, reason in reasons.items():
-            by_reason.setdefault(reason, []).append(title)
-    return [f"No check of {_listed(names)}: {why}." for why, names in by_reason.items()]
-
-
-def _methods_left_out(marked: dict[str, Marked], chosen: dict[str, Chosen]) -> list[str]:
-    titles = []
-    for one, cases in (
-        (marked[name], cases) for name, cases in chosen.items() if "scored" in cases
-    ):
-        lines = "\n".join(line for case in cases["scored"] for line in case["case"]["lines"])
-        for method in (node for node in one.node.body if isinstance(node, ast.FunctionDef)):
-            title = f"{one.node.name}.{method.name}"
-            is_marked = not one.code.blocks.isdisjoint(
-                range(method.lineno, (method.end_lineno or 0) + 1)
-            )
-            is_called = f".{method.name}(" in lines + one.target.source or "__" in method.name
-            if isinstance(one.node, ast.ClassDef) and is_marked and not is_called:
-                titles += [] if title in cases["unchecked"] else [title]
-    return [f"No check of {_listed(titles)}: {NOT_RUN}."] if titles else []
-
-
-def _what_failed(source: Source, failures: dict[str, list[str]]) -> list[str]:
-    notes = [one.trouble for one in source.code if one.trouble]
-    if missing := source.packages(source.closure(source.drivers))[1]:
-        notes.append(
-            f"The source imports {_listed(missing)}, which cannot be found. If a solution or a "
-            "call needs one, install it and adopt again."
-        )
-    causes: dict[str, list[str]] = {}
-    for one in source.drivers:
-        others = [why for why in failures.get(one.name, ()) if "No module named" not in why]
-        if others:
-            why = re.sub(r"/\S*/scratch/(course/(src/)?)?", "", others[0]).split("\n")[0]
-            causes.setdefault(why, []).append(one.path.name)
-    return notes + [
-        f"Parts of {_listed(files)} were passed over, first for {why}"
-        for why, files in causes.items()
-    ]
-
-
-def _not_shipped(source: Source, draft: Draft) -> list[str]:
-    notes = []
-    kept = [c for c in source.code if f"solutions/src/{_file_name(c)}" in draft.files]
-    for code in source.code:
-        lines = [
-            node.lineno
-            for node in code.tree.body
-            if node.lineno in code.blocks and isinstance(node, ast.Assign | ast.Expr)
-        ]
-        if lines:
-            place = describe_line(code.name, code.text.encode(), lines[0])
-            notes.append(f"No check of the blocks outside functions in {code.path.name} ({place}).")
-    others = [c.path.name for c in source.drivers if not any(c is one for one in kept)]
-    others += ["the other files"] * (len(source.others) > len(draft.ship))
-    if others:
-        notes.append(
-            f"Students do not get {_listed(others)}, "
-            "since those may hold answers. Put what they need in assignment/, and list it under "
-            "`ship`."
-        )
-    return notes
-
-
-def _list_survivors(
-    draft: Draft,
-    marked: dict[str, Marked],
-    chosen: dict[str, Chosen],
-    mutants: dict[str, list[Mutant]],
-) -> None:
-    parts = []
-    for name in draft.problems:
-        one = marked[name]
-        for mutant in (mutants[name][index] for index in chosen[name].get("survivors", ())):
-            line = one.first_line + mutant.line - 1
-            place = describe_line(one.code.name, one.code.text.encode(), line)
-            parts.append(f"`{name}`, {place}:\n\n```diff\n- {mutant.old}\n+ {mutant.new}\n```\n")
-    if parts:
-        head = "# Mutants that pass every check\n\nEach changes no result, or shows a gap.\n"
-        draft.files[SURVIVORS] = "\n".join([head, *parts]).encode()
-        draft.left.append(f"{len(parts)} mutants (small slips) pass every check: see {SURVIVORS}.")
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:-1]) + " and " * (len(names) > 1) + names[-1]

@@ -41,6 +41,11 @@ class Code:
         return self.path.suffix == ".ipynb"
 
     @property
+    def file(self) -> str:
+        """Its path in solutions/src."""
+        return self.name.removesuffix(".py") + self.path.suffix
+
+    @property
     def module(self) -> str:
         return module_name(self.name)
 

@@ -142,6 +142,19 @@ def test_a_syntax_error_belongs_to_one_problem_at_its_line(cells, edit):
     assert len(files) == len(FILES) - 1
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from sklearn.linear_model import LogisticRegression",
+        "from src.p01b_logreg import LogisticRegression, main",
+        "import p05a_weighted\nweight_matrix = p05a_weighted.weight_matrix(w)",
+        "for weight_matrix in [1, 2]:\n    print(weight_matrix)",
+    ],
+)
+def test_a_notebook_that_only_tries_things_out_holds_no_answer(source):
+    assert read([code(source)]) == {}
+
+
 def test_a_method_added_in_a_later_cell_is_kept():
     patch = "def fit(self, x, y):\n    self.theta = 1\nGDA.fit = fit"
     assert read([*filled(COURSE, {}), code(patch)])["p01e_gda.py"].decode().endswith(patch + "\n")
@@ -319,6 +332,7 @@ PIECES = st.sampled_from(
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.lists(PIECES, max_size=10).map("".join), max_size=5))
+@pytest.mark.filterwarnings("ignore:invalid escape")
 def test_any_cell_becomes_python_with_as_many_lines(sources):
     for source in sources:
         source = source.encode(errors="replace").decode().removesuffix("\n") + "\n"

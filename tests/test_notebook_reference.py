@@ -148,6 +148,8 @@ def test_a_class_of_notebooks_under_any_name(course, tmp_path):
     assert not any(problem.advice for problem in results["otter"].values())
     assert results["median"]["centre"].mistakes[0].id == "median"
     assert results["median"]["spread"].follow_through == ("centre",)
+    [wrong] = results["median"]["centre"].where
+    assert (wrong.cell, wrong.code) == ("cell 3 of the notebook, line 3", "return x - np.median(x)")
     [check] = results["raises"]["spread"].checks
     assert (check.cell, check.code) == ("cell 5 of the notebook, line 4", "return 1 / 0")
     answers = [{n: t for n, t in s.files.items() if n.startswith("written/")} for s in submissions]

@@ -32,15 +32,16 @@ class Placing:
             for name in names:
                 self.askers[name].append(file)
         self.modules = {problem.module for problem in course.coding.values()}
+        self.imported = {each.imports for each in found}
         self.anchors: dict[str, list[int]] = defaultdict(list)
         candidates: dict[str, dict[str, list[int]]] = {f: defaultdict(list) for f in self.asked}
         # What only one stub asks for goes first: it is the evidence for the rest, such as `main`.
         for name, files in sorted(self.askers.items(), key=lambda item: len(item[1])):
             for index in self.needs.binders[name]:
-                if not files[1:] and found[index].imports not in self.modules:
+                if not files[1:] and self._may_answer(index, name, files[0]):
                     candidates[files[0]][name].append(index)
                     self.anchors[files[0]] += [index] * (name in found[index].assigns)
-                elif name in found[index].assigns:
+                elif files[1:] and name in found[index].assigns:
                     best = max(files, key=lambda file: self._evidence(index, name, file))
                     candidates[best][name].append(index)
         self.answers = {
@@ -101,6 +102,15 @@ class Placing:
     def text(self, kept: set[int], imports: list[str]) -> bytes:
         start = "".join(["# %% cell 0\n", *imports]) if imports else ""
         return (start + keeping(self.script, kept, compact=True)).encode()
+
+    def _may_answer(self, index: int, name: str, file: str) -> bool:
+        """A notebook that only tries out a file, or a library's namesake, holds no answer."""
+        each = self.found[index]
+        if each.imports:
+            return each.file == file and each.imports not in self.modules
+        is_function = name in (self.asked[file][name] or Statement("")).defines
+        is_tried = self.problems[file][0].module in self.imported
+        return name in each.defines or not (is_tried or (is_function and name not in each.assigns))
 
     def _is_shared(self, cell: int, others: set[int]) -> bool:
         return any(self.found[index].cell == cell for index in others)

@@ -115,6 +115,7 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
             imports = names[0].name
         case ast.ImportFrom(module=module):
             imports = module or "."
+    imports = imports.rpartition("src.")[2]  # As the loader takes `src.util` for `util`.
     if imports == "__future__" or any(isinstance(p, ast.alias) and p.name == "*" for p in now):
         binds = binds | {"*"}
     if DRAWS.search(text) and not imports:

@@ -93,6 +93,7 @@ STUDENT = [
     *(text("<!-- BEGIN QUESTION -->\n\nWhy Ayr?"), text("Hills.")),
     *(text("<!-- END QUESTION -->\n\n<!-- BEGIN QUESTION -->\n\nPlot it."), code("rain.head()")),
     *(text("<!-- END QUESTION -->"), code("grader.export()")),
+    text("## Submission\n\nMake sure you have run all cells in your notebook in order, and save."),
 ]
 CLASS = {
     "right": (STUDENT, {}),

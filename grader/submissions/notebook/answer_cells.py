@@ -14,6 +14,11 @@ from grader.submissions.sections import ANSWER_CELL
 BEGINS, ENDS = "<!-- BEGIN QUESTION -->", "<!-- END QUESTION -->"
 COMMENT = re.compile(r"<!--.{0,200}?-->|_Points:_ [\d.]+", re.S)
 # What nbgrader and Otter leave in a student's notebook.
+TOOLS_TEXT = (
+    "Before you turn this problem in, make sure everything runs as expected.",
+    "## Submission\n\nMake sure you have run all cells in your notebook in order",
+    "---\n\nTo double-check your work, the cell below will rerun all of the autograder tests.",
+)
 NO_ANSWER = re.compile(
     r"your (answer|code) here|type your answer here, replacing this text\.|\.\.\.|-*|"
     r"raise NotImplementedError\(\)|[\w., ]+= *\.\.\.|\w+\.(check|export).*",
@@ -37,7 +42,11 @@ def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[
 
     handed_out = max(notebooks, key=lambda notebook: matcher(notebook).ratio())
     changes = matcher(handed_out).get_opcodes()
-    found = {}
+    found: dict[int, list[tuple[str, str]]] = {
+        number: []
+        for number, cell in enumerate(cells, 1)
+        if not cell.is_code and _is_boilerplate(cell.source, handed_out)
+    }
     for _, start, end, first, last in changes if changes[1:] else ():  # Or it is another notebook.
         stretch = handed_out[start:end]
         names = dict.fromkeys(tags[tag] for cell in stretch for tag in cell.tags if tag in tags)
@@ -46,10 +55,19 @@ def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[
         for index in range(first, last) if names else ():
             cell = cells[index]
             is_over = (is_over or cell.source.startswith(ENDS)) and BEGINS not in cell.source
-            text = "" if is_over and not cell.is_code else _own_text(cell, given)
+            is_theirs = cell.is_code or not (is_over or index + 1 in found)
+            text = _own_text(cell, given) if is_theirs else ""
             named = cell.grade_id
             found[index + 1] = [(n, text) for n in ([named] if named in names else names) if text]
     return found
+
+
+def _is_boilerplate(source: str, handed_out: list[Cell]) -> bool:
+    """Text of the other tool's, or a handed-out cell with only its comments added."""
+    text = COMMENT.sub("", source).strip()
+    if text != source.strip() and any(text in ("", cell.source.strip()) for cell in handed_out):
+        return True
+    return text.startswith(TOOLS_TEXT)
 
 
 def _key(cell: Cell) -> str:

@@ -1,5 +1,7 @@
 """Edits to a rubric. Its file is the one source: the review writes there, and the log follows."""
 
+from collections.abc import Sequence
+
 from msgspec import json
 
 from grader.gradebook.grades import Marks
@@ -33,10 +35,10 @@ class Rubrics(Receiver):
                 if problem not in known:
                     self._complete_ticks(problem, items)
                 elif known[problem] != items:
-                    marks, same = Marks(self.marks("")), {(i.id, i.points) for i in known[problem]}
+                    marks, old = Marks(self.marks("")), {i.id: i.points for i in known[problem]}
                     was = tuple(marks.priced(problem, item) for item in known[problem])
-                    kept = {item.id for item in items if (item.id, item.points) in same}
-                    self._log_edit(problem, was, kept, IN_FILE)
+                    repriced = [i for i in items if old.get(i.id, i.points) != i.points]
+                    self._log_edit(problem, was, repriced, IN_FILE)
             self.db.put("meta", "rubrics", json.encode(known | self._rubrics))
 
     def _edit_rubric(self, problem: str, value: Value | None, who: str, undoes: int) -> Mark:
@@ -47,15 +49,16 @@ class Rubrics(Receiver):
         self.reload_rubrics()
         known = self._known_rubrics() | {problem: self._rubrics[problem]}
         self.db.put("meta", "rubrics", json.encode(known))
-        return self._log_edit(problem, was, set(), who, undoes)
+        return self._log_edit(problem, was, (*was, *value.rubric), who, undoes)
 
     def _log_edit(
-        self, problem: str, was: Items, kept: set[str], who: str, undoes: int = 0
+        self, problem: str, was: Items, repriced: Sequence[RubricItem], who: str, undoes: int = 0
     ) -> Mark:
-        """A price from format 1 ends here, unless the file has `kept` that item's points."""
+        """A price from format 1 ends when its item is `repriced`."""
+        ids = {item.id for item in repriced}
         for mark in Marks(self.marks("")).held:
             target = mark.target
-            if (target.kind, target.problem) == ("points", problem) and target.slot not in kept:
+            if (target.kind, target.problem) == ("points", problem) and target.slot in ids:
                 self._append(target, None, who, "")
                 self.db.run("UPDATE totals SET scheme = 'an older one'")
         value = Value(rubric=self.rubric(problem), was=was)

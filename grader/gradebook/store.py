@@ -25,10 +25,6 @@ class Store:
     def __contains__(self, student: str) -> bool:
         return bool(self.db.value("SELECT 1 FROM students WHERE student = ?", [student]))
 
-    def name(self, student: str) -> str:
-        """The id, if no name is known."""
-        return self.db.value("SELECT name FROM students WHERE student = ?", [student]) or student
-
     def attempts(self, student: str) -> list[Attempt]:
         """Oldest first."""
         sql = "SELECT attempt FROM attempts WHERE student = ? ORDER BY place"

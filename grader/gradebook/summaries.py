@@ -61,6 +61,10 @@ class Summaries:
         """By id. Missing and withdrawn students are left out, unless they are asked for."""
         return self.db.column(f"SELECT student FROM totals WHERE {FILTERS[show]} ORDER BY student")
 
+    def name(self, student: str) -> str:
+        """The id, if no name is known."""
+        return self.db.value("SELECT name FROM totals WHERE student = ?", [student]) or student
+
     def pages(self) -> set[str]:
         sql = f"SELECT page FROM totals JOIN students USING (student) WHERE {LISTED}"
         return set(self.db.column(sql))
@@ -146,7 +150,7 @@ class Summaries:
                 note_move(self.db, student, standing)
             self.db.put(
                 "totals",
-                *(student, search_text(grade.name), search_text(student, grade.name)),
+                *(student, grade.name, search_text(grade.name, student)),
                 *(grade.status, grade.score, len(grade.pending)),
                 *(bool(late.days or late.unknown or late.percent), bool(grade.stale)),
                 *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict)),
@@ -175,5 +179,5 @@ def _matching(search: str, show: Show) -> tuple[str, list[str]]:
 
 
 def _order(sort: Sort, descending: bool) -> str:
-    column = {name: name for name in get_args(Sort)}[sort]
+    column = ({name: name for name in get_args(Sort)} | {"name": "search"})[sort]
     return f"ORDER BY {column} {'DESC' if descending else ''}, student"

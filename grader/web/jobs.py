@@ -76,6 +76,7 @@ class Site:
         self.comparer: Job[Comparison] = Job(lambda: _apart(_compare, root, out))
         self.compared: object = None  # The state of the gradebook that `comparer` was asked about.
         self.progress = (0, 0)  # Of the regrade.
+        self.exports: dict[str, tuple[str, Callable[[], object]]] = {}  # See `tools.download`.
         self._published = ""  # The state of the gradebook when the reports were last begun.
         self._grading = threading.Lock()
 
@@ -89,10 +90,12 @@ class Site:
 
     def watch(self, stop: threading.Event) -> None:
         """Writes the reports again when the course's files, or another process, change a grade."""
+        state = ""
         while not stop.wait(WATCH):
             # A file may be half edited. The pages say what is wrong with it.
             with suppress(GraderError, OSError), self.open() as book:
-                if book.state != self._published and not self.publisher.running:
+                last, state = state, book.state  # A run that is under way keeps changing it.
+                if last == state != self._published and not self.publisher.running:
                     self.publisher.start()
 
     def _publish(self) -> None:

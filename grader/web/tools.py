@@ -4,9 +4,10 @@ import os
 import re
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 
-from flask import Blueprint, Response, request, send_file, send_from_directory
+from flask import Blueprint, Response, request, send_file
 from werkzeug.utils import secure_filename
 
 from grader.gradebook import moves, queries
@@ -83,28 +84,36 @@ def export() -> str:
 @routes.post("/export")
 @allow(*STAFF)
 def write_export() -> dict[str, str]:
-    lms, folder = request.form.get("lms", ""), site().out / "export"
+    lms, column = (request.form.get(name, "").strip() for name in ("lms", "column"))
+    given = request.files.get("gradebook")
+    sheet = (given.filename, given.read()) if given and given.filename else None
     with _exporting:
-        state = book().state
-        if lms == "gradescope":
-            files = [folder / ZIP_NAME]
-            points = write_autograder(book().course, files[0])
-            export = Export(lms, f"Set Autograder Points to {points:g}.")
-        else:
-            export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder)
-            files = export.write(book(), folder)
-    return {"html": render("exported.html", export=export, files=files, state=state)}
+        export, files = _export(lms, sheet, column)
+    return {"html": render("exported.html", export=export, files=files)}
 
 
-def _plan_upload(lms: str, folder: Path) -> Export:
+def _export(lms: str, sheet: tuple[str, bytes] | None, column: str) -> tuple[Export, list[Path]]:
+    folder, state = site().out / "export", book().state
+    if lms == "gradescope":
+        files = [folder / ZIP_NAME]
+        points = write_autograder(book().course, files[0])
+        export = Export(lms, f"Set Autograder Points to {points:g}.")
+    else:
+        export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder, sheet, column)
+        files = export.write(book(), folder)
+    for path in files:
+        site().exports[path.name] = state, partial(_export, lms, sheet, column)
+    return export, files
+
+
+def _plan_upload(lms: str, folder: Path, sheet: tuple[str, bytes] | None, column: str) -> Export:
     if lms not in UPLOADS:
         raise GraderError("Choose an LMS.")
-    given, column = request.files.get("gradebook"), request.form.get("column", "").strip()
     with tempfile.TemporaryDirectory() as scratch:
         downloaded = None
-        if given and given.filename:
-            downloaded = Path(scratch, secure_filename(given.filename)[-100:] or "gradebook")
-            given.save(downloaded)
+        if sheet:
+            downloaded = Path(scratch, secure_filename(sheet[0])[-100:] or "gradebook")
+            downloaded.write_bytes(sheet[1])
         try:
             return plan_upload(book(), UPLOADS[lms], folder, downloaded, column or None)
         except GraderError as error:  # Its words are about the command's options and paths.
@@ -115,10 +124,15 @@ def _plan_upload(lms: str, folder: Path) -> Export:
 @routes.get("/download")
 @allow(*STAFF)
 def download() -> Response:
-    name = request.args.get("name", "")
-    if request.args.get("state") != book().state:
-        raise GraderError("Grades have changed since this file was made. Make it again, in Export.")
-    return send_from_directory(site().out / "export", name, as_attachment=True)
+    """A file of an export, which is made again if a grade has changed since."""
+    name, folder = request.args.get("name", ""), site().out / "export"
+    with _exporting:
+        state, again = site().exports.get(name, ("", None))
+        if again and state != book().state:
+            again()
+        if not (again and (folder / name).is_file()):
+            raise GraderError("That file is out of date. Make it again, in Export.")
+        return send_file(folder / name, as_attachment=True)
 
 
 @routes.get("/grades.csv")

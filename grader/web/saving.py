@@ -1,5 +1,6 @@
 """Saving and undoing. Each names the version that the marker saw, and may safely come twice."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -27,8 +28,8 @@ class Save(Struct, kw_only=True):
     target: Target
     seen: Entry
     work: str = ""  # The files that the page showed, if it showed any.
-    action: Literal["save", "clear", "keep", "tick", "untick", "up", "down", "remove"] = "save"
-    item: str = ""  # The rubric item that the action is on.
+    action: Literal["save", "clear", "keep", "tick", "untick"] = "save"
+    item: str = ""  # The rubric item to tick or untick.
     text: str = ""
     points: str = ""
     when: str = ""
@@ -89,7 +90,7 @@ def _value(form: Save) -> Value | None:
     if form.action == "clear":
         return None
     if form.target.kind == "rubric":
-        return Value(rubric=_rubric(form))
+        return Value(rubric=tuple(_rubric(form)))
     mark = book().mark(form.target)
     held = mark.value if mark else None
     if form.target.kind == "ticks":
@@ -119,24 +120,14 @@ def _ticked(form: Save, held: Value) -> tuple[str, ...]:
     return (*others, form.item) if form.action == "tick" else tuple(others)
 
 
-def _rubric(form: Save) -> tuple[RubricItem, ...]:
-    """The last row is for a new item, and may be empty."""
-    items = []
-    for number, (name, text, price) in enumerate(
-        zip(form.offered, form.texts, form.prices, strict=False), 1
-    ):
-        text, points = CONTROL.sub("", text).strip(), _number(price)
-        unused = number == len(form.offered) and not text and points is None
-        if unused or (form.action, form.item) == ("remove", name):
-            continue
-        if points is None:
+def _rubric(form: Save) -> Iterator[RubricItem]:
+    """An empty row, such as the one for a new item, is no item."""
+    rows = zip(form.offered, form.texts, map(_number, form.prices), strict=False)
+    for number, (name, text, points) in enumerate(rows, 1):
+        if points is not None:
+            yield RubricItem(id=name, text=CONTROL.sub("", text).strip(), points=points)
+        elif text.strip():
             raise GraderError(f"Give item {number} its points.")
-        items.append(RubricItem(id=name, text=text, points=points))
-    ids = [item.id for item in items]
-    if form.action in ("up", "down") and form.item in ids:
-        place = ids.index(form.item)
-        items.insert(max(0, place + (1 if form.action == "down" else -1)), items.pop(place))
-    return tuple(items)
 
 
 def _saved(mark: Mark) -> dict[str, object]:

@@ -27,9 +27,19 @@ function commentOn(button) {
   $("textarea", line).focus();
 }
 
+// The form itself is changed, so that the next save holds this change too, however soon it comes.
+function changeRow(button) {
+  const {form, dataset: {row: change}} = button, row = button.closest(".item");
+  const rows = $$(".item:has([data-row])", form), place = rows.indexOf(row);
+  if (change === "remove") row.remove();
+  else if (change === "up" && place) row.after(rows[place - 1]);
+  else if (change === "down" && rows[place + 1]) row.before(rows[place + 1]);
+  save(form, "save");
+}
+
 document.addEventListener("submit", event => {
   const {target: form, submitter} = event;
-  if (form.dataset.target) save(form, submitter?.value || "save", submitter?.dataset.item);
+  if (form.dataset.target) save(form, submitter?.value || "save");
   else if (form.method === "post") run(form, submitter);
   else return;
   event.preventDefault();
@@ -49,12 +59,15 @@ document.addEventListener("click", event => {
   const control = event.target.closest("button, a[href]");
   if (!control) return;
   const {dataset, form} = control;
+  // Or a later Space, meant to scroll, would press it again.
+  if (event.detail && (dataset.tick || control.closest("#toast"))) control.blur();
   if (control.href) {
     const elsewhere = control.target || event.ctrlKey || event.metaKey || event.shiftKey;
     if (elsewhere || !(dataset.key || busy())) return;
     event.preventDefault();
     afterSaves(() => location.assign(control.href));
   } else if (dataset.line) commentOn(control);
+  else if (dataset.row) changeRow(control);
   else if (dataset.undo) undo(+dataset.undo);
   else if (control.closest("#toast")) undo();
   else if (dataset.tick) {
@@ -62,7 +75,7 @@ document.addEventListener("click", event => {
     save(form, "save");
   } else if (dataset.settle === "mine") {
     form.dataset.seen = form.dataset.theirs;
-    save(form, form.dataset.action.replace(/(un)?tick/, "save"), form.dataset.item);
+    save(form, form.dataset.action.replace(/(un)?tick/, "save"));
   } else if (dataset.settle === "theirs") {
     $(".outcome", form).remove();
     delete form.dataset.edits;

@@ -106,7 +106,7 @@ async function sendSave({form: id, edits, target, body}) {
     if (reply.html) delete versions[target];
     if (!form) return toast(why);
     touch(form);
-    Object.assign(form.dataset, {theirs: reply.seen, action: body.action, item: body.item});
+    Object.assign(form.dataset, {theirs: reply.seen, action: body.action});
     return outcome(form, true, reply.html ? {innerHTML: reply.html} : {textContent: why});
   }
   if (reply.mine && reply.entry !== seen) undoable.push({entry: reply.entry, target});

@@ -56,7 +56,7 @@ class Baseline:
                     f"{checks[0].place}: the plots of {problem} are marked by hand, but the "
                     "reference draws none under these checks. Let one call the code that draws."
                 )
-            forms = {form for _, verdict in counted for form in verdict.evidence.forms}
+            forms = {(c.id, *form) for c, verdict in counted for form in verdict.evidence.forms}
             return [check for check, _ in counted], broken, forms
 
         if problem not in self._runs:

@@ -135,7 +135,9 @@ def _refuse_unhashed_files(course: Course) -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], str | Path) and not arguments[2] & 3:
             path = os.path.realpath(arguments[0])
-            ours = any(mark in path for mark in ("/grader-", "/__pycache__/", "/."))
+            # The folders above the course may be called anything, and its dot files are not hashed.
+            marks = () if Path(path).is_relative_to(course.root) else ("/grader-", "/.")
+            ours = any(mark in path for mark in ("/__pycache__/", *marks))
             if path in known or ours or path.startswith(folders) or not Path(path).is_file():
                 return
             is_new = (
@@ -144,7 +146,7 @@ def _refuse_unhashed_files(course: Course) -> None:
             if not is_new:
                 raise GraderError(
                     f"A check reads {path}, and a regrade would not notice a change to that. "
-                    "Move it, or link it, into solutions/data."
+                    "Move it, or link it, into solutions/data, under a name with no dot in front."
                 )
 
     sys.addaudithook(hook)

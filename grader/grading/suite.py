@@ -171,7 +171,7 @@ class Suite:
         self.process = process = kind(zygote, job.program, data, evidence.current)
         StudentProcess.temporary = self.file.folder / "temporary"
         process.skipped, process.learnt = job.skipped, job.learnt
-        process.usual = {asked for asked, _ in job.right_forms} if job.right_forms else None
+        process.usual = {asked for _, asked, _ in job.right_forms} if job.right_forms else None
         process.terminal = (_read_line, _write) if self.file.debug else None
         self.fixtures.time_share = math.inf if self.file.debug else job.time_share
         self.fixtures.compute_public_answers = job.compute_public_answers

@@ -24,7 +24,7 @@ MISUSE = (TypeError, ValueError, LookupError, AttributeError, RuntimeError)
 OUR_FAULT = "This check could not be run. That is our fault, not yours."
 OUR_FOLDERS = re.compile(r"[^\s'\"]*/grader-\w{8,}/")  # They have another name in each run.
 
-Forms = frozenset[tuple[str, str]]
+Forms = frozenset[tuple[str, str, str]]  # A check, what it asked, and the form of the answer.
 Phases = list[tuple[pytest.TestReport, BaseException | None]]  # Set-up, call and teardown.
 
 
@@ -148,9 +148,11 @@ class Judge:
             message = f"Your code should raise {unraised[1]} here." if unraised else ""
             return {"message": message or "The result is off.", "detail": detail}
         if isinstance(error, MISUSE) and not isinstance(error, pytest.FixtureLookupError):
-            asked = {doing for doing, _ in self.right_forms or seen.forms}
+            # In this check alone: a None that is right in another one is still wrong here.
+            right = {(doing, form) for of, doing, form in self.right_forms or () if of == check.id}
+            asked = {doing for doing, _ in right or seen.forms}
             for doing, form in reversed([one for one in seen.forms if one[1] != TRIED]):
-                if doing in asked and (doing, form) not in (self.right_forms or ()):
+                if doing in asked and (doing, form) not in right:
                     name = doing.partition(" ")[2]
                     what = "None" if form == "NoneType" else "a value of the wrong type or shape"
                     return {"message": f"`{name}` gave {what}.", "detail": f"Got {form}. {detail}"}

@@ -181,6 +181,8 @@ def test_an_argument_keeps_its_class(make):
         def age(rows): return rows["age"]
         def double(x): x *= 2
         def ask(f): return f(1)
+        def stats(x): return x.mean(), x.max()
+        def shown(number): return number.round(1).item()
     """
     checks = """
         import collections, unittest.mock
@@ -194,6 +196,11 @@ def test_an_argument_keeps_its_class(make):
         def test_arrays(student):
             assert student.work.total(np.ma.array([1, 2, 3], mask=[0, 1, 0])) == 4
             assert student.work.age(np.array([(5, 1)], [("age", int), ("id", int)])) == [5]
+        @one
+        def test_numbers(student):
+            mean, _ = student.work.stats(np.ones(2))
+            assert type(mean) is float and student.work.shown(mean) == 1
+            assert student.work.shown(student.work.total(np.ones(2, "float32"))) == 2
         @one
         def test_read_only(student):
             (x := np.ones(2)).setflags(write=False)
@@ -228,6 +235,25 @@ def test_a_database_in_a_file_fails_at_home_as_in_grading(make, isolation):
     course = make(RETURNS_ONE, EXPECTS_ONE)
     found = grade(course, code % ":memory:", code % "a.db", isolation=isolation)
     assert [failures(result) for result in found] == [[], ["f"]]
+
+
+def test_a_check_may_not_read_a_dot_file_since_no_regrade_would_notice_it(make):
+    checks = "@one\ndef test_f(data):\n    (data / '.key').read_text()"
+    (result,) = grade(make(RETURNS_ONE, checks, **{"solutions/data/.key": "1"}), RETURNS_ONE)
+    assert result.status == "needs-attention" and "no dot in front" in result.reason
+
+
+def test_a_none_that_is_right_in_one_check_is_the_students_fault_in_another(make):
+    checks = """
+        @one
+        def test_absent(student):
+            assert student.work.f(0) is None
+        @one
+        def test_present(student):
+            assert student.work.f(1)[0] == 1
+    """
+    (result,) = grade(make("f = lambda n: [n] if n else None", checks), "f = lambda n: None")
+    assert outcomes(result) == ["passed", "wrong"]
 
 
 def test_a_value_that_repeats_itself_cannot_exhaust_the_checks(make):

@@ -20,6 +20,7 @@ def test_a_pytorch_model_is_built_trained_and_checked_by_its_gradients(make):
             optimiser.zero_grad(); value = loss(model(x), y); value.backward(); optimiser.step()
             return value.item()
         def halve(x): x /= 2
+        def error(p, y): p -= y; return p.square().mean()
         def draw(dtype): return torch.randn(2, dtype=dtype, device=torch.device("cpu"))
         def loaded(path):
             torch.save(torch.ones(2), "saved.pt")
@@ -58,6 +59,18 @@ def test_a_pytorch_model_is_built_trained_and_checked_by_its_gradients(make):
                     step(model, optimiser, lambda a, b: (a - b).square().mean(), x, y)
                 weights.append(model.weight)
             expect(weights[0], "the weights").close_to(weights[1])
+        @one
+        def test_layers_and_modes(student):
+            net = student.work.Net()
+            assert isinstance(net, torch.nn.Module) and isinstance(net.layer, torch.nn.Linear)
+            assert not isinstance(net, torch.nn.Linear)
+            with torch.no_grad():
+                assert not net(x).requires_grad
+        @one
+        def test_a_computed_tensor_may_be_overwritten(student):
+            w = torch.ones(2, requires_grad=True)
+            student.work.error(w + 2, torch.ones(2)).backward()
+            expect(w.grad, "the gradient").close_to([2, 2])
         @one
         def test_tensors(student, reference):
             student.work.halve(own := torch.ones(2, dtype=torch.bfloat16))

@@ -97,6 +97,7 @@ class Retry(Struct, frozen=True, array_like=True):
 class Request(Struct, frozen=True, array_like=True):
     operation: str
     reseed: bool = False
+    no_grad: bool = False  # The check asks from within PyTorch's `no_grad`.
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):

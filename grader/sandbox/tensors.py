@@ -6,10 +6,13 @@ at) and a function that gives their gradients. The copy's backward pass calls th
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import numpy as np
+
+LEAVES_WITHHELD = "withheld"
 
 
 def is_tensor(value: object) -> bool:
@@ -29,6 +32,27 @@ def is_jax_array(value: object) -> bool:
         and not isinstance(value, jax.core.Tracer)
         and isinstance(getattr(value, "dtype", None), np.dtype)  # A random key's is not.
     )
+
+
+def layer_names(kind: type) -> list[str]:
+    """The nearest of PyTorch's own layers that it derives from, if there is one."""
+    return [b.__name__ for b in kind.__mro__ if b.__module__.startswith("torch.nn.modules.")][:1]
+
+
+def layer_class(names: list[str]) -> type | None:
+    nn = sys.modules.get("torch.nn")
+    found = vars(nn).get(names[0]) if nn and names else None
+    return found if nn and isinstance(found, type) and issubclass(found, nn.Module) else None
+
+
+def is_grad_off() -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and not torch.is_grad_enabled())
+
+
+def grad_off(off: bool) -> AbstractContextManager[Any]:
+    torch = sys.modules.get("torch")
+    return torch.no_grad() if torch and off else nullcontext()
 
 
 def as_array(tensor: Any) -> Any:
@@ -60,7 +84,8 @@ def links_of(tensor: Any, may_cross: Callable[[object], bool]) -> tuple[object, 
         grad = sys.modules["torch"].autograd.grad
         return grad(tensor, leaves, gradient, retain_graph=True, allow_unused=True)
 
-    return (None, backward, *leaves) if leaves else ()
+    named = [getattr(leaf, "stands_for", leaf) for leaf in leaves]
+    return (None, backward, *named) if leaves else (None, LEAVES_WITHHELD)
 
 
 def build(
@@ -80,6 +105,10 @@ def build(
     if leaves:
         with torch.enable_grad():
             return _bridge().apply([tensor], backward, *leaves)
+    if backward == LEAVES_WITHHELD:  # It was computed, so it may be changed in place. No leaf may.
+        with torch.enable_grad():
+            tensor.stands_for = tensor.requires_grad_().clone()
+        return tensor.stands_for
     tensor = torch.nn.Parameter(tensor, requires_grad) if parameter else tensor
     tensor.requires_grad_(requires_grad).grad = grad
     return tensor

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
 from grader.sandbox import tensors
 from grader.sandbox.child.faults import lineage_of
 from grader.sandbox.sharing import SharedObjects
@@ -19,15 +21,32 @@ class ChildObjects(SharedObjects):
     def __init__(self, call_back: Callable[..., object]) -> None:
         super().__init__(1)
         self.call_back = call_back
+        self.in_bulk = False  # Within a container whose items are too many to keep track of.
+
+    def write(self, value: Any) -> object:
+        """A lone NumPy float reaches the check as Python's, and must come back as itself."""
+        if isinstance(value, np.floating) and not self.in_bulk:
+            return self.write_object(value)
+        return super().write(value)
+
+    def write_content(self, value: Any) -> list[object] | None:
+        outer = self.in_bulk
+        self.in_bulk = outer or not (isinstance(value, tuple) and len(value) <= 20)
+        try:
+            return super().write_content(value)
+        finally:
+            self.in_bulk = outer
 
     def describe(self, value: Any) -> list[object]:
         """Its data, if it is data. If there is more to it: its class, and the methods that a
         subclass of a container has of its own."""
+        if isinstance(value, np.floating):
+            return [float(value)]
         content, kind = self.write_content(value), type(value)
         if isinstance(value, type) and issubclass(value, Exception):
             return [None, "type", [], lineage_of(value)]
         if content is None:
-            return [None, kind.__name__, []]
+            return [None, kind.__name__, tensors.layer_names(kind)]
         if not isinstance(value, CONTAINERS) or kind in CONTAINERS:
             return [content]
         own = [base for base in kind.__mro__ if base not in (*CONTAINERS, object)]

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from grader.sandbox import seeds, wire
+from grader.sandbox import seeds, tensors, wire
 from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, pictures, recorder
 from grader.sandbox.child.files import handing, lay_file
 from grader.sandbox.child.loader import Loader, switch_to
@@ -82,7 +82,9 @@ class Server:
                 seeds.seed()
                 pictures.close_all()
             operation = getattr(self, f"do_{request.operation}")
-            value = self.tracer.run(operation, arguments) if self.tracer else operation(*arguments)
+            with tensors.grad_off(request.no_grad):
+                tracer = self.tracer
+                value = tracer.run(operation, arguments) if tracer else operation(*arguments)
             self._send(self._news(), value)
         except BaseException as error:
             failure = self._describe(error)

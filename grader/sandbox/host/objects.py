@@ -34,6 +34,11 @@ class HostObjects(SharedObjects):
         self.pickles: dict[int, bytes] = {}
         self.passing: set[int] = set()  # Data to let go of, even if a check holds it.
 
+    def write(self, value: Any) -> object:
+        if type(value) is float and id(value) in self.numbers:  # It is NumPy's in the child.
+            return self.write_object(value)
+        return super().write(value)
+
     def write_text(self, text: str) -> object:
         if text.startswith(self.paths.roots):
             text = str(self.paths.give(Path(text))) + "/" * text.endswith("/")

@@ -34,6 +34,7 @@ from grader.sandbox.messages import (
     Reply,
     Request,
 )
+from grader.sandbox.tensors import is_grad_off
 from grader.sandbox.values import copy_data
 from grader.sandbox.wire import Frame
 
@@ -161,7 +162,8 @@ class StudentProcess:
         if (surroundings := (self.forbid, *self.patches())) != self.surroundings:
             self.surroundings = surroundings
             self.request(doing, "surround", *surroundings)
-        frame = self._message(Request(operation, self.reseed), *values)
+        no_grad = operation != "import" and is_grad_off()
+        frame = self._message(Request(operation, self.reseed, no_grad), *values)
         self.reseed, self.running = False, None
         if not self.depth:  # Or else this is a callback's call, and the time so far counts.
             child.watch.begin_call(self.seconds)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from grader.sandbox.host.errors import CheckFailedError, student_error
 from grader.sandbox.messages import Failure
-from grader.sandbox.tensors import is_tensor
+from grader.sandbox.tensors import is_tensor, layer_class
 
 MAX_ITEMS = 100_000
 ARITHMETIC = (
@@ -141,14 +141,22 @@ for _name in ARITHMETIC:
 
 def make_handle(content: Any, origin: Origin, methods: list[str]) -> Any:
     """An instance of a subclass of `list`, say, is both: its items are here, as in any list, and
-    its own methods are the child's. Those that could fake a comparison never are."""
+    its own methods are the child's. Those that could fake a comparison never are.
+
+    For any other object, `methods` names the layer of PyTorch's that it is, if any."""
     if content is None:
-        handle = Remote()
+        handle = _remote_class(layer_class(methods))()
     else:
         base: Any = type(content)
         handle = _container_class(base, frozenset(methods[:200]))(content)
     object.__setattr__(handle, "_origin", origin)
     return handle
+
+
+@lru_cache(maxsize=256)
+def _remote_class(layer: type | None) -> Any:
+    """`isinstance` takes an object's word for its `__class__`."""
+    return type("Remote", (Remote,), {"__class__": layer}) if layer else Remote
 
 
 @lru_cache(maxsize=64)

@@ -188,6 +188,16 @@ def test_code_that_no_check_runs_is_not_taken_for_equivalent(audit, toy):
     assert "scale.py:18: No check runs this code.\n  - return 0" in gaps
 
 
+def test_a_slip_that_a_check_only_tells_of_is_no_gap(audit, toy):
+    edit(toy, SCALE, RETURN, f"    if table is None:\n        return 0\n{RETURN}")
+    free = "def test_none(student):\n    assert student.scale.standardise(None) == 0\n"
+    first = "@pytest.mark.points(4)"
+    edit(toy, SCALE, "    centred =", "    centred = None if table is None else")
+    edit(toy, "solutions/checks/test_scale.py", first, f"@pytest.mark.points(0)\n{free}{first}")
+    (toy.solutions / "correct/loops/scale.py").unlink()
+    assert "+ return 1" in section(audit("scale", status=0), "worth no points")
+
+
 def test_printing_and_hangs_are_no_gaps(audit, toy):
     extra = '    print("rows", len(table) + 1)\n    while True:\n        break\n'
     edit(toy, SCALE, RETURN, extra + RETURN)

@@ -8,6 +8,7 @@ from small import HEADER, grade, write
 from grader.authoring.build import generate, update_assignment
 from grader.authoring.markers import END, START
 from grader.model.course import load_course
+from grader.submissions import read_submission
 
 PROBLEMS = {
     "rate": "expect(student.nets.parts.RATE, 'it').equals(0.5)",
@@ -98,3 +99,12 @@ def test_a_mutant_is_judged_by_the_problem_that_it_lies_in(grader, course, tmp_p
     assert "RATE" not in done.stdout and "the stub earns" not in done.stdout
     done = grader("audit", "--course", root, "--jobs", 1, "rate", "made", "used")
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(("top", "held"), [("", False), ("from . import loading\n", True)])
+def test_a_large_file_matters_only_if_code_in_use_names_it(course, tmp_path, top, held):
+    loading = "import numpy\ndef load(): return numpy.loadtxt('sets/large.txt')\n"
+    files = {"nets/parts.py": top + solved("rate"), "nets/loading.py": loading}
+    write(tmp_path, files | {"nets/sets/large.txt": "1\n" * (1 << 20)})
+    passed_over = read_submission("ada", tmp_path, course).passed_over
+    assert any("nets/parts.py" in file.parts for file in passed_over) == held

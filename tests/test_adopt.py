@@ -99,6 +99,12 @@ def hinge(x, y, margin):
     return np.maximum(0, margin - x[np.arange(len(y)), y]).mean()
     #>
 
+def moments(x):
+    #<
+    z = (x - x.mean()) / x.std()
+    return {"mean": z.mean(), "skew": (z**3).mean()}
+    #>
+
 def direction(x):
     #<
     return np.linalg.eigh(x.T @ x)[1][:, -1]
@@ -123,11 +129,11 @@ CELLS = [
     "out, cache = thin_forward(x + 5, 0.3, 1)\nthin_backward(np.random.randn(3, 6), cache)",
     "centre(np.random.randn(400, 30), np.ones(30), {})\ntwice_centred(x)",
     "Net(6, 2).predict(x)\nroot(lambda t: t**2 - 2, 0.0, 3.0)\nreverse([4, 9, 1, 7])",
-    "direction(x), pick(x)",
+    "direction(x), pick(x), moments(x)",
 ]
 PROBLEMS = (
     "window_forward window_backward thin_forward thin_backward centre twice_centred Net root "
-    "reverse hinge"
+    "reverse hinge moments"
 )
 OTHERWISE = {  # Each is right.
     "saved = (x, width, stride)": "saved = {'w': width, 's': stride, 'x': x.copy()}",
@@ -136,6 +142,7 @@ OTHERWISE = {  # Each is right.
     "out = x * cache": "out = x * cache[0] / keep",
     "return dout * cache": "dout *= cache[0] / cache[1]\n    return dout",
     "0.1 * np.random.randn(inputs, outputs)": "np.random.normal(0, 0.1, (outputs, inputs)).T",
+    "z.mean(), ": "0.0, ",
     "self._last = x": "self.remembered = [x]",
     "while high - low > tol": "while high - low > tol / 4",
 }

@@ -146,8 +146,9 @@ class Judge:
             claim = Claim("equal" if is_exact else "close", *part, value, rtol)
             if not is_exact and max(moved, slack) > rtol * size:
                 claim.atol = float(f"{2 * max(moved, slack):.0e}")
-            elif not is_exact and not size:
-                claim.atol = rtol / 1000
+            elif not is_exact and (not size or not (is_array(value) or np.isscalar(value))):
+                # Each part of a container has a scale of its own, and that may be nothing.
+                claim.atol = float(f"{max(2 * max(moved, slack), (size or 1) * rtol / 1000):.0e}")
             claim.exact_shape = self.is_shape_required(part[1] or part[0], value)
             claims.append(claim)
         if not claims:

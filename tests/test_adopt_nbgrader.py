@@ -78,6 +78,9 @@ STATS = [
     graded("library", 0, "np.sort = None\nspread([1])"),
     answer("saves", "np.savetxt('tall.csv', heights)"),
     graded("saved", 0, "assert np.loadtxt('tall.csv').min() == result"),
+    answer("query", 'query = """\n' + SOLUTION.format("SELECT tallest") + '\n"""'),
+    answer("shell", "%%bash\n" + SOLUTION.format("echo tallest")),
+    graded("timed", 0, "import time\nt = time.time()\nspread([1])\nassert time.time() < t + 1"),
     graded("nothing", 0, "assert sample"),
     text("Why is the median robust?"),
     graded("why", 2, "One far point moves it by a rank at most.", "markdown", solution=True),
@@ -167,6 +170,7 @@ def test_what_cannot_come_over_is_named_and_keeps_its_points(made):
     assert "source: its test reads the student's code" in said
     assert "library: its test replaces `np.sort`" in said
     assert "saved: its test reads a file that the student's cell writes" in said
+    assert "timed: its test times the student's code" in said
     assert "nothing: its test uses nothing of the student's" in said
     assert "not copied: notes.txt" in said
 
@@ -176,6 +180,8 @@ def test_nothing_private_is_handed_out(made):
     assert "assert_equal(median(sample), 3)" in shipped
     for private in MIDDLE, SPREAD, "40417", "heights.min", "a rank", "outliers", "staff alone":
         assert private not in shipped
+    assert "SELECT" not in shipped
+    assert "echo tallest" not in shipped
     assert "Mentions outliers" in (made[0] / "solutions/written/the_essay-why.md").read_text()
 
 

@@ -28,6 +28,9 @@ SAVES = re.compile(
     r"""\.(?:save\w*|to_[a-z]+)\(\s*["'](\S+\.\w+)["']|\bopen\(["'](\S+)["'], *["'][wa]"""
 )
 CANNOT_CROSS = {
+    r"\b(time|perf_counter|process_time|monotonic)\(\)|\btimeit\b": (
+        "times the student's code, which a busy machine would decide (see `as_fast_as`)"
+    ),
     r"\b(getsource\w*|__code__|__globals__|dis\.\w+)\b": "reads the student's code (see `forbid`)",
     r"\b(globals|locals|get_ipython)\(\)|(?<![\w.])(eval|exec)\(": "looks up names as it runs",
     r"\b(plt|pyplot)\.(gca|gcf|get_fignums)\(": "looks at the student's current figure",

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
-from grader.authoring.markers import END, START, marker_of
+from grader.authoring.markers import END, START, marker_of, solution_lines
 from grader.authoring.stubs import stub_of
 from grader.model.errors import GraderError
 from grader.model.script import python_of
@@ -90,15 +90,25 @@ def refuse_other_languages(path: Path, notebook: dict[str, Any]) -> None:
 def marked(lines: list[Line]) -> str:
     """A code cell with our markers, and its prompts as comments."""
     lines = [(kind, text) for kind, text in lines if not _is_like_a_marker(text)]
-    source = _with_blocks(lines)
+    source, solved = _with_blocks(lines), sum(kind == "solution" for kind, _ in lines)
+    if not solved or _hides(source, solved):
+        return source
+    # A solution is only part of a statement or of a string, so all of the cell is hidden.
+    shown = [f"# {text}".rstrip() for kind, text in lines if kind != "solution"]
+    code = [text for kind, text in lines if kind != "prompt"]
+    if not _hides("\n".join([START, *code, END]), len(code)):  # It is not Python.
+        code = [f"# {text}" for text in code]
+    return "\n".join([*shown, START, *code, END])
+
+
+def _hides(source: str, count: int) -> bool:
+    """Whether the students' copy would compile, and lack just so many lines."""
+    python = python_of(source)
     try:
-        stub_of(python_of(source), Path())
-    except GraderError:  # A solution is only part of a statement, so all of the cell is hidden.
-        if any(kind == "solution" for kind, _ in lines):
-            shown = [f"# {text}".rstrip() for kind, text in lines if kind != "solution"]
-            code = [text for kind, text in lines if kind != "prompt"]
-            return "\n".join([*shown, START, *code, END])
-    return source
+        stub_of(python, Path())
+        return len(solution_lines(python, Path())) == count
+    except GraderError:
+        return False
 
 
 def _with_blocks(lines: list[Line]) -> str:

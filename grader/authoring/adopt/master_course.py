@@ -308,7 +308,7 @@ def _notes(part: Part) -> Iterator[str]:
         test = "its test" if one.test.title == part.question.name else f"`{one.test.title}`"
         if one.hidden and not one.checks:
             marks = f" Staff mark its {_count(one.test.points, 'point')}." * bool(one.test.points)
-            yield f"{part.id}: {test} {one.why_not[:300].rstrip('.')}.{marks}"
+            yield f"{part.id}: {test} {one.why_not[:300].rstrip('.:')}.{marks}"
         elif not one.checks and all(other.test is not one.test for other in part.lost):
             yield f"{part.id}: the visible part of {test} {one.why_not[:300].rstrip('.')}."
     if not part.translations and not part.written:

@@ -78,9 +78,7 @@ def grade_problem(
         survey.runs["public"] = run
     if baseline:
         result = replace(result, public=public)
-        if lost and runner.course.where:
-            return locate(baseline, name, code, _wrong_bases(baseline, name, earlier), result)
-        return result
+        return locate(baseline, name, code, result) if runner.course.where else result
     if not is_own and not (public and all(check.outcome == "passed" for check in public)):
         return _not_attempted([])
     return replace(result, public=public, advice=_advice(public))
@@ -98,15 +96,6 @@ def _not_attempted(checks: list[Check]) -> ProblemResult:
     return ProblemResult(score=0, max=sum(c.max for c in checks), attempted=False, checks=blank)
 
 
-def _wrong_bases(baseline: Baseline, name: str, earlier: Mapping[str, ProblemResult]) -> list[str]:
-    def is_wrong(base: str) -> bool:
-        results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
-        lost = any(result.score < check.points and not check.plumbing for check, result in results)
-        return lost or bool(earlier[base].follow_through)
-
-    return [b for b in baseline.course.problems[name].builds_on if b in earlier and is_wrong(b)]
-
-
 def _follow_through(
     baseline: Baseline,
     name: str,
@@ -115,8 +104,14 @@ def _follow_through(
     earlier: Mapping[str, ProblemResult],
 ) -> tuple[list[Verdict], list[str]]:
     """The verdicts that count, and the problems whose reference stood in for them."""
+
+    def is_wrong(base: str) -> bool:
+        results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
+        lost = any(result.score < check.points and not check.plumbing for check, result in results)
+        return lost or bool(earlier[base].follow_through)
+
     runner, reference = baseline.runner, baseline.reference_run(name)
-    bases = _wrong_bases(baseline, name, earlier)
+    bases = [b for b in runner.course.problems[name].builds_on if b in earlier and is_wrong(b)]
     if not bases:
         return first, []
     program = lending(runner.program(name, code, reference.checks), runner.course, name, bases)

@@ -135,10 +135,16 @@ class Runner(ExitStack):
         return whole
 
     def run_instead(
-        self, problem: str, checks: list[str], code: Code, program: Program, **options: Any
+        self,
+        problem: str,
+        hidden: bool,
+        checks: list[str],
+        code: Code,
+        program: Program,
+        **options: Any,
     ) -> Any:
-        """What the job's `instead` returns, in a fork that has collected the hidden checks."""
-        process, zygote = self._process(problem, True), self.zygotes.ready_for(program.files)
+        """What the job's `instead` returns, in a fork that has collected the checks."""
+        process, zygote = self._process(problem, hidden), self.zygotes.ready_for(program.files)
         assert process
         return process.run(Job(program, zygote, checks, learnt=code.learnt, **options)).found
 

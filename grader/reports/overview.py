@@ -75,6 +75,14 @@ def _record(grade: Grade) -> list[str | float | None]:
     ]
 
 
+def _wrong_lines(problem: ProblemResult) -> list[tuple[str, int]]:
+    """Those that the search found, and those that cannot stay as they are."""
+    certain = ("syntax", "package", "removed-name", "forbidden")
+    refused = [c for c in problem.checks if c.line and c.score < c.max and c.fault in certain]
+    places = [(one.file, one.line) for one in problem.where] + [(c.file, c.line) for c in refused]
+    return list(dict.fromkeys(places))[:3]
+
+
 def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
     """The student's line of `results.jsonl`."""
     problems = {}
@@ -88,7 +96,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
             "mistakes": [mistake.id for mistake in verdict.mistakes],
             "advice": verdict.advice,
             "follow_through": verdict.follow_through,
-            "where": [{"file": place.file, "line": place.line} for place in verdict.where],
+            "where": [{"file": file, "line": line} for file, line in _wrong_lines(verdict)],
             "checks": [{key: getattr(check, key) for key in fields} for check in verdict.checks],
         }
     return {

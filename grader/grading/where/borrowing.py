@@ -8,13 +8,13 @@ from functools import cached_property
 from itertools import product
 
 from grader.grading.where import mutations as kinds
-from grader.grading.where.slips import RESULT, Guess, after, before, ends_function, known_at
+from grader.grading.where.slips import INDEX, RESULT, Guess, after, before, ends_function, known_at
 from grader.grading.where.source import Source, Statement, name_of
 from grader.grading.where.values import Values
 
 WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])((?:self\.)?[A-Za-z_]\w*)(?![\w=])""")
 VERSIONS = 6  # Of one statement, with its variables mapped in different ways.
-MAX_VARIABLES = 5
+MAX_VARIABLES = 7
 
 Version = tuple[str, float]  # Text in the student's names, and what the guesses in it cost.
 
@@ -60,12 +60,16 @@ class Lender:
             if self.right.source.is_given(lent):
                 continue
             yield from self._in_calls(statement, lent)
+            yield from self._selections(statement, lent)
             yield from self._inserted(statement, lent)
             old, new = _main_part(node), _main_part(lent.node)
             if old and new and _role(node) is _role(lent.node):
                 kind = {ast.Return: RESULT, ast.If: kinds.CONDITION}.get(_role(node), "")
                 cost = 1.2 + self._unlikeness(statement, lent)
                 for text, more in self._versions_of(new, statement) if cost < 3.5 else ():
+                    if isinstance(node, ast.Assign) and self.own.stops_short(statement, self.right):
+                        unset = statement.writes - statement.reads  # It goes on from that value.
+                        text = _renamed(text, dict.fromkeys(unset, self.source.operand(old)))
                     yield *span(old), text, kind, cost + more
 
     def _unlikeness(self, statement: Statement, lent: Statement) -> float:
@@ -103,6 +107,16 @@ class Lender:
                 for text, cost in self._versions_of(wanted, statement)[:2]:
                     yield *source.span(argument), text, kinds.ARGUMENT, 1.5 + cost
 
+    def _selections(self, statement: Statement, lent: Statement) -> Iterator[Guess]:
+        """The reference takes only some of the rows, as in `x[y == 1]`."""
+        for new in lent.terms:
+            if isinstance(new, ast.Subscript) and isinstance(new.slice, ast.Compare):
+                versions = self._versions_of(new.slice, statement)[:2]
+                for old, (text, cost) in product(statement.parts, versions):
+                    if isinstance(old, ast.Call) or name_of(old, ast.Load) in self.own.arrays:
+                        end = self.source.span(old)[1]
+                        yield end, end, f"[{text}]", INDEX, 1.8 + cost
+
     def _inserted(self, statement: Statement, lent: Statement) -> Iterator[Guess]:
         node, new = statement.node, lent.node
         is_last = ends_function(statement) or statement.block[-1] is node
@@ -128,6 +142,15 @@ class Lender:
                 yield place(self.source, node, text, cost + more)
 
     @cached_property
+    def _absent(self) -> set[str]:
+        """The reference's own helpers."""
+        theirs, ours = (
+            {node.name for node in ast.walk(side.tree) if isinstance(node, ast.FunctionDef)}
+            for side in (self.right.source, self.source)
+        )
+        return theirs - ours
+
+    @cached_property
     def _own_words(self) -> set[str]:
         return set().union(*map(_words, self.beside))
 
@@ -145,7 +168,8 @@ class Lender:
                  for n in ast.walk(c.target) if isinstance(n, ast.Name)}  # fmt: skip
         stored = {name_of(part, ast.Store) for part in ast.walk(node)}
         names = sorted({name_of(part) for part in ast.walk(node)} & self.theirs - inner)
-        if len(names) > MAX_VARIABLES + 2:
+        others = {name_of(part) for part in ast.walk(node)} - self.theirs - inner
+        if len(names) > MAX_VARIABLES or others & self._absent:
             return []
         found: list[tuple[dict[str, str], float]] = [({}, 0)]
         for name in names:
@@ -175,7 +199,7 @@ class Lender:
         items = [name_of(item) for item in getattr(maker.targets[0], "elts", ())]
         index = f"[{items.index(name)}]" if name in items else ""
         versions = self._mapped(maker.value, known, depth)[:2]
-        return [(f"({text}){index}", cost + 0.4) for text, cost in versions]
+        return [(f"({text}){index}", cost + 0.6) for text, cost in versions]
 
 
 def _renamed(text: str, names: dict[str, str]) -> str:

@@ -15,7 +15,14 @@ from grader.grading.follow_through import lending
 from grader.grading.runner import Code
 from grader.grading.verdict import Check
 from grader.grading.where.ranking import TOKEN
-from grader.grading.where.search import Finding, Task, read_reference, search
+from grader.grading.where.search import (
+    MAX_SURVEYED,
+    Finding,
+    Task,
+    count_calls,
+    read_reference,
+    search,
+)
 from grader.grading.where.source import Edit, Source
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -25,20 +32,18 @@ from grader.sandbox.host.children import ZygoteLostError
 from grader.sandbox.messages import Program
 
 # The other faults have their line already, or have no cause that a small edit could mend.
-MENDABLE = ("wrong", "exception", "timeout", "removed-name")
+MENDABLE = ("wrong", "exception", "timeout")
 SECONDS = 1  # For one call of a try. It only stops what a count of steps cannot.
 
 
-def locate(
-    baseline: Baseline, name: str, code: Code, bases: list[str], result: ProblemResult
-) -> ProblemResult:
-    """The reference stands in for `bases`, whose slips belong to their own problems."""
-    lost = [check for check in result.checks if check.outcome == "failed"]
-    failed = {c.id: c.fault for c in lost if c.fault and c.fault in MENDABLE}
-    if not failed or not any(check.score < check.max for check in lost):
+def locate(baseline: Baseline, name: str, code: Code, result: ProblemResult) -> ProblemResult:
+    """`result`, with what the search finds. Work that lost no points is not searched."""
+    lost = [check for check in result.checks if check.outcome == "failed" and check.max]
+    failed = {check.id: check.fault for check in lost if check.fault and check.fault in MENDABLE}
+    if not failed:
         return result
     try:
-        return _with_lines(baseline, name, code, bases, failed, result)
+        return _with_lines(baseline, name, code, failed, result)
     except ZygoteLostError:
         raise
     except (GraderError, OSError):  # An edit broke a check. That must not hold up a grade.
@@ -46,15 +51,14 @@ def locate(
 
 
 def _with_lines(
-    baseline: Baseline,
-    name: str,
-    code: Code,
-    bases: list[str],
-    failed: dict[str, Fault],
-    result: ProblemResult,
+    baseline: Baseline, name: str, code: Code, failed: dict[str, Fault], result: ProblemResult
 ) -> ProblemResult:
     runner, reference = baseline.runner, baseline.reference
-    for check in (check for check in failed if check not in baseline.readings):
+    # The reference stands in only where that has been seen to help. Elsewhere an edit might
+    # merely fit this problem to the reference's private conventions.
+    bases = list(result.follow_through)
+    surveyed = list(failed)[:MAX_SURVEYED]
+    for check in (check for check in surveyed if check not in baseline.readings):
         # Each in a process of its own, so that it does not matter who needed it first.
         right = Code(runner.stubs | reference)
         baseline.readings[check] = _in_fork(baseline, name, right, [], [check], read_reference)
@@ -62,14 +66,18 @@ def _with_lines(
         runner.course.problems[name].file,
         failed,
         [check.id for check in result.checks if check.outcome == "passed"],
-        {check: baseline.readings[check] for check in failed},
+        {check: baseline.readings[check] for check in surveyed},
         reference,
         runner.stubs,
     )
     found: Finding = _in_fork(baseline, name, code, bases, [], partial(search, task))
     sources = {edit.file: Source(edit.file, code.files[edit.file], b"") for edit in found.edits}
     mended = {file: source.edited(found.edits) for file, source in sources.items()}
-    if not mended or not _confirm(baseline, name, Code(code.files | mended), bases, found, result):
+    if not (
+        mended
+        and _has_evidence(baseline, name, code, bases, found)
+        and _confirm(baseline, name, Code(code.files | mended), bases, found, result)
+    ):
         return replace(result, function=found.function)
     lines = {
         (edit.file, edit.line): _line(edit, code, runner.course) for edit in sorted(found.edits)
@@ -93,13 +101,29 @@ def _in_fork(
     bases: list[str],
     ids: list[str],
     work: Callable[..., Any],
+    hidden: bool = True,
 ) -> Any:
     reference = baseline.reference_run(name)
     program = _program(baseline, name, code, bases, reference.checks)
     program = next(programs(program, baseline.course, name, baseline.runner.stubs))
     share = min(1, SECONDS / baseline.runner.course.limits.cpu_seconds)
-    return baseline.runner.run_instead(
-        name, ids, code, program, instead=work, right_forms=reference.forms, time_share=share
+    options = {"right_forms": reference.forms if hidden else None, "time_share": share}
+    return baseline.runner.run_instead(name, hidden, ids, code, program, instead=work, **options)
+
+
+def _has_evidence(
+    baseline: Baseline, name: str, code: Code, bases: list[str], found: Finding
+) -> bool:
+    """An edit that is right in only the one call that it was found by may be right by chance."""
+    if min(found.calls) > 1:
+        return True
+    public = [check.id for check in baseline.runner.checks(name, hidden=False)]
+    count = partial(count_calls, found.edits, baseline.runner.stubs)
+    return bool(public) and all(
+        one + other > 1
+        for one, other in zip(
+            found.calls, _in_fork(baseline, name, code, bases, public, count, False), strict=True
+        )
     )
 
 
@@ -122,15 +146,11 @@ def _confirm(
         return False
     public = runner.checks(name, hidden=False)
     program = _program(baseline, name, mended, bases, public)
-    before = {check.id: check for check in result.public}
-    is_whole, evidence = len(checks) == len(reference.checks), found.calls
-    for verdict in runner.run(name, False, public, mended, program, stop="timeout").verdicts:
-        old = before.get(verdict.result.id)
-        if verdict.passed:
-            evidence += bool(old and old.outcome == "failed")
-        elif not verdict.skipped and (is_whole or not old or old.outcome == "passed"):
-            return False
-    return evidence > 1
+    # While a hidden check that carries points still fails, a public one may go on failing too.
+    is_whole = all(check.id in wanted for check in reference.checks if check.max)
+    excused = {check.id for check in result.public if check.outcome != "passed" and not is_whole}
+    verdicts = runner.run(name, False, public, mended, program, stop="timeout").verdicts
+    return all(v.passed or v.skipped or v.result.id in excused for v in verdicts)
 
 
 def _line(edit: Edit, code: Code, course: Course) -> WrongLine:

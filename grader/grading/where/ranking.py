@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from grader.grading.where.borrowing import WORD, Lender
+from grader.grading.where.mutations import EXTRA
 from grader.grading.where.slips import MISSING, guesses
 from grader.grading.where.source import Edit, Source, Statement
 from grader.grading.where.values import Values, is_telling
@@ -35,8 +36,19 @@ class Ranking:
             if other.reads & statement.writes and other.node.lineno > statement.node.lineno
         ]
         feeds_right = bool(users) and all(own.is_among(user, right) for user in users)
+        # Where the values first leave the reference's, all that a statement reads is still right.
+        comes_late = any(
+            other.writes & statement.reads and other in own.made and not own.is_among(other, right)
+            for other in self.source.in_function(statement.function)
+            if other.node.lineno < statement.node.lineno
+        )
         is_output = self._is_output(statement) and bool(self.arrays)
-        return max(2 * own.share_among(statement, right) ** 2, 1.5 * feeds_right, is_output)
+        return max(
+            2 * own.share_among(statement, right) ** 2,
+            1.5 * feeds_right,
+            is_output,
+            0.5 * comes_late,
+        )
 
     def _needed(self, statement: Statement) -> set[str]:
         """The variables that it must go on reading.
@@ -55,10 +67,17 @@ class Ranking:
                 for part in earlier[-1].parts
             )
             anew = [s.node.lineno for s in makers if s.node.lineno > line and not statement.loop]
-            is_read = any(
-                name in s.reads - s.writes and not self._is_output(s)
+            readers = [
+                s
                 for s in beside
-                if s is not statement and since <= s.node.lineno <= min(anew, default=math.inf)
+                if name in s.reads - s.writes and not self._is_output(s) and not _only_packs(s)
+            ]
+            is_read = any(
+                (earlier[-1].node.lineno if s.writes else since)
+                <= s.node.lineno
+                <= min(anew, default=math.inf)
+                for s in readers
+                if s is not statement
             )
             if is_work and not is_read:
                 needed.add(name)
@@ -113,6 +132,16 @@ class Ranking:
         is_call, right = isinstance(statement.node, ast.Expr), self.right
         whole = (right.passed if is_call else right.passed | right.all) - self.own.all
         wanted = whole | (set() if is_call else right.parts - self.own.all)
+        if is_call and visits:  # Does the reference pass these values to anything?
+            given = [
+                value[1][0] for value in visits[0][: len(statement.formulas)] if value and value[1]
+            ]
+            if telling := set(filter(is_telling, given)):
+                for edit in costs:
+                    if telling <= right.passed:
+                        costs[edit] += 2 * (edit.kind != MISSING)
+                    elif edit.kind == EXTRA and telling & (right.passed | right.all):
+                        costs[edit] -= 1.2
         for edits, *values in zip(probes.values(), *visits, strict=False) if visits else ():
             digests = {digest for value in values if value for digest in value[1]}
             hashes = tuple(value and value[0] for value in values)
@@ -174,6 +203,12 @@ def undrawn(source: Source) -> Iterator[Edit]:
     for node in (statement.node for statement in source.statements if draws(source, statement)):
         blank = "pass" + "\n" * source.text(node).count("\n")
         yield Edit(source.file, *source.span(node), blank, node.lineno, "")
+
+
+def _only_packs(statement: Statement) -> bool:
+    """As in `cache = (x, mask)`."""
+    value = getattr(statement.node, "value", None)
+    return isinstance(statement.node, ast.Assign) and isinstance(value, ast.Tuple | ast.Dict)
 
 
 def _last_line(node: ast.stmt, line: int) -> int:

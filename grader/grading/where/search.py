@@ -17,14 +17,14 @@ from grader.grading.where.tries import Edits, Probes, Reading, Tries
 from grader.grading.where.values import Values, is_telling
 from grader.model.records import Fault
 
-BUDGET = 600  # Tries.
+BUDGET = 500  # Tries.
 LIKELY = 0.8  # An edit that costs less is still tried when the budget is spent, up to 4 times it.
 MAX_EDITS = 3
 MAX_STEPS = 300_000
 MAX_SURVEYED = 6  # Failed checks whose lines are traced.
 MAX_STATEMENTS = 150
 MAX_PROBES = 1000  # In one check.
-PER_STATEMENT = 1  # Tries that it costs to think of one statement's edits.
+PER_STATEMENT = 3  # Tries that it costs to think of one statement's edits.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Task:
     file: str  # The problem's own.
     failed: dict[str, Fault]  # The checks to mend.
     passed: list[str]
-    right: dict[str, Reading]  # The reference's, under the failed checks.
+    right: dict[str, Reading]  # The reference's, under the first few of those.
     reference: dict[str, bytes]
     stubs: dict[str, bytes]
 
@@ -41,7 +41,7 @@ class Task:
 class Finding:
     edits: Edits = ()
     mended: list[str] = field(default_factory=list)  # Checks.
-    calls: int = 0  # The fewest that reach any one of the edits.
+    calls: list[int] = field(default_factory=list)  # Of the checks' that reach each edit.
     function: str = ""
     spent: float = 0
 
@@ -73,6 +73,17 @@ def read_reference(suite: Suite, job: Job) -> Reading | None:
         return plain
     finally:
         tries.process.end()
+
+
+def count_calls(edits: Edits, stubs: dict[str, bytes], suite: Suite, job: Job) -> list[int]:
+    """For each edit, the calls that reach it in those of the job's checks that pass."""
+    sources = {edit.file: Source(edit.file, job.program.files[edit.file], b"") for edit in edits}
+    tries = Tries(suite, job, sources, stubs)
+    try:
+        readings = [tries.run(check, edits, MAX_STEPS, detailed=True) for check in job.checks]
+    finally:
+        tries.process.end()
+    return [sum(_calls(sources, edit, r) for r in readings if r and r.passed) for edit in edits]
 
 
 def search(task: Task, suite: Suite, job: Job) -> Finding:
@@ -144,8 +155,8 @@ class Search:
 
     def _expand(self, draft: Draft) -> None:
         """Queues the edits of each statement that a failed check runs."""
-        for check in draft.failing[:MAX_SURVEYED] if draft.edits else ():
-            if reading := self._run(check, draft.edits, detailed=True):
+        for check in draft.failing if draft.edits else ():
+            if check in self.task.right and (reading := self._run(check, draft.edits, True)):
                 draft.readings[check] = reading
         reached = {check: dict(reading.trace.lines) for check, reading in draft.readings.items()}
         crashes = {reading.crash for reading in draft.readings.values()}
@@ -166,7 +177,7 @@ class Search:
                     # One slip is often made twice.
                     again = any((edit.text, edit.kind) == (o.text, o.kind) for o in draft.edits)
                     self._push(base + cost - again, draft, edit, check)
-        self.tries.count += PER_STATEMENT * len(found)
+        self.tries.count += (0.3 if draft.edits else PER_STATEMENT) * len(found)
 
     def _probe(self, found: list[tuple[Ranking, Statement, str, float]]) -> None:
         """Evaluates many edited formulas in one run, and ranks their edits by the values."""
@@ -222,7 +233,7 @@ class Search:
         failing = [check for check in draft.failing if not readings[check].passed]
         if mended in failing:
             return
-        if any(self._calls(edit, readings[check]) for edit in edits for check in failing):
+        if any(_calls(self.sources, edit, readings[check]) for edit in edits for check in failing):
             self.outcomes[key := tuple(failing)] += 1
             later = Draft(edits, failing, draft.cost - 1.5 + self.outcomes[key])
         else:
@@ -231,18 +242,14 @@ class Search:
                 fewer = tuple(other for other in edits if other != edit)
                 if all(self._passes(check, fewer) for check in passing):
                     edits = fewer
-            calls = min(sum(self._calls(edit, one) for one in readings.values()) for edit in edits)
+            calls = [
+                sum(_calls(self.sources, edit, r) for r in readings.values()) for edit in edits
+            ]
             self.finding = Finding(edits, passing, calls, self.finding.function)
             self.queue.clear()
             later = Draft(edits, failing, 0)
         if failing and len(edits) < MAX_EDITS:
             self._push(later.cost, later)
-
-    def _calls(self, edit: Edit, reading: Reading) -> int:
-        """The number of a check's calls that reach the statement."""
-        source, reached = self.sources[edit.file], dict(reading.trace.lines)
-        lines = [line for s in source.statements if edit.line in s.lines for line in s.lines]
-        return max(reached.get((edit.file, line), 0) for line in [edit.line, *lines])
 
     def _giver(self, reading: Reading) -> str:
         """Of the functions that the check called: the only one, or the one that gave that value."""
@@ -258,6 +265,13 @@ class Search:
     def _function_at(self, file: str, line: int) -> str:
         statements = self.sources[file].statements if file in self.sources else []
         return next((s.function for s in statements if line in s.lines and s.scope), "")
+
+
+def _calls(sources: dict[str, Source], edit: Edit, reading: Reading) -> int:
+    """The number of a check's calls that reach the edited statement."""
+    statements, reached = sources[edit.file].statements, dict(reading.trace.lines)
+    lines = [line for s in statements if edit.line in s.lines for line in s.lines]
+    return max(reached.get((edit.file, line), 0) for line in [edit.line, *lines])
 
 
 def _gain(old: Reading, new: Reading, right: Reading) -> float:

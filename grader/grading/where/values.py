@@ -16,6 +16,7 @@ class Values:
         self._held: dict[tuple[str, str], set[str]] = defaultdict(set)
         self.parts: set[str] = set()  # What the parts of its formulas gave.
         self.passed: set[str] = set()  # To the calls that are statements, as when saving.
+        self.results = {one for trace in traces for _, gave in trace.calls for one in gave}
         at = {line: statement for statement in source.statements for line in statement.lines}
         for (file, line), values in (visit for trace in traces for visit in trace.probed):
             if file == source.file and (statement := at.get(line)):
@@ -50,8 +51,14 @@ class Values:
         return {name for (_, name), held in self._held.items() if any(map(is_telling, held))}
 
     def share_among(self, statement: Statement, other: "Values") -> float:
+        """Of its values. One that is a result here, and only a step there, has stopped short."""
         made = self.made.get(statement, ())
-        return sum(digest in other.all for digest in made) / (len(made) or 1)
+        found = [d in (other.results if d in self.results else other.all) for d in made]
+        return sum(found) / (len(made) or 1)
+
+    def stops_short(self, statement: Statement, other: "Values") -> bool:
+        steps = {digest for made in other.made.values() for digest in made} - other.results
+        return not steps.isdisjoint(self.made.get(statement, ()))
 
     def is_among(self, statement: Statement, other: "Values") -> bool:
         return self.share_among(statement, other) == 1

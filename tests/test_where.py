@@ -1,10 +1,12 @@
 """The search for the lines that are wrong."""
 
+import json
+
 import msgspec
 import pytest
 import small
 from msgspec.structs import replace
-from small import grade, make_course, submission
+from small import grade, make_course, submission, write
 
 from grader.grading.pool import Pool
 
@@ -166,12 +168,46 @@ def test_an_edit_that_passes_only_the_one_case_is_no_evidence(make):
 
 
 def test_an_edit_must_pass_the_public_checks_too(make):
+    hidden = "@one\n" + FOUR + "    expect(student.work.f(4.0), 'f').equals(2)\n"
+    course = make(HALF, hidden, COURSE, **{"assignment/checks/test_work.py": TEN})
+    # The first edit to be tried gives `x - 2`, which passes the hidden check alone.
+    misleading, mendable = grade(course, "def f(x):\n    return 2 - x\n", HALF.replace("/", "*"))
+    assert (lines_of(misleading), lines_of(mendable)) == ([], [2])
+
+
+def test_a_public_check_can_be_the_second_case(make):
     course = make(HALF, "@one\n" + FOUR, COURSE, **{"assignment/checks/test_work.py": TEN})
-    # `x - 2` would pass the hidden check alone.
-    misleading, mendable = grade(course, TOO_MUCH, HALF.replace("/", "*"))
-    assert lines_of(mendable) == [2]
-    repair = misleading.problems["work"].repair
-    assert repair is None or "x / 2" in repair.diff
+    assert lines_of(*grade(course, HALF.replace("/", "*"))) == [2]
+
+
+def test_a_line_is_not_blamed_for_the_work_before_it(make):
+    """The reference's one line could take the place of the last, and pass."""
+    reference = "def f(items):\n    return sum(item**3 for item in items)\n"
+    cases = "@one\ndef test_f(student):\n    for n in 3, 5:\n"
+    cases += "        assert student.work.f(range(n + 1)) == (n * (n + 1) // 2) ** 2\n"
+    work = "def f(items):\n    total = 7\n    total = max(total, 90)\n    return total\n"
+    assert 4 not in lines_of(*grade(make(reference, cases, COURSE), work))
+
+
+def test_results_give_the_lines_and_never_the_edit(toy, grader, tmp_path):
+    right = toy.reference()["scale.py"].decode()
+    line = right[: right.index("table - np")].count("\n") + 1
+    write(
+        tmp_path / "class",
+        {"slip/scale.py": right.replace("table - np", "table + np"), "syntax/scale.py": "x = (\n"},
+    )
+    out = tmp_path / "out"
+    done = grader("grade", tmp_path / "class", "--course", toy.root, "--out", out, "--jobs", "1")
+    assert done.returncode == 0, done.stderr
+    text = (out / "results.jsonl").read_text()
+    found = {
+        r["student"]: r["problems"]["scale"]["where"] for r in map(json.loads, text.splitlines())
+    }
+    assert found == {
+        "slip": [{"file": "scale.py", "line": line}],
+        "syntax": [{"file": "scale.py", "line": 1}],
+    }
+    assert "@@" not in text
 
 
 def test_a_slip_in_an_earlier_problem_is_shown_there_alone(make):
@@ -182,7 +218,8 @@ def test_a_slip_in_an_earlier_problem_is_shown_there_alone(make):
         "assignment/src/later.py": "def g(x):\n    pass\n",
         "solutions/src/later.py": later,
         "solutions/checks/test_later.py": "import pytest\none = pytest.mark.points(1)\n"
-        + cases.format("later.g(x)", "1.5 * x"),
+        + cases.format("later.g(x)", "1.5 * x")
+        + "@one\ndef test_zero(student):\n    assert student.later.g(0) == 0\n",
     }
     checks = cases.format("work.f(x)", "x / 2")
     course = make(HALF, checks, settings + 'builds_on = { work = ["f"] }\n', **others)

@@ -43,7 +43,7 @@ class Finding:
     mended: list[str] = field(default_factory=list)  # Checks.
     calls: list[int] = field(default_factory=list)  # Of the checks' that reach each edit.
     function: str = ""
-    spent: float = 0
+    spent: float = 0  # Tries.
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """Runs real checks on one edit after another, in a single child, and counts the work.
 
 A try costs a tenth of an ordinary run. Tries can affect each other, so what they find is only a
-suggestion, for `confirm` to test.
+suggestion, which `locate` confirms.
 """
 
 import io
 import math
+import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from grader.sandbox.messages import Module, Place, Retry, Trace
 
 # A try counts as one, and as more if it is long. None of this is read from a clock.
 PER_REQUEST, PER_STEP, PER_PROBE, PER_SCRIPT, PER_DEATH = 0.1, 0.001, 0.1, 3, 100
+MAX_SECONDS = 20  # Of CPU, for code whose time goes where no step is counted, as into BLAS.
 
 Edits = tuple[Edit, ...]
 Probes = dict[Place, list[str]]
@@ -45,7 +47,7 @@ class Reading:
 
 class RetriedProcess(StudentProcess):
     retry = b""
-    work = 0.0
+    work = seconds_used = 0.0
 
     def begin_try(self, retry: Retry) -> None:
         self.retry = msgspec.msgpack.encode(retry)
@@ -68,7 +70,10 @@ class RetriedProcess(StudentProcess):
 
     def request(self, doing: str, operation: str, *values: object) -> Any:
         self.work += PER_SCRIPT if operation == "record" else PER_REQUEST
-        return super().request(doing, operation, *values)
+        try:
+            return super().request(doing, operation, *values)
+        finally:
+            self.seconds_used += self.child.watch.spent if self.child else 0
 
 
 class Tries:
@@ -77,10 +82,12 @@ class Tries:
     ) -> None:
         self.suite, self.sources, self.stubs = suite, sources, stubs
         self.process = suite.begin(job, RetriedProcess)
-        self.count = 0.0
+        self.count, self.started = 0.0, time.process_time()
 
     @property
     def spent(self) -> float:
+        if self.process.seconds_used + time.process_time() - self.started > MAX_SECONDS:
+            return math.inf
         return self.count + self.process.work + PER_DEATH * len(self.process.deaths)
 
     def run(

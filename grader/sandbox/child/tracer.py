@@ -156,7 +156,7 @@ def digest(value: Any) -> str:
             if not size:
                 return ""
             if (numbers % 1).any():
-                return f"{numbers.size}:{size:.6g}:{round(numbers.sum() / size, 4) + 0.0}~"
+                return f"{numbers.size}:{size:.4g}:{round(numbers.sum() / size, 3) + 0.0}~"
             return f"{numbers.size}:{zlib.crc32((numbers + 0.0).tobytes())}" + "~" * (
                 numbers.size > 20
             )

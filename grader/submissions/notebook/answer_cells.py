@@ -45,27 +45,29 @@ def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[
     found: dict[int, list[tuple[str, str]]] = {
         number: []
         for number, cell in enumerate(cells, 1)
-        if not cell.is_code and _is_boilerplate(cell.source, handed_out)
+        if cell.grade_id in course.coding  # A test, even if it has been made a comment.
+        or (not cell.is_code and _is_boilerplate(cell.source, handed_out))
     }
     for _, start, end, first, last in changes if changes[1:] else ():  # Or it is another notebook.
         stretch = handed_out[start:end]
         names = dict.fromkeys(tags[tag] for cell in stretch for tag in cell.tags if tag in tags)
         given = {_bare(line) for cell in stretch for line in cell.source.split("\n")}
+        named = ""  # The last cell with a problem's id: what follows it goes on with that answer.
         is_over = False  # Otter's own closing words follow its last question.
         for index in range(first, last) if names else ():
             cell = cells[index]
             is_over = (is_over or cell.source.startswith(ENDS)) and BEGINS not in cell.source
-            is_theirs = cell.is_code or not (is_over or index + 1 in found)
+            is_theirs = index + 1 not in found and (cell.is_code or not is_over)
             text = _own_text(cell, given) if is_theirs else ""
-            named = cell.grade_id
+            named = cell.grade_id if cell.grade_id in names else named
             found[index + 1] = [(n, text) for n in ([named] if named in names else names) if text]
     return found
 
 
 def _is_boilerplate(source: str, handed_out: list[Cell]) -> bool:
-    """Text of the other tool's, or a handed-out cell with only its comments added."""
+    """Text of the other tool's, or a handed-out cell with at most its comments added."""
     text = COMMENT.sub("", source).strip()
-    if text != source.strip() and any(text in ("", cell.source.strip()) for cell in handed_out):
+    if any(text in ("", cell.source.strip()) for cell in handed_out):
         return True
     return text.startswith(TOOLS_TEXT)
 

@@ -70,7 +70,7 @@ def _review(setting: Setting, graded: Run, where: tuple[str, ...]) -> dict[str, 
                 problem = next(iter(setting.course.coding))
                 slot = f"{setting.course.problems[problem].file}:{number + 1}"
                 target = {"kind": "comment", "student": who, "slot": slot}
-                form = {"target": target, "seen": 0, "who": "benchmark", "text": "See line one."}
+                form = {"target": target, "seen": 0, "text": "See line one."}
                 headers = {"Origin": home.rsplit("/", 2)[0], "Content-Type": "application/json"}
                 return urllib.request.Request(f"{home}save", json.dumps(form).encode(), headers)
 

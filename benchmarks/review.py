@@ -6,6 +6,7 @@ python -m benchmarks.review reports    # After `grader grade --demo`, whose stud
 import json
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from itertools import count
+from itertools import count, cycle
 from operator import methodcaller
 from pathlib import Path
 from urllib.request import HTTPCookieProcessor, Request, build_opener
@@ -49,9 +50,14 @@ class Served:
     """A class with every written answer to one question marked, and a review of it."""
 
     def __init__(self, demo: Gradebook, size: int, stack: ExitStack) -> None:
-        out = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self.book = book = stack.enter_context(Gradebook(out, COURSE, create=True))
+        root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        shutil.copy(COURSE.root / "course.toml", root)  # Repricing writes to the course.
+        for folder in (COURSE.assignment, COURSE.solutions):
+            shutil.copytree(folder, root / folder.name)
+        out = root / "reports"
+        self.book = book = stack.enter_context(Gradebook(out, load_course(root), create=True))
         book.set_outline(demo.scheme.outline)
+        self.turns = cycle((0, 1))
         self.item = book.rubric(WRITTEN)[0].id
         with book.db.transaction():
             for submission, result in multiplied(demo, size):
@@ -64,7 +70,7 @@ class Served:
         self.group = max(groups, key=lambda group: group.size)
         self.student = book.next_answer(WRITTEN, unmarked=False) or ""
         command = [sys.executable, "-m", "grader", "review", "--port=0", f"--out={out}"]
-        server = subprocess.Popen(command, cwd=COURSE.root, stdout=subprocess.PIPE, text=True)
+        server = subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True)
         stack.enter_context(server)
         stack.callback(server.terminate)
         self.opener = build_opener(HTTPCookieProcessor())
@@ -91,8 +97,15 @@ def actions() -> Iterator[tuple[str, Callable[[Served], object]]]:
     for page in pages:
         yield f"/{page}", methodcaller("get", page)
     notes = map(str, count())
-    yield "save ticks", lambda at: at.save("ticks", at.student, WRITTEN, "", items=[at.item])
-    yield "save override", lambda at: at.save("override", "s0003", "", "", points="1", text="Why")
+
+    def tick(at: Served) -> None:  # Each time another value, or nothing would be written.
+        at.save("ticks", at.student, WRITTEN, "", items=[at.item] * next(at.turns))
+
+    yield "save ticks", tick
+    yield (
+        "save override",
+        lambda at: at.save("override", "s0003", "", "", points="1", text=next(notes)),
+    )
     yield (
         "save group",
         lambda at: at.save("group", "", at.group.problem, at.group.key, text=next(notes)),

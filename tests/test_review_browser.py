@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from books import enter
 from browsing import chromium, follow, override, press, replace, reviewed, step
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
@@ -190,6 +191,8 @@ def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
     replace(checks, "points(2)", "points(3)")
     press(page, "Regrade the class")
     expect(page.get_by_role("progressbar")).to_be_visible()
+    with review.book() as book:  # A colleague's mark is no move.
+        enter(book, "ticks", "s2", "bounds", items=(book.rubric("bounds")[0].id,))
     moved = page.locator(".regraded").first
     expect(moved).to_contain_text("the checks give another score (scale)", timeout=120_000)
     expect(moved.get_by_role("link")).to_have_text(["s1", "s3", "s4"])

@@ -39,7 +39,8 @@ TABLES = {
     # The rest are summaries, which are rebuilt from the above.
     "totals": """(student TEXT PRIMARY KEY, name TEXT, search TEXT, status TEXT, score REAL,
         pending INTEGER, late INTEGER, stale INTEGER, unsettled INTEGER, ungraded INTEGER,
-        overridden INTEGER, doubted INTEGER, scheme TEXT, standing TEXT)""",
+        overridden INTEGER, doubted INTEGER, scheme TEXT) WITHOUT ROWID""",
+    "standings": "(student TEXT PRIMARY KEY, standing TEXT)",  # Apart, to keep `totals` quick.
     "answers": """(student TEXT, problem TEXT, state TEXT,
         PRIMARY KEY (student, problem)) WITHOUT ROWID""",
     "members": """(student TEXT, problem TEXT, key TEXT, title TEXT, excluded INTEGER,
@@ -47,6 +48,7 @@ TABLES = {
 }
 INDEXES = {
     "log_by_target": "log (student, problem, kind, slot)",
+    "log_of_pages": "log (problem) WHERE kind = 'page'",
     "moves_by_student": "moves (student)",
     "students_by_team": "students (team)",
     "totals_by_scheme": "totals (scheme)",

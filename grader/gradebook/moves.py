@@ -57,7 +57,7 @@ def standing_of(grade: Grade, entry: Entry) -> str:
 
 def note_move(db: Database, student: str, after: str) -> None:
     """Before the student's summary is rewritten. Steps with no mark between them are one move."""
-    before = db.value("SELECT standing FROM totals WHERE student = ?", [student])
+    before = db.value("SELECT standing FROM standings WHERE student = ?", [student])
     if before in (None, after):
         return
     last = "SELECT rowid, after FROM moves WHERE student = ? ORDER BY rowid DESC LIMIT 1"

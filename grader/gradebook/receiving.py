@@ -98,7 +98,7 @@ class Receiver(Reader):
                     self._drop_row(group)
 
     def _drop_row(self, student: str) -> None:
-        for table in ("students", "results", "totals", "answers", "members", "moves"):
+        for table in ("students", "results", "totals", "answers", "members", "standings", "moves"):
             self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
 
     def _members_named(self, upload: Submission) -> list[str]:

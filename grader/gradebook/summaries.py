@@ -148,6 +148,7 @@ class Summaries:
             student, late, standing = grade.student, grade.late, standing_of(grade, entry)
             if not marked and grade.listed:
                 note_move(self.db, student, standing)
+            self.db.put("standings", student, standing)
             self.db.put(
                 "totals",
                 *(student, grade.name, search_text(grade.name, student)),
@@ -155,7 +156,7 @@ class Summaries:
                 *(bool(late.days or late.unknown or late.percent), bool(grade.stale)),
                 *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict)),
                 *(bool(grade.overrides), any(one.doubt for one in grade.overrides)),
-                *(scheme, standing),
+                scheme,
             )
             for table in ("answers", "members"):
                 self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])

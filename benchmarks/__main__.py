@@ -27,6 +27,7 @@ def main() -> int:
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
     parser.add_argument("--quick", action="store_true", help="tiny classes, to show that it runs")
+    parser.add_argument("--students", type=int, metavar="N", help="the size of every class")
     parser.add_argument("--real", type=Path, metavar="DIR", help="real submissions to CS229")
     parser.add_argument(
         "--peers", type=Path, metavar="DIR", default=ROOT / ".venv-peers", help="their environment"
@@ -46,6 +47,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="grader-benchmark-") as scratch:
         os.environ.update(ONE_THREAD, IPYTHONDIR=f"{scratch}/ipython", JUPYTER_DATA_DIR=scratch)
         sizes, real = QUICK if options.quick else FULL, options.real and options.real.resolve()
+        if size := options.students:
+            sizes = sizes._replace(small=size, medium=size, large=size, huge=10 * size)
         setting = Setting(Path(scratch), sizes, options.peers.resolve(), real)
         for name in dict.fromkeys(options.parts or [n for n in PARTS if n != "real" or real]):
             print(f"\n{name}: {PARTS[name].__doc__}")

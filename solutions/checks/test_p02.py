@@ -65,6 +65,15 @@ class Outputs:
             self.has_theta(call, part) for call in fits(self.run)
         )
 
+    def predicts_with(self, part):
+        """A fit whose result is thrown away answers nothing."""
+        made = [call for call in self.run.calls if call.method == "predict"]
+        return (
+            is_right(self.saved[part], self.right[part])
+            or any(self.has_theta(call, part) for call in made)
+            or any(is_right(one, self.right[part]) for one in self.called)
+        )
+
     def own_alpha(self):
         """The alpha of a wrong model of (d), if (e) corrects that very model by it."""
         rows = with_ones(self.x_test)
@@ -164,7 +173,10 @@ def evidence(student, data, answers):
 def check_model(evidence, part):
     first, data = evidence.first, evidence.data
     if first.has_model(part):
-        return
+        if first.predicts_with(part) or first.is_corrected() or evidence.shows_alpha():
+            return
+        if first.saved[part] is None:
+            first.run.missing(f"main fits the model of ({part}), and never calls its predict.")
     fitted = first.run.calls_on("fit", *table(data, "ds3_train", COLUMNS[part]))
     made = first.run.calls_on("predict", first.x_test)
     called = [call.result for call in made if call.instance in {fit.instance for fit in fitted}]

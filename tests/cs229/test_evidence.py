@@ -140,6 +140,12 @@ def test_right_models_and_alpha_with_no_files_earn_the_same_however_alpha_is_sho
     assert "never calls predict on the test set" in result.checks[3].message
 
 
+def test_a_fit_that_is_thrown_away_earns_nothing(grade):
+    rest = "    ideal = LogisticRegression()\n"
+    fits = "".join(f"    LogisticRegression().fit(x_train, {y})\n" for y in ("t_train", "y_train"))
+    assert grade("p02", (rest, f"{fits}    return\n{rest}")).score == 0
+
+
 def test_the_public_checks_give_away_no_answer(cs229):
     folder = cs229.assignment / "checks"
     for path in folder.glob("*.py"):

@@ -21,10 +21,11 @@ from grader.authoring.adopt.source import Code, Source
 from grader.authoring.adopt.targets import Marked, find_marked, only_definitions
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.model.cells import read_cells
-from grader.model.course import Problem
+from grader.model.course import Limits, Problem
 from grader.model.errors import GraderError
 
 MAX_MUTANTS = 80  # Of one problem.
+SLOWDOWN = 50  # A student's call may take this many times as long as the reference's.
 INTRODUCTION = (
     "Write your code between the markers. `grader check` runs the public checks, and the hidden "
     "ones are like them, on other values."
@@ -128,6 +129,8 @@ def _fill(
         draft.problems[name] = DraftProblem(settings, question, public, hidden, covered)
     files = _files_for(source, [marked[name].code for name in draft.problems])
     draft.files |= {f"solutions/src/{one.file}": one.raw for one in files}
+    slowest = max((chosen[name]["slowest"] for name in draft.problems), default=0)
+    draft.limits = Limits(cpu_seconds=max(draft.limits.cpu_seconds, round(SLOWDOWN * slowest)))
     draft.packages = tuple(source.packages(files)[0])
     named = _named_files(source, [one for one in files if one.is_notebook])
     draft.files |= {f"assignment/{name}": path.read_bytes() for name, path in named.items()}

@@ -71,14 +71,17 @@ class Problem:
         self.rng = np.random.default_rng(list(target.id.encode()))
         self.alive = set(range(len(mutants)))
         self.untried: set[int] = set()
-        self.seconds = seconds
+        self.seconds, self.started = seconds, process_time()
+        self.slowest = 0.0
         self.scored: list[Judged] = []
         self.unscored: list[Judged] = []
         self.reasons: dict[str, str] = {}  # By title: why a case was passed over.
 
     def choose(self, recorded: list[Case]) -> dict[str, Any]:
-        bases, hidden = [], []
+        bases, hidden = list[Case](), list[Judged]()
         for case in recorded:
+            if bases and self._has_taken(2):
+                break
             with self._noting(case):
                 case = with_given_weights(self.judge, case)
                 if new := self._fresh(case):
@@ -90,9 +93,10 @@ class Problem:
             *islice(filter(None, map(amplified, cases)), 1),
             *islice((c for case in cases for c in with_more_axes(case, self.target.stub)), 1),
         ]
-        sure = [*hidden[:2], *filter(None, map(self._judged, stronger))]
-        spare = [*hidden[2:], *filter(None, map(self._fresh, bases[:2] * 2))]
-        spare += filter(None, map(self._judged, map(widened, cases[:2])))
+        sure, spare = [*hidden[:2], *filter(None, map(self._judged, stronger))], hidden[2:]
+        if not self._has_taken(4):
+            spare += filter(None, map(self._fresh, bases[:2] * 2))
+            spare += filter(None, map(self._judged, map(widened, cases[:2])))
         scored = self._scored(sure, spare, public)
         if not scored or not public:
             same = "its calls cannot be varied, so a hidden check would repeat the public one"
@@ -108,6 +112,7 @@ class Problem:
             "scored": [_plain(one) for one in scored],
             "beyond": [_plain(one) for one in self.unscored],
             "unchecked": reasons,
+            "slowest": self.slowest,
         }
 
     def _public(self, bases: list[Case], hidden: list[Judged]) -> list[Judged]:
@@ -119,7 +124,7 @@ class Problem:
         public: list[Judged] = []
         for case in bases:
             is_new = case.title not in [one.case.title for one in public]
-            if is_new or (can_vary and len(public) < MAX_PUBLIC):
+            if is_new or (can_vary and len(public) < MAX_PUBLIC and not self._has_taken(3)):
                 public += filter(None, [self._judged(case) or self._fresh(case)])
         return public
 
@@ -150,6 +155,8 @@ class Problem:
         for number, base in enumerate(_different_first(bases)[:2]):
             with self._noting(base):
                 for case in beyond(base, self.rng):
+                    if self._has_taken(12):
+                        break
                     is_setting = "=" in case.change
                     is_new = (
                         _settings(case) + _shapes(case) not in tried if is_setting else not number
@@ -158,6 +165,10 @@ class Problem:
                     if is_wanted and (one := self._judged(case)):
                         kept[case.change] = one
         return list(kept.values())
+
+    def _has_taken(self, seconds: float) -> bool:
+        """A slow function gets fewer cases."""
+        return process_time() - self.started > seconds
 
     def _fresh(self, case: Case) -> Judged | None:
         with self._noting(case):
@@ -187,13 +198,14 @@ class Problem:
     def kills(self, one: Judged) -> bool:
         started = process_time()
         self.judge.passes(one)
-        limit, before = 0.1 + 10 * (process_time() - started), len(self.alive)
+        taken, before = process_time() - started, len(self.alive)
+        self.slowest = max(self.slowest, taken)
         for number in sorted(self.alive - self.untried):
             if process_time() - started > self.seconds:
                 self.untried.add(number)
                 continue
             with self._defined(self.mutants[number]):
-                self.alive -= set() if self.judge.passes(one, limit) else {number}
+                self.alive -= set() if self.judge.passes(one, 0.1 + 10 * taken) else {number}
         self.seconds -= process_time() - started
         return len(self.alive) < before
 

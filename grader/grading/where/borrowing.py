@@ -10,7 +10,7 @@ from itertools import product
 from grader.grading.where import mutations as kinds
 from grader.grading.where.slips import INDEX, RESULT, Guess, after, before, ends_function, known_at
 from grader.grading.where.source import Source, Statement, name_of
-from grader.grading.where.values import Values
+from grader.grading.where.values import Values, size_of
 
 WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])((?:self\.)?[A-Za-z_]\w*)(?![\w=])""")
 VERSIONS = 6  # Of one statement, with its variables mapped in different ways.
@@ -37,7 +37,7 @@ class Lender:
         found = {}
         for name in self.theirs:
             held = self.right.held(self.function, name)
-            sizes = {digest.partition(":")[0] for digest in held}
+            sizes = {size_of(digest) for digest in held}
             costs = {}
             for other in self.ours:
                 holds = self.own.held(self.function, other)
@@ -49,7 +49,7 @@ class Lender:
                 elif name == other:
                     costs[other] = 0.3
                 elif name not in theirs:
-                    alike = any(digest.partition(":")[0] in sizes for digest in holds)
+                    alike = any(size_of(digest) in sizes for digest in holds)
                     costs[other] = 1.8 - 0.6 * likeness - 0.7 * alike
             found[name] = sorted(costs.items(), key=lambda pair: pair[1])
         return found
@@ -76,7 +76,7 @@ class Lender:
         """How little it looks as if the two were meant to do the same."""
         pairs = [pair for name in lent.writes for pair in self.matches.get(name, ())]
         target = min((cost for name, cost in pairs if name in statement.writes), default=1.8)
-        words = [_words(side) for side in (statement, lent)]
+        words = [words_of(side) for side in (statement, lent)]
         shared = len(words[0] & words[1]) / (len(words[0] | words[1]) or 1)
         is_made = self.right.is_among(lent, self.own)  # The student's code gives this value.
         return (target if lent.writes else 0.7) + 1 - 1.5 * shared + 1.5 * is_made
@@ -109,13 +109,14 @@ class Lender:
 
     def _selections(self, statement: Statement, lent: Statement) -> Iterator[Guess]:
         """The reference takes only some of the rows, as in `x[y == 1]`."""
-        for new in lent.terms:
+        tables = self.own.arrays - self.own.numbers
+        for new in lent.terms if tables & statement.reads else ():
             if isinstance(new, ast.Subscript) and isinstance(new.slice, ast.Compare):
                 versions = self._versions_of(new.slice, statement)[:2]
                 for old, (text, cost) in product(statement.parts, versions):
-                    if isinstance(old, ast.Call) or name_of(old, ast.Load) in self.own.arrays:
+                    if isinstance(old, ast.Call) or name_of(old, ast.Load) in tables:
                         end = self.source.span(old)[1]
-                        yield end, end, f"[{text}]", INDEX, 1.8 + cost
+                        yield end, end, f"[{text}]", INDEX, 2.1 + cost
 
     def _inserted(self, statement: Statement, lent: Statement) -> Iterator[Guess]:
         node, new = statement.node, lent.node
@@ -131,7 +132,7 @@ class Lender:
             lent, self.own
         ):
             return
-        is_absent = bool(_words(lent) - self._own_words)
+        is_absent = bool(words_of(lent) - self._own_words)
         cost = 3.2 - 1.2 * is_absent - 0.5 * is_last + 0.8 * isinstance(new, ast.Assign)
         cost -= 0.8 * (ends_function(statement) and not lent.writes)
         # A new value for a variable would hide a slip in the line that gave it the old one.
@@ -152,7 +153,7 @@ class Lender:
 
     @cached_property
     def _own_words(self) -> set[str]:
-        return set().union(*map(_words, self.beside))
+        return set().union(*map(words_of, self.beside))
 
     def _versions_of(self, node: ast.expr | ast.stmt, at: Statement) -> list[Version]:
         end = at.node.end_lineno or 0
@@ -230,7 +231,7 @@ def _called(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
-def _words(statement: Statement) -> set[str]:
+def words_of(statement: Statement) -> set[str]:
     """What it calls and which operators it uses."""
     calls = {_called(part) for part in statement.parts if isinstance(part, ast.Call)}
     signs = {type(part.op).__name__ for part in statement.parts if isinstance(part, ast.BinOp)}

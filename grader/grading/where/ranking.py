@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from grader.grading.where.borrowing import WORD, Lender
-from grader.grading.where.mutations import EXTRA
+from grader.grading.where.borrowing import WORD, Lender, words_of
+from grader.grading.where.mutations import EXTRA, TERM
 from grader.grading.where.slips import MISSING, guesses
 from grader.grading.where.source import Edit, Source, Statement
-from grader.grading.where.values import Values, is_telling
+from grader.grading.where.values import Values, is_telling, size_of
 
 TOKEN = re.compile(r"[\w]+|\*\*|[<>=!+*/-]=|\S")
 DRAWS = re.compile(r"(plt|ax\w*|fig)\.|[\w.]*plot\w*\(")
@@ -36,18 +36,22 @@ class Ranking:
             if other.reads & statement.writes and other.node.lineno > statement.node.lineno
         ]
         feeds_right = bool(users) and all(own.is_among(user, right) for user in users)
-        # Where the values first leave the reference's, all that a statement reads is still right.
-        comes_late = any(
-            other.writes & statement.reads and other in own.made and not own.is_among(other, right)
-            for other in self.source.in_function(statement.function)
-            if other.node.lineno < statement.node.lineno
-        )
         is_output = self._is_output(statement) and bool(self.arrays)
         return max(
             2 * own.share_among(statement, right) ** 2,
             1.5 * feeds_right,
             is_output,
-            0.5 * comes_late,
+            0.5 * self._is_late(statement),
+        )
+
+    def _is_late(self, statement: Statement) -> bool:
+        """Whether the values had left the reference's before it."""
+        own, beside = self.own, self.source.in_function(statement.function)
+        return any(
+            other.writes & statement.reads
+            and other in own.made
+            and not own.is_among(other, self.right)
+            for other in beside[: beside.index(statement)]
         )
 
     def _needed(self, statement: Statement) -> set[str]:
@@ -60,7 +64,11 @@ class Ranking:
         for name in statement.reads - {name for name, bound in statement.scope if not bound}:
             makers = [s for s in beside if name in s.writes and s is not statement]
             earlier = [s for s in makers if s.node.lineno < line]
-            if not earlier or self.own.is_among(earlier[-1], self.right):
+            if (
+                not earlier
+                or self.own.is_among(earlier[-1], self.right)
+                or _only_multiplies(earlier[-1])
+            ):
                 continue
             is_work = len(earlier) > 1 or any(
                 isinstance(part, ast.BinOp | ast.Call | ast.List) and earlier[-1].writes == {name}
@@ -132,6 +140,9 @@ class Ranking:
         is_call, right = isinstance(statement.node, ast.Expr), self.right
         whole = (right.passed if is_call else right.passed | right.all) - self.own.all
         wanted = whole | (set() if is_call else right.parts - self.own.all)
+        sizes: set[str] = set()  # Of what the line gives now.
+        if self.own.is_among(statement, right):
+            wanted = set()
         if is_call and visits:  # Does the reference pass these values to anything?
             given = [
                 value[1][0] for value in visits[0][: len(statement.formulas)] if value and value[1]
@@ -141,21 +152,24 @@ class Ranking:
                     if telling <= right.passed:
                         costs[edit] += 2 * (edit.kind != MISSING)
                     elif edit.kind == EXTRA and telling & (right.passed | right.all):
-                        costs[edit] -= 1.2
+                        costs[edit] -= 1.8
         for edits, *values in zip(probes.values(), *visits, strict=False) if visits else ():
             digests = {digest for value in values if value for digest in value[1]}
             hashes = tuple(value and value[0] for value in values)
-            change = 0.0
+            scale, change = 1.0, 0.0
             if None in values:
                 change = 3
             elif hashes in seen and all(hashes):
                 change = 2
-            elif any(map(is_telling, digests & wanted)):
-                change = -1.5 - 1.5 * any(map(is_telling, digests & whole))
+            elif matches := set(filter(is_telling, digests & wanted)):
+                scale, change = 0.3, -1.5 if matches & whole else -0.4
+                if sizes.isdisjoint(map(size_of, matches)):  # It may be meant for another line.
+                    scale, change = 0.8, 0
+            sizes.update(() if edits else map(size_of, digests))
             seen.add(hashes)
             wanted -= set() if edits else digests
             for edit in edits:
-                costs[edit] += change
+                costs[edit] = scale * costs[edit] + change
 
     def _make(self, statement: Statement) -> dict[Edit, float]:
         source, function = self.source, statement.function
@@ -170,7 +184,7 @@ class Ranking:
         lender, right_pairs = self.lenders[function], self.pairs[function]
         old = source.source[first:last]
         old_pairs, doubt = _pairs(old.decode(), lender.ours), self.doubt(statement)
-        needed = self._needed(statement)
+        needed, is_late = self._needed(statement), self._is_late(statement)
         found: dict[bytes, tuple[float, Edit]] = {}
         for start, end, text, kind, cost in (
             *guesses(self.own, statement),
@@ -180,6 +194,8 @@ class Ranking:
             line = source.line_at(start)
             if kind == MISSING:
                 line = max(statement.node.lineno, _last_line(statement.node, line))
+            elif is_late and kind == TERM and len(text) > end - start:
+                continue  # A further factor could make up for the earlier slip.
             elif needed and not needed <= {match[2] for match in WORD.finditer(new.decode())}:
                 continue
             else:
@@ -203,6 +219,12 @@ def undrawn(source: Source) -> Iterator[Edit]:
     for node in (statement.node for statement in source.statements if draws(source, statement)):
         blank = "pass" + "\n" * source.text(node).count("\n")
         yield Edit(source.file, *source.span(node), blank, node.lineno, "")
+
+
+def _only_multiplies(statement: Statement) -> bool:
+    """As in `z = x @ theta`, which has little room for a slip."""
+    operations = [part for part in statement.parts if isinstance(part, ast.Call | ast.BinOp)]
+    return len(operations) == 1 and words_of(statement) == {"MatMult"}
 
 
 def _only_packs(statement: Statement) -> bool:

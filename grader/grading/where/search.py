@@ -6,6 +6,7 @@ further edits join the queue.
 
 import heapq
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -267,7 +268,7 @@ class Search:
         return next((s.function for s in statements if line in s.lines and s.scope), "")
 
 
-def _calls(sources: dict[str, Source], edit: Edit, reading: Reading) -> int:
+def _calls(sources: Mapping[str, Source], edit: Edit, reading: Reading) -> int:
     """The number of a check's calls that reach the edited statement."""
     statements, reached = sources[edit.file].statements, dict(reading.trace.lines)
     lines = [line for s in statements if edit.line in s.lines for line in s.lines]

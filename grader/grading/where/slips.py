@@ -152,10 +152,14 @@ def _in_formulas(
             for extra in "axis=0", "axis=1", "keepdims=True":
                 comma = ", " if node.args or node.keywords else ""
                 yield f"{source.text(node)[:-1]}{comma}{extra})", kinds.AXIS, 2.2
+        case ast.Compare(left=left, ops=[ast.Gt() | ast.GtE() as op], comparators=[ast.Constant()]):
+            for cut in "0", "0.5":
+                sign = COMPARISONS[type(op)]
+                yield f"{operand(left)} {sign} {cut}", kinds.CONSTANT, 1.3
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
             yield f"({operand(left)} @ {operand(right)})", kinds.OPERATOR, 2.4
     if isinstance(node, ast.BinOp | ast.Compare):
-        yield from ((text, BRACKETS, 1.8) for text in _regrouped(source, node))
+        yield from ((text, BRACKETS, 1.5) for text in _regrouped(source, node))
 
 
 def _regrouped(source: Source, node: ast.BinOp | ast.Compare) -> Iterator[str]:

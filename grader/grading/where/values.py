@@ -64,6 +64,10 @@ class Values:
         return self.share_among(statement, other) == 1
 
 
+def size_of(digest: str) -> str:
+    return digest.partition(":")[0]
+
+
 def is_telling(digest: str) -> bool:
     """Two programs come upon the same few whole numbers by chance, but seldom on more."""
     return digest.endswith("~")

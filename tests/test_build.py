@@ -230,6 +230,9 @@ def test_a_file_that_is_not_known_to_be_meant_is_refused_by_name(toy):
         "data/trees.csv.gz": gzip.compress(b"1,2"),
         "data/grades.csv": "ada,12",
         "checks/marks.xlsx": "PK",
+        "checks/last_year.py": "def standardise(table): ...",
+        "data/table/marks.csv": "ada,12",  # The hand-out has each of these two words.
+        "data/scores": "ada,12",
         "model.docx": "PK",
         "written/bounds.pdf": "%PDF",
         "written/bounds.md": "# 3\n\nIt is Cauchy-Schwarz.",

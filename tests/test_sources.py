@@ -7,9 +7,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from downloads import CANVAS_BOOK, HALF, RIGHT, put, set_due, under
+from downloads import CANVAS_BOOK, HALF, JPEG, RIGHT, attempt, put, set_due, under
 
 from grader.authoring.init import create_course
+from grader.gradebook import Gradebook
 from grader.lms import read_class
 from grader.model.errors import GraderError
 
@@ -56,7 +57,7 @@ def test_the_time_is_that_of_the_last_commit_and_said_to_be(course, tmp_path, zi
     if zipped:
         source = Path(shutil.make_archive(str(tmp_path / "all"), "zip", tmp_path, source.name))
     download, students = read(source, course)
-    assert "last commit of hw-1-broken cannot be read" in students.pop("broken").unreadable
+    assert "last commit of hw-1-broken cannot be read" in students.pop("broken").lms["no time"]
     assert (download.lms, list(students)) == ("github", ["detached", "loose", "packed"])
     for each in students.values():
         assert (each.submitted_at, each.code.keys()) == (NOON, HALF.keys())
@@ -79,7 +80,7 @@ def test_nothing_that_a_repository_names_is_run(course, tmp_path):
             git(folder, "config", name, value)
     _, students = read(tmp_path / "class", course)
     assert students["whole"].submitted_at == NOON
-    assert "missing or damaged" in students["hollow"].unreadable
+    assert "missing or damaged" in students["hollow"].lms["no time"]
     assert not ran.exists()
     git(whole, "status", "-s")
     assert ran.exists()
@@ -152,10 +153,37 @@ def test_nbgraders_tree(course, tmp_path, source):
         files |= collected(student, "ps0", files={"warmup.py": "x = 1"})
     put(tmp_path / source.partition("/")[0], files | {"source/ps1/scale.py": ""})
     download, students = read(tmp_path / source, course)
-    assert "ed/ps1/timestamp.txt" in students.pop("ed").unreadable
+    assert "ed/ps1/timestamp.txt" in students.pop("ed").lms["no time"]
     assert (download.lms, list(students)) == ("nbgrader", ["ada", "bo", "cy", "di"])
     for each in students.values():
         assert (each.submitted_at, each.files.keys()) == (NOON, HALF.keys())
+
+
+def test_work_with_no_time_waits_for_staff_once_there_is_a_deadline(grader, tmp_path):
+    course = create_course(tmp_path)
+    files = collected("ada", "ps1") | collected("ed", "ps1", "yesterday", files=RIGHT)
+    grader("grade", put(tmp_path, files) / "submitted", "--jobs", 1, cwd=tmp_path)
+    with Gradebook(tmp_path / "reports", course) as book:
+        assert not book.grade("ed").unsettled
+    with Gradebook(tmp_path / "reports", set_due(course)) as book:
+        (why,) = book.grade("ed").unsettled
+        assert why.startswith("ed/ps1/timestamp.txt is missing") and book.grade("ed").score == 12
+        assert not book.grade("ada").unsettled
+
+
+def test_what_is_typed_into_blackboard_reaches_the_marker(course, tmp_path):
+    proof, time = "Both have length 1, so r <= 1.", "2026-03-02-13-05-09"
+    files = attempt("ada", "Ada", time, RIGHT, comment=proof) | attempt("bo", "Bo", time, RIGHT)
+    _, students = read(put(tmp_path, files), course)
+    assert proof in students["ada"].files["written/all.md"].decode()
+    assert students["bo"].files.keys() == RIGHT.keys()
+
+
+def test_any_file_with_a_students_id_is_theirs(course, tmp_path):
+    files = under("a.b/", RIGHT) | under("bo/", RIGHT) | {"a.b.jpg": JPEG, "bo.md": "Hence."}
+    download, students = read(put(tmp_path, files | {"list.csv": "1"}), course)
+    assert list(students) == ["a.b", "bo"] and "list.csv" in download.notices[0]
+    assert "written/all.jpeg" in students["a.b"].files and "written/all.md" in students["bo"].files
 
 
 def test_nbgraders_assignment_is_never_guessed(course, tmp_path):

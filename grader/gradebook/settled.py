@@ -68,14 +68,16 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
 
 def _of_lateness(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
     late, policy = grade.late, scheme.course.late
-    timed = any(attempt.upload.about.submitted_at for attempt in entry.attempts)
+    no_time = entry.submission.lms.get("no time", "").removesuffix(".")
+    if any(attempt.upload.about.submitted_at for attempt in entry.attempts):
+        no_time = no_time or "the attempt has no time, though another has"
     if late.unknown and not (policy.due and late.submitted_at):
         lacking = "no time" if policy.due else "no due date in the course"
         yield f"marked late with {lacking}, so staff must set the penalty or give an extension"
     elif late.unknown:
         yield "the LMS's word on lateness does not fit the time, so staff must set the penalty"
-    elif timed and (policy.due or policy.cutoff) and not (late.submitted_at or late.ruling):
-        yield "the attempt has no time, though another has: grade again with --roster, or rule"
+    elif no_time and (policy.due or policy.cutoff) and not (late.submitted_at or late.ruling):
+        yield f"{no_time}: grade again with --roster, or rule"
 
 
 def _of_attempts(entry: Entry) -> Iterator[str]:

@@ -15,7 +15,8 @@ from grader.lms.sheet import ZONES, Row, Sheet, write_table
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import decode
-from grader.submissions.tree import MB, Node
+from grader.submissions.prose import argues
+from grader.submissions.tree import MB, Node, in_memory
 
 NAME = "blackboard"
 KEYS: tuple[str, ...] = ("username",)
@@ -25,6 +26,7 @@ PATTERN = re.compile(
     r"(?:\.txt|_(?P<file>.+))"
 )
 HEADER = re.compile(r"(?P<title>.*) \[[^\]]*: (?P<points>[\d.,]+) ?(?P<kind>[^\]]*)\] ?\|\d+")
+HEADING = re.compile(r"\w+( \w+){0,2} ?:")
 NOT_POINTS = ("text", "percentage", "letter", "complete/incomplete")
 
 
@@ -62,6 +64,12 @@ def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
         original = dict(zip(listed[::2], listed[1::2], strict=False))
         files = [(node, found["file"]) for found, node in parts]
         files += [(loose[stored], stored) for stored in original if stored in loose]
+        # The text box and the comments, without their headings.
+        typed = "\n\n".join(
+            line for line in lines[4 : len(lines) - len(listed)] if not HEADING.fullmatch(line)
+        )
+        if argues(typed):
+            files.append((in_memory(f"{attempt}.txt", typed.encode()), "Typed in Blackboard.md"))
         for node, file in files:
             own = (replace(node, name=original.get(node.name, file)),) if file else ()
             yield Entry(node.name, student, own, name=name, submitted_at=time)

@@ -1,12 +1,12 @@
 """A whole class: an LMS's download or a plain folder, zipped or not."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from posixpath import splitext
 from weakref import finalize
 
 from msgspec import structs
@@ -130,11 +130,13 @@ class Download:
         return any((self._handout.spelling(node.name) or node.name) in own for node in nodes)
 
     def _plain(self, nodes: Sequence[Node]) -> list[Entry]:
-        entries = []
+        def owner(node: Node) -> str:
+            return re.sub(r"(\.(tar|ipynb|py))?\.[^.]*$", "", node.name) if node.open else node.name
+
+        entries, students = [], {owner(node) for node in nodes if _is_submission(node)}
         for node in nodes:
-            if _is_submission(node):
-                student = splitext(node.name)[0].removesuffix(".tar") if node.open else node.name
-                entries.append(Entry(node.name, student, (node,)))
+            if owner(node) in students and not ESCAPES.search(node.name):  # ada.jpg, beside ada.zip
+                entries.append(Entry(node.name, owner(node), (node,)))
             elif node.name not in ("index.html", gradescope.METADATA):
                 self.notices.append(f"{node.name} is no student's submission, and was skipped.")
         return entries
@@ -208,6 +210,7 @@ class Download:
         # Work of their own beside their group's is not the group's, nor is its feedback.
         entry = next((entry for entry in entries if not entry.group_id), entries[0])
         notes = [entry.no_time] if entry.no_time else []
+        address = entry.address | ({"no time": clean(entry.no_time)} if entry.no_time else {})
         if entry.commit:
             notes.append(
                 f"The time is only that of the last commit, {entry.commit[:7]}, by its author's "
@@ -223,10 +226,9 @@ class Download:
             order=max(each.order for each in entries),
             commit=entry.commit,
             lms_status=entry.status,
-            unreadable=read.unreadable or clean(entry.no_time * self._has_deadline),
             notes=(*map(clean, notes), *read.notes),
             sought=self._handout.sought,
-            lms=entry.address | {"from": self.lms} if self.lms or entry.address else {},
+            lms=address | {"from": self.lms} if self.lms or address else {},
         )
 
 

@@ -105,7 +105,9 @@ AS_CLEAN = {
     "archives by content": {"a.docx": zipped(HALF), "b": tarred({"correlate.py": CORRELATE})},
     "a zip among data": {"Data/code.zip": zipped(RIGHT)},
     "one compressed file": HALF | {"correlate.py.gz": gzip.compress(CORRELATE.encode())},
-    "a saved plot": RIGHT | {"plot.pdf": b"%PDF /Producer (Matplotlib pdf backend)"},
+    "a saved plot": RIGHT | {"plot.pdf": b"%PDF-1.4\n%\xac\xdc \xab\xba\n"},
+    "pictures as data": RIGHT | {f"data/{n}.jpg": JPEG for n in range(30)},
+    "GitHub's badge": RIGHT | {"README.md": "[![Due](https://a.example/b.svg)](https://a.example)"},
 }
 
 
@@ -138,6 +140,8 @@ FOR_STAFF = {
     "limit of 8 MB": {"scale.py": "import p"} | {f"p/m{n}.py": "#" * 10**6 for n in range(9)},
     "Deflate": {"inner.zip": zipped(RIGHT, zipfile.ZIP_BZIP2)},
     "correlate_final.py may be correlate.py": RIGHT | {"correlate_final.py": f"{CORRELATE}1 + x"},
+    "correlate.docx may hold the code": HALF | {"correlate.docx": WORD},
+    "correlate.py.pdf may hold the code": HALF | {"correlate.py.pdf": "%PDF"},
     "correlate.py~ may be correlate.py": HALF | {"correlate.py~": CORRELATE},
     "try.ipynb may be": RIGHT | {"try.ipynb": notebook("def correlations(table): return 1")},
     "mine.py may be": HALF | {"mine.py": "import numpy\ndef pearson(table): return 1"},
@@ -240,6 +244,10 @@ def test_an_answer_that_no_page_can_show_goes_to_staff(read, course, path, conte
         ("bounds.png", PNG, "bounds.png"),
         ("bounds-1.dat", JPEG, "bounds.jpeg"),
         ("scan", b"%PDF", "all.pdf"),
+        ("main.pdf", b"%PDF-1.5 /PTEX.InfoDict /Producer (Matplotlib pdf backend)", "all.pdf"),
+        ("figures/Screenshot 2027.png", PNG, "all.png"),
+        ("results/mine.md", b"It follows from the inequality.", "all.md"),
+        ("results/bounds.txt", b"It follows from the inequality.\n", "bounds.md"),
         ("work.Rmd", b"We have $|r| \\le 1$.", "all.md"),
         ("README.md", b"It follows from the inequality.", "all.md"),
     ],
@@ -250,6 +258,50 @@ def test_an_answer_under_any_name_reaches_the_marker(read, course, path, content
     assert answer_files("bounds", submission.files) == [f"written/{name}"]
     assert submission.files[f"written/{name}"] == content
     assert not reasons(submission, course)
+
+
+@pytest.mark.parametrize("path", ["figures/a.jpg", "data/b.jpg", "output/c.png", "fig1.png"])
+def test_a_picture_among_plots_goes_to_staff_if_there_is_no_answer(read, course, path):
+    files = RIGHT | {path: JPEG if path.endswith("jpg") else PNG + bytes(9000)}
+    assert reasons(read(files), course).endswith(f"{path} may be the answer to bounds.")
+    assert not reasons(read(files | {"bounds.md": "So."}), course)
+
+
+def test_a_picture_is_the_codes_only_if_a_string_names_it(read):
+    code = f"{SCALE}# See mine.jpg\nOUT = 'out/fit1.jpg'\n"
+    pictures = {name: JPEG + name.encode() for name in ("mine.jpg", "1.jpg", "fit1.jpg")}
+    origins = read({"scale.py": code} | pictures).origins
+    assert {origin.path.removeprefix("work.zip/") for origin in origins.values()} == {
+        "scale.py",
+        "mine.jpg",
+        "1.jpg",
+    }
+
+
+def test_a_document_is_harmless_only_beside_what_was_made_from_it(read, course):
+    files = RIGHT | {"hw.ipynb": notebook("1"), "hw.html": "<p>Hence.", "hw.docx": WORD}
+    assert (
+        reasons(read(files), course).removeprefix("work.zip/")
+        == "hw.docx may be the answer to bounds."
+    )
+    assert not reasons(read(files | {"hw.pdf": "%PDF"}), course)
+    assert "README.html may be" in reasons(read(RIGHT | {"README.html": "<p>Hence."}), course)
+
+
+def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_path):
+    right = cs229.reference()["p01b_logreg.py"].decode()
+    mended = right[right.index("class Logistic") :]
+    files = {"p01b_logreg.py": right.replace("def predict", "def guess"), "mended.py": mended}
+    (doubt,) = doubts(read_submission("s", put(tmp_path, files), cs229), ["p01b"], [], cs229)
+    assert doubt.reason == "mended.py may be p01b_logreg.py."
+
+
+def test_what_explains_the_code_is_no_answer(read):
+    text = "Each column has mean 0 here, so that r = S^T S / m is the matrix that we want."
+    code = f'"""{text}"""\ndef correlations(t):\n    """{text}"""\n    # {text}\n    return t\n'
+    assert not answer_files("bounds", read({"correlate.py": code}).files)
+    for end in f"# {text}\n", f'\n"""{text}"""\n':
+        assert answer_files("bounds", read({"correlate.py": code + end}).files)
 
 
 def test_an_answer_in_comments_reaches_the_marker(read):

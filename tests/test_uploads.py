@@ -85,6 +85,17 @@ def test_a_changed_helper_that_a_later_upload_undoes_is_kept_for_staff(send, cou
     assert [doubt.path for doubt in doubts(work, ["scale"], [], course)] == ["util.py"]
 
 
+def test_a_later_notebook_may_be_scratch_unless_it_is_a_new_edition(send, course):
+    def doubted(first, later):
+        return [doubt.path for doubt in doubts(send(first, later), ["scale"], [], course)]
+
+    right, wrong = notebook(SCALE), notebook(OTHER_SCALE)
+    assert doubted(RIGHT, {"proof.ipynb": wrong}) == ["scale.py"]
+    assert doubted({"hw1.ipynb": right}, {"try.ipynb": wrong}) == ["hw1.ipynb"]
+    assert doubted({"hw1.ipynb": right}, {"HW1_final.ipynb": wrong}) == []
+    assert doubted(WRONG, {"proof.ipynb": wrong}) == []
+
+
 def test_helpers_and_settings_may_come_before_or_after_their_code(send):
     code = {"scale.py": f"{WITH_HELPER}open('conf/my.json')"}
     whole = code | {"tools.py": TOOLS, "conf/my.json": "{}"}

@@ -2,6 +2,7 @@
 
 import binascii
 import re
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from posixpath import basename, dirname, join, normpath, splitext
@@ -18,17 +19,24 @@ from grader.submissions.prose import PICTURE, answers_in, answers_in_comments, p
 from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, File, Walk
 
 MAX_ANSWERS = 200  # Files.
+LEGIBLE = 5000  # Bytes. A smaller PNG has no room for a proof.
+DATA_SET = 20  # More pictures than this in a folder of data or outputs are no answer.
 
 # Texts that programs write and read.
 NOT_PROSE = """.csv .tsv .dat .json .jsonl .xml .yml .yaml .toml .cfg .ini .lock .log .out .aux .fls
     .fdb_latexmk .toc .bbl .blg .bib .sty .cls .synctex .iml .sh .bat .ps1 .css .js .bak .orig"""
+MARKUP = (".md", ".rmd", ".qmd", ".tex")
 NOT_ANSWERS = re.compile(r"licen[cs]e|copying|requirements|makefile|dockerfile|#.*#$|.*~$", re.I)
-DRAWN = re.compile(rb"(Software\0|/Producer \()[Mm]atplotlib|Matplotlib v\d")
-PLOT = re.compile(
-    r"plot|(?<![a-z])(fig|figure|graph|curve|chart)s?(?![a-z])|(^|/)data(sets?)?/", re.I
+# How Matplotlib starts a file. Further in, its name may be that of a figure in a write-up.
+DRAWN = re.compile(
+    rb"%PDF-[\d.]+\n%\xac\xdc \xab\xba"
+    rb"|(?!\s*%PDF).{0,999}?(Software\0[Mm]atplotlib|Matplotlib v\d)",
+    re.S,
 )
+PLOT = re.compile(r"plot|(?<![a-z])(graph|curve|chart)s?(?![a-z])", re.I)
+FIGURE = re.compile(r"(?<![a-z])fig(ure)?s?(?![a-z])|(^|/)data(sets?)?/", re.I)
 BY_HAND = re.compile(
-    r"answer|writ|proof|scan|page|photo|deriv|(?<![a-z])(img|pxl|dsc)[_-]?\d", re.I
+    r"answer|writ|proof|scan|page|photo|deriv|screen ?shot|(?<![a-z])(img|pxl|dsc)[_-]?\d", re.I
 )
 
 
@@ -38,6 +46,7 @@ class Answers:
     def __init__(self, walk: Walk, draft: Draft, used: set[str]) -> None:
         self.walk, self.draft, self.handout, self.used = walk, draft, draft.handout, used
         self.course = draft.handout.course
+        self._printed: set[str] = set()  # The PDFs that markers see, without their ending.
 
     def take(self, notebooks: dict[File, dict[str, bytes]]) -> None:
         rest = [file for file in self.walk.files if file.path not in self.used]
@@ -55,8 +64,8 @@ class Answers:
                     problem = name.removeprefix("written/").removesuffix(".md")
                     self._add_text(problem * (problem in self.handout.answers), text.decode(), file)
         for kind, take in (
-            ("text", self._take_text),
             ("pdf", self._take_scan),
+            ("text", self._take_text),
             ("picture", self._take_scan),
         ):
             for file in rest:
@@ -66,15 +75,27 @@ class Answers:
 
     def is_plot(self, file: File, raw: bytes) -> bool:
         """Or any other picture that is known not to be an answer: data, or what was handed out."""
-        if not raw or DRAWN.search(raw) or self.handout.holds(file.node.name, raw):
+        name = file.node.name
+        if not raw or DRAWN.match(raw) or self.handout.holds(name, raw):
             return True
-        if file.kind == "pdf" or BY_HAND.search(file.path) or b"Exif\0" in raw[:100]:
+        if _is_by_hand(file, raw):
             return False
-        if file.node.name.encode() in self._code:
+        if re.search(rf"[\"'/\\]{re.escape(name)}[\"']".encode(), self._code):
             return True
+        is_drawing = format_of(raw, PICTURES) == "png" or ending_of(name) in (".svg", ".eps")
+        return self._seems_plot(file, raw) and (
+            bool(PLOT.search(name))
+            or (is_drawing and len(raw) < LEGIBLE)
+            or self._pictures_in[dirname(file.path)] > DATA_SET
+        )
+
+    def _seems_plot(self, file: File, raw: bytes) -> bool:
+        """By its name or its folder's, which is no proof of it."""
+        if _is_by_hand(file, raw):
+            return False
         if problem := self.problem_of(file):
             return bool(OUTPUT.search(file.path) and self.course.problems[problem].file)
-        return bool(OUTPUT.search(file.path) or PLOT.search(file.path))
+        return any(sign.search(file.path) for sign in (OUTPUT, PLOT, FIGURE))
 
     def problem_of(self, file: File) -> str:
         """The written part that it is named for, or "" if it may answer any."""
@@ -87,10 +108,17 @@ class Answers:
         return b"\n".join(self.draft.code.values())
 
     @cached_property
+    def _pictures_in(self) -> Counter[str]:
+        return Counter(dirname(file.path) for file in self.walk.files if file.kind == "picture")
+
+    @cached_property
     def _is_typeset(self) -> bool:
-        """Whether a PDF lies beside the LaTeX that it was made from."""
-        names = [splitext(file.node.name) for file in self.walk.files]
-        return bool({s for s, e in names if e == ".tex"} & {s for s, e in names if e == ".pdf"})
+        """Whether markers see a PDF that was made from the LaTeX."""
+        return any(f.path.endswith(".tex") and self.is_printed(f) for f in self.walk.files)
+
+    def is_printed(self, file: File) -> bool:
+        """Whether markers see a PDF of the same name."""
+        return splitext(file.node.name)[0] in self._printed
 
     def _has_room(self, file: File) -> bool:
         if sum(name.startswith("written/") for name in self.draft.files) < MAX_ANSWERS:
@@ -118,7 +146,9 @@ class Answers:
         ending = ending_of(file.path)
         if ending in (".py", *NOT_PROSE.split()) or NOT_ANSWERS.match(file.node.name):
             return
-        is_output = OUTPUT.search(file.path) and not BY_HAND.search(file.node.name)
+        problem = self.problem_of(file)
+        is_typed = ending in MARKUP or (problem and not self.course.problems[problem].file)
+        is_output = OUTPUT.search(file.path) and not (is_typed or BY_HAND.search(file.node.name))
         if is_output or file.node.size > MAX_TEXT or (ending == ".tex" and self._is_typeset):
             return
         raw = self.walk.read(file.node, MAX_TEXT)
@@ -132,10 +162,16 @@ class Answers:
 
     def _take_scan(self, file: File) -> None:
         raw = self.walk.read(file.node, MAX_DOCUMENT)
-        if self.handout.spelling(file.node.name) or not self.is_plot(file, raw):
-            ending = answer_ending(file.kind, file.path, raw)
-            self.draft.add_answer(self.problem_of(file), ending, raw, origin_of(file))
         self.used.add(file.path)
+        if not self.handout.spelling(file.node.name) and self.is_plot(file, raw):
+            return
+        if self._seems_plot(file, raw):
+            self.draft.pass_over(origin_of(file), raw, if_missing=self.handout.answer_parts)
+            return
+        ending = answer_ending(file.kind, file.path, raw)
+        self.draft.add_answer(self.problem_of(file), ending, raw, origin_of(file))
+        if file.kind == "pdf":
+            self._printed.add(splitext(file.node.name)[0])
 
     def _take_comments(self, rest: list[File]) -> None:
         stubs = b"\n".join(self.handout.stubs.values()).decode()
@@ -205,10 +241,13 @@ def answer_ending(kind: Kind, path: str, raw: bytes) -> str:
     return own if own and own not in ("md", "pdf", "py", "ipynb", *PICTURES) else "bin"
 
 
+def _is_by_hand(file: File, raw: bytes) -> bool:
+    return file.kind == "pdf" or bool(BY_HAND.search(file.path)) or b"Exif\0" in raw[:100]
+
+
 def _is_python(raw: bytes, ending: str) -> bool:
-    is_markup = ending in (".md", ".rmd", ".qmd", ".tex")
     return (
-        not is_markup
+        ending not in MARKUP
         and bool(re.match(rb'\W*(import \w+\s|from \S+ import|"""|def )', raw))
         and b"def " in raw
     )

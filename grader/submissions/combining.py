@@ -9,6 +9,7 @@ from msgspec import structs
 from grader.model.course import Course
 from grader.model.records import Origin, Submission
 from grader.model.text import as_utf8, read_python
+from grader.submissions.choose import Copy, adds_work
 from grader.submissions.draft import Draft
 from grader.submissions.handout import Handout, original_name
 from grader.submissions.helpers import find_helpers
@@ -123,9 +124,19 @@ def _add_code(draft: Draft, attempt: Submission, origins: dict[str, Origin]) -> 
                 if not untouched:
                     draft.pass_over(origin, new, [name])
                 continue
-            if before - now:
+            if before - now or (attempt.notebook and _is_other_work(draft, name, new, origin)):
                 draft.pass_over(draft.origins[name], old, [name])
         draft.put(name, new, origin)
+
+
+def _is_other_work(draft: Draft, name: str, new: bytes, origin: Origin) -> bool:
+    """A notebook may be scratch, unless it is a new edition: as hw1_final.ipynb is of hw1.ipynb."""
+    paths = draft.origins[name].path, origin.path
+    if len({re.sub(r"[^a-z].*\.", ".", basename(path).lower()) for path in paths}) == 1:
+        return False
+    file = File(name, in_memory(name, new), "notebook")
+    old = Copy(file._replace(kind="text"), draft.files[name])
+    return adds_work(name, old, Copy(file, new), draft.handout)
 
 
 def _add_answers(draft: Draft, attempt: Submission, origins: dict[str, Origin]) -> None:

@@ -33,6 +33,8 @@ class Leftovers:
         code, written = self.handout.problem_files, self.handout.answer_parts
         for file in self.walk.files:
             origin, size = origin_of(file), file.node.size
+            if file.kind in ("pdf", "document", "binary") and not OUTPUT.search(file.path):
+                self._listing(file)
             if file.path in self.answers.used or self._is_ours(file):
                 continue
             if len(self.draft.passed_over) >= 2 * MAX_KEPT:
@@ -68,8 +70,18 @@ class Leftovers:
         """The hand-out's checks and data, and what comes with them in its zip."""
         name = file.node.name
         is_check = name in self.handout.paths and f"/{file.path}".endswith(f"/checks/{name}")
-        is_extra = name in ("course.toml", "requirements.txt", "README.html")
+        is_extra = name in ("course.toml", "requirements.txt") or (
+            name == "README.html" and b'id="handing-in"' in self.walk.read(file.node, MAX_DOCUMENT)
+        )
         return is_check or is_extra or self.handout.is_data(name)
+
+    def _listing(self, file: File) -> None:
+        """Code that was printed, or pasted into a document, as correlate.py.pdf may be."""
+        name = file.node.name
+        named = [part for part in self.handout.problem_files if _is_named_for(name, part)]
+        if named and ending_of(name) not in DATA.split() and not self.answers.problem_of(file):
+            why = f"{file.path} may hold the code of {min(named)}, in a form that cannot be run."
+            self.draft.cannot_read(origin_of(file), why, (), named, file.node.size)
 
     def _keep_spare(self, file: File) -> None:
         """It is harmless here, but the code of another upload may import or name it."""
@@ -107,11 +119,12 @@ class Leftovers:
         new = {
             part for part in named | whole | partial if self._is_new_work(part, Copy(file, code))
         }
-        # A backup, a listing in a report or a fragment matters only if there is no other work.
+        # A backup, or a listing in a report, matters only if there is no other work.
         is_copy = BACKUP.search(name) or ending in (".md", ".tex", ".rmd", ".log")
         if new:
-            parts = set() if is_copy else new & (named | whole)
-            self.draft.pass_over(origin_of(file), raw, parts, new - parts)
+            self.draft.pass_over(
+                origin_of(file), raw, () if is_copy else new, new if is_copy else ()
+            )
         elif named or whole or partial:
             self._keep_spare(file)
         elif ending in OTHER_LANGUAGES or (is_script and self._stands_alone(name, code)):
@@ -142,12 +155,14 @@ class Leftovers:
             self.draft.pass_over(origin_of(file), raw, whole, new - whole or unknown)
 
     def _document(self, file: File) -> None:
-        """One that no page can show. A copy of a PDF or notebook beside it is harmless."""
-        stem = splitext(file.node.name)[0]
-        shown = [other for other in self.walk.files if other.kind in ("pdf", "notebook")]
-        if any(splitext(other.node.name)[0] == stem for other in shown):
+        """One that no page can show. The source of a PDF, or a notebook's web page, is harmless."""
+        stem, ending = splitext(file.node.name)[0], ending_of(file.path)
+        exported = ending in WEB_PAGES and any(
+            splitext(notebook.node.name)[0] == stem for notebook in self.notebooks
+        )
+        if exported or self.answers.is_printed(file):
             return
-        raw, ending = self.walk.read(file.node, MAX_DOCUMENT), ending_of(file.path)
+        raw = self.walk.read(file.node, MAX_DOCUMENT)
         problem = self.answers.problem_of(file)
         if ending in (".svg", ".eps", ".tif", ".tiff") and self.answers.is_plot(file, raw):
             return

@@ -28,7 +28,9 @@ PICTURE = re.compile(
     r"|^\[[^\]\n]{1,100}\]: *<?(data:[^\s>]+)>?",
     re.M,
 )
+BADGE = re.compile(r"\[!\[[^\]\n]{0,99}\]\(https?://[^\s)]{1,300}\.svg[^\s)]{0,99}\)\]")
 COMMENTS = re.compile(r"(?:^[ \t]*#.*\n?)+|\"\"\"[^\0]*?\"\"\"|'''[^\0]*?'''", re.M)
+INDENTED = re.compile(r"[ \t]+\S")
 LONG = 200  # Letters. So much may be an answer in any language.
 
 
@@ -42,6 +44,7 @@ def problem_named(name: str, course: Course) -> str:
 
 def argues(text: str) -> bool:
     """Whether it may be an answer, and not only a title or a word on how to run the code."""
+    text = BADGE.sub("", text)
     if re.search(r"!\[|<img", text):
         return True
     text = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`|https?://\S+", "", text)
@@ -74,8 +77,8 @@ def answers_in_comments(code: str, problem: str, stubs: str, course: Course) -> 
     own = problem if problem and course.problems[problem].asks_for_answer else ""
     is_all_comments = not COMMENTS.sub("", code).strip()
     answers: dict[str, str] = {}
-    for block in COMMENTS.findall(code):
-        lines = [line for line in block.split("\n") if line.strip() not in stubs]
+    for block in COMMENTS.finditer(code):
+        lines = [line for line in block[0].split("\n") if line.strip() not in stubs]
         text = "\n".join(line.strip().strip("#\"'").strip() for line in lines).strip()
         words = len(re.findall(r"(?<!\S)[^\W\d_]+[,.:]?(?!\S)", text))
         if words < 4:
@@ -85,9 +88,17 @@ def answers_in_comments(code: str, problem: str, stubs: str, course: Course) -> 
         # Any one sign is common in a comment on code.
         strong = sum(map(bool, [named or own, PROOF.search(text), is_all_comments]))
         weak = sum(map(bool, [REASONING.search(text), MATHEMATICS.search(text), words >= 12]))
-        if strong > 1 or (strong and weak) or weak == 3:
+        if strong > 1 or (strong and weak) or (weak == 3 and not _explains_code(block)):
             answers[named or own] = f"{answers.get(named or own, '')}{text}\n\n"
     return answers
+
+
+def _explains_code(block: re.Match[str]) -> bool:
+    """A docstring does, and so does a comment right above a line of a function."""
+    if block[0].lstrip().startswith("#"):
+        return bool(INDENTED.match(block.string, block.end()))
+    before = block.string[max(0, block.start() - 200) : block.start()].rstrip("ru \t\n")
+    return before.endswith(":") or not COMMENTS.sub("", before).strip()
 
 
 def _bare(name: str) -> str:

@@ -294,6 +294,8 @@ def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_pa
     files = {"p01b_logreg.py": right.replace("def predict", "def guess"), "mended.py": mended}
     (doubt,) = doubts(read_submission("s", put(tmp_path, files), cs229), ["p01b"], [], cs229)
     assert doubt.reason == "mended.py may be p01b_logreg.py."
+    put(tmp_path, {"mended.py": mended.replace("(LinearModel)", "")})
+    assert not doubts(read_submission("s", tmp_path, cs229), ["p01b"], [], cs229)
 
 
 def test_what_explains_the_code_is_no_answer(read):

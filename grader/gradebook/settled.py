@@ -63,7 +63,8 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
         if override.doubt:
             yield f"the override of {override.label} is in doubt: {override.doubt}"
     for doubt in grade.doubts:
-        yield f"a file was not used: {doubt.reason}"
+        if grade.score is not None or doubt.reason not in grade.reason:
+            yield f"a file was not used: {doubt.reason}"
 
 
 def _of_lateness(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:

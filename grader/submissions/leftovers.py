@@ -20,6 +20,7 @@ DATA = """.csv .tsv .npy .npz .pkl .pickle .mat .h5 .hdf5 .pt .pth .ckpt .joblib
     .sqlite .pyc .pyd .so .o .dvi .xdv .prof .ttf .otf .ico"""
 IN_DATA = re.compile(r"(^|/)data(sets?)?/", re.I)
 OTHER_LANGUAGES = (".m", ".r", ".jl", ".c", ".cpp", ".java")
+CLASS = re.compile(rb"^class (\w+)\(?([^():\n]*)", re.M)
 CODE = re.compile(rb"^(def|class) \w+", re.M)
 
 
@@ -122,9 +123,16 @@ class Leftovers:
         # A backup, or a listing in a report, matters only if there is no other work.
         is_copy = BACKUP.search(name) or ending in (".md", ".tex", ".rmd", ".log")
         if new:
-            self.draft.pass_over(
-                origin_of(file), raw, () if is_copy else new, new if is_copy else ()
-            )
+            # A class with other bases than the stub's is a namesake, as in a tutorial.
+            bases = dict(CLASS.findall(code))
+            namesakes = {
+                part
+                for part in new - named - whole
+                for cls, base in CLASS.findall(handout.stubs.get(part, b""))
+                if base not in bases.get(cls, base)
+            }
+            parts = set() if is_copy else new - namesakes
+            self.draft.pass_over(origin_of(file), raw, parts, new - parts)
         elif named or whole or partial:
             self._keep_spare(file)
         elif ending in OTHER_LANGUAGES or (is_script and self._stands_alone(name, code)):

@@ -76,7 +76,7 @@ class Lender:
         """How little it looks as if the two were meant to do the same."""
         pairs = [pair for name in lent.writes for pair in self.matches.get(name, ())]
         target = min((cost for name, cost in pairs if name in statement.writes), default=1.8)
-        words = [words_of(side) for side in (statement, lent)]
+        words = [_words(side) for side in (statement, lent)]
         shared = len(words[0] & words[1]) / (len(words[0] | words[1]) or 1)
         is_made = self.right.is_among(lent, self.own)  # The student's code gives this value.
         return (target if lent.writes else 0.7) + 1 - 1.5 * shared + 1.5 * is_made
@@ -132,7 +132,7 @@ class Lender:
             lent, self.own
         ):
             return
-        is_absent = bool(words_of(lent) - self._own_words)
+        is_absent = bool(_words(lent) - self._own_words)
         cost = 3.2 - 1.2 * is_absent - 0.5 * is_last + 0.8 * isinstance(new, ast.Assign)
         cost -= 0.8 * (ends_function(statement) and not lent.writes)
         # A new value for a variable would hide a slip in the line that gave it the old one.
@@ -153,7 +153,7 @@ class Lender:
 
     @cached_property
     def _own_words(self) -> set[str]:
-        return set().union(*map(words_of, self.beside))
+        return set().union(*map(_words, self.beside))
 
     def _versions_of(self, node: ast.expr | ast.stmt, at: Statement) -> list[Version]:
         end = at.node.end_lineno or 0
@@ -231,7 +231,7 @@ def _called(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
-def words_of(statement: Statement) -> set[str]:
+def _words(statement: Statement) -> set[str]:
     """What it calls and which operators it uses."""
     calls = {_called(part) for part in statement.parts if isinstance(part, ast.Call)}
     signs = {type(part.op).__name__ for part in statement.parts if isinstance(part, ast.BinOp)}

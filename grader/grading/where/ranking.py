@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
-from grader.grading.where.borrowing import WORD, Lender, words_of
+from grader.grading.where.borrowing import WORD, Lender
 from grader.grading.where.mutations import EXTRA, TERM
 from grader.grading.where.slips import MISSING, guesses
 from grader.grading.where.source import Edit, Source, Statement
@@ -64,11 +64,7 @@ class Ranking:
         for name in statement.reads - {name for name, bound in statement.scope if not bound}:
             makers = [s for s in beside if name in s.writes and s is not statement]
             earlier = [s for s in makers if s.node.lineno < line]
-            if (
-                not earlier
-                or self.own.is_among(earlier[-1], self.right)
-                or _only_multiplies(earlier[-1])
-            ):
+            if not earlier or self.own.is_among(earlier[-1], self.right):
                 continue
             is_work = len(earlier) > 1 or any(
                 isinstance(part, ast.BinOp | ast.Call | ast.List) and earlier[-1].writes == {name}
@@ -184,7 +180,8 @@ class Ranking:
         lender, right_pairs = self.lenders[function], self.pairs[function]
         old = source.source[first:last]
         old_pairs, doubt = _pairs(old.decode(), lender.ours), self.doubt(statement)
-        needed, is_late = self._needed(statement), self._is_late(statement)
+        needed = self._needed(statement)
+        is_late = bool(statement.writes) and self._is_late(statement)
         found: dict[bytes, tuple[float, Edit]] = {}
         for start, end, text, kind, cost in (
             *guesses(self.own, statement),
@@ -219,12 +216,6 @@ def undrawn(source: Source) -> Iterator[Edit]:
     for node in (statement.node for statement in source.statements if draws(source, statement)):
         blank = "pass" + "\n" * source.text(node).count("\n")
         yield Edit(source.file, *source.span(node), blank, node.lineno, "")
-
-
-def _only_multiplies(statement: Statement) -> bool:
-    """As in `z = x @ theta`, which has little room for a slip."""
-    operations = [part for part in statement.parts if isinstance(part, ast.Call | ast.BinOp)]
-    return len(operations) == 1 and words_of(statement) == {"MatMult"}
 
 
 def _only_packs(statement: Statement) -> bool:

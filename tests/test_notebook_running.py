@@ -19,6 +19,10 @@ USES_HELPER = "def f(w):\n    return helper(w)"
 RIGHT = "def f(w): return 3 * w"
 HANGS = "while True:\n    pass"
 ADD_TO = "def add_to(cls):\n    return lambda g: setattr(cls, g.__name__, g)"
+SLOW = (
+    "import time\ndef slow():\n    end = time.process_time() + 0.2\n"
+    "    while time.process_time() < end: pass\n    return 3"
+)
 FILLS = "def fill(t):\n    t.append(3)"
 
 # In each, f(2) is 6.
@@ -82,7 +86,24 @@ FUNCTIONS = [
     ["import numpy as np\nX = np.load('data/absent.npy')\nK = 3", "X.mean()", USES_K],
     ["from grader.local.kernel import Checker\n\nchecker = Checker()", RIGHT, 'checker.check("f")'],
     [RIGHT, "kept = f\ndel f\ntry:\n    assert f\nfinally:\n    f = kept", "del f"],
+    ["import asyncio", "K = await asyncio.sleep(0.001, 3)", USES_K],
+    ["async def three():\n    yield 3", "async for K in three():\n    pass", USES_K],
+    ["K = 1 if 'google.colab' in str(get_ipython()) else 3", USES_K],
+    ["%%writefile k.txt\n1", "%%writefile -a k.txt\n2", "K = sum(map(int, open('k.txt')))", USES_K],
+    ["!mkdir -p a/b", "%cd a", "import os\nK = 3 * len(os.listdir('b') + ['b'])", USES_K],
+    # Set-up that takes a while, and sets no name that the answer uses.
+    [SLOW, "exec('K = %d' % slow())", USES_K],
+    [SLOW, "k = slow()", "open('k', 'w').write(str(k))", "K = int(open('k').read())", USES_K],
+    [SLOW, "K = 1\ndef set_up(): globals().update(K=slow())", "set_up()", USES_K],
+    # Data where it lay on the student's machine.
+    ["K = int(open('/content/drive/My Drive/hw 1/data/k.csv').read())", USES_K],
+    ["K = int(open(r'C:\\Users\\me\\Downloads\\k.csv').read())", USES_K],
+    ["HOME = '/Users/me/hw/'", "K = int(open(HOME + 'data/k.csv').read())", USES_K],
+    ["K = int(open('k.csv').read())", USES_K],
+    ["import os\nK = int(open(os.path.join('data', 'k.csv')).read())", USES_K],
     # Later experiments.
+    ["K = 3", USES_K + "\nfor K in 1, 2:\n    print(f(2))"],
+    [RIGHT + "\nf = f(5)"],
     ["def f(w): return min(6, 9)", "errors = [1, 2]\nmin = min(errors)"],
     ["def helper(w): return 6", USES_HELPER, "z = 2\nhelper = 1 / (1 + z)"],
     [RIGHT, "z = 2\nf = 1 / (1 + z)"],
@@ -112,6 +133,7 @@ WRONG = [
     [RIGHT, "def f(w): return w"],
     ["K = 1", USES_K, "L = 3"],
     ["total = 6", "total = 7"],
+    ["total = 6\ntotal += 1"],
 ]
 
 
@@ -166,6 +188,32 @@ def test_an_answer_that_was_replaced_or_never_right_gets_none(engine, cells):
     assert [problem.score for problem in results(engine, cells).values()] == [0, 0]
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("f", [f"# YOUR CODE HERE\n{RIGHT}", "def f(w): return 0"]),
+        ("f", [f"K = 3\n{USES_K}", "K = 4"]),
+        ("total", ["total = 6", "total = total + 1"]),
+    ],
+)
+def test_points_that_a_run_from_the_top_would_not_earn_are_explained(engine, name, cells):
+    found = results(engine, cells)[name]
+    [advice] = found.advice
+    assert found.score == 1
+    assert f"without the statement at cell 2 of the notebook, line 1 (`{cells[1]}`)" in advice
+
+
+def test_nothing_is_said_of_a_statement_that_was_run_or_changes_nothing(engine):
+    found = results(engine, ["K = 1\nn = 6", USES_K, "total = n", "K = 3\nn = 0", USES_K])
+    assert [(problem.score, problem.advice) for problem in found.values()] == [(1, ())] * 2
+
+
+@pytest.mark.parametrize("engine", ["hw.ipynb"], indirect=True)
+def test_a_variable_may_be_set_inside_a_function(engine):
+    cells = [f"{RIGHT}\ndef main():\n    global total\n    total = 6\nmain()"]
+    assert results(engine, cells)["total"].score == 1
+
+
 def test_headings_do_not_keep_problems_of_one_file_apart(engine):
     cells = [markdown("## First"), "K = 3", USES_K, markdown("## Second"), "total = f(2)"]
     assert [problem.score for problem in results(engine, cells).values()] == [1, 1]
@@ -201,7 +249,12 @@ def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(
     assert stopped([HANGS, RIGHT])[1] == []
     # The second problem skips whatever the first has found slow: here, a line that it needs.
     work, places = stopped(
-        ["any(iter(int, 1))", "exec('K = 6')", "def f(w): return 1", "total = K"]
+        [
+            "any(iter(int, 1))",
+            "__import__('hw').__dict__.update(K=6)",
+            "def f(w): return 1",
+            "total = K",
+        ]
     )
     [(file, line)] = places
     assert grade_problem(engine.runner, engine.baseline, "total", work, {}).score == 1

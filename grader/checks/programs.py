@@ -18,8 +18,9 @@ def programs(
     for reading in readings(problem, program.files, course, stubs):
         is_notebook = True
         stub = stubs.get(problem.file, b"") if program.watched else None
-        public = course.public_files(b"".join(program.files.values()))
-        yield replace(_with(program, problem.module, reading, "", stub), public=public)
+        public = course.public_files(b"".join([*program.files.values(), reading.source]))
+        read = _with(program, problem.module, reading, "", stub)
+        yield replace(read, public=public, remarks=reading.remarks)
     if not is_notebook:
         yield program
 

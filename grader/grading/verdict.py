@@ -99,6 +99,7 @@ class Judge:
             fields["detail"] = clean(OUR_FOLDERS.sub("", failure.get("detail", "")))
             fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
             fields["symptom"] = _symptom(check, seen.observations, fields)
+        seen.advice += process.program.remarks
         survived = [explain_survived(one, self.files, course) for one in process.survived]
         result = check.result(
             advice=tuple(dict.fromkeys(seen.advice + survived)),

@@ -129,8 +129,8 @@ class Course(Settings, frozen=True, kw_only=True):
         saved = (self.original().get(name) or "[]" for name in self.notebooks)
         return [json.decode(cells, type=list[Cell]) for cells in saved]
 
-    def public_files(self, code: bytes) -> tuple[str, ...]:
-        """The handed-out data that this code may name, by its path from `assignment/`."""
+    def public_files(self, code: bytes | None = None) -> tuple[str, ...]:
+        """The handed-out data, or that which `code` may name, by its path from `assignment/`."""
         paths = (path.relative_to(self.assignment) for path in self.assignment.rglob("*"))
         names = self.original() or [
             path.as_posix()
@@ -142,7 +142,7 @@ class Course(Settings, frozen=True, kw_only=True):
             name
             for name in sorted(names)
             if not name.startswith(("src/", "checks/", "written/")) and not name.endswith(".ipynb")
-            if name.partition("/")[0].encode() in code
+            if code is None or name.partition("/")[0].encode() in code
         )
 
     def original(self) -> dict[str, str]:

@@ -36,6 +36,7 @@ PYLAB = (
 CHECKER = re.compile(
     r"^(?=from grader\.\w+\.kernel import Checker$|checker( = Checker|\.check)\(.*\)$)", re.M
 )
+AWAITS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
@@ -115,7 +116,7 @@ def python_of(source: str) -> str:
     if magic := CELL_MAGIC.match(source):
         body = source[magic.end() :]
         rest = python_of(body) if body and magic[3] in RUNS_ITS_CODE else _commented(body)
-        return f"{magic[1]}{TYPED}{magic[2]}\n{rest}"
+        return f"{magic[1]}{_writing(magic[2], body)}{TYPED}{magic[2]}\n{rest}"
     if not _error_in(source):
         return source
     python = _without_magics(source)
@@ -126,12 +127,20 @@ def python_of(source: str) -> str:
     return "".join(map(_or_its_error, parts))
 
 
+def _writing(magic: str, body: str) -> str:
+    """What `%%writefile` does with data. A Python file becomes one of the submission's instead."""
+    file = re.fullmatch(r"%%(?:write)?file +(-a +|--append +)?['\"]?(.+?)['\"]?\s*", magic)
+    if not file or file[2].endswith(".py"):
+        return ""
+    return f"open({file[2]!r}, {'a' if file[1] else 'w'!r}).write({body!r})  "
+
+
 def _error_in(code: str) -> tuple[int, str] | None:
     """The line and the message. A cell may hold `await`, or a late future import."""
     try:
         with warnings.catch_warnings(record=True):  # Such as "invalid escape sequence".
             for node in ast.parse(code).body:
-                compile(ast.Module([node], []), "cell", "exec", dont_inherit=True)
+                compile(ast.Module([node], []), "cell", "exec", AWAITS, dont_inherit=True)
     except UNPARSABLE as error:
         return getattr(error, "lineno", 1) or 1, getattr(error, "msg", "it is nested too deeply")
     return (code.count("\n"), "unexpected end") if code.endswith("\\\n") else None
@@ -186,6 +195,12 @@ def _is_continued_magic(lines: list[str], index: int) -> bool:
 def _plain_python(call: re.Match[str]) -> str:
     indent, target, method, arguments = call.groups("")
     name, line = [*ast.literal_eval(f"[{arguments}]"), ""][:2]
+    command = f"{name} {line}".strip() if method != "getoutput" else ""
+    if folder := re.fullmatch(r"(cd|mkdir)(?: -p)? +['\"]?([\w./-]+)['\"]?", command):
+        if folder[1] == "mkdir":
+            return f"{indent}{target}__import__('os').makedirs({folder[2]!r}, exist_ok=True)"
+        if method == "run_line_magic":  # `!cd` lasts only as long as its shell.
+            return f"{indent}{target}__import__('os').chdir({folder[2]!r})"
     if method != "run_line_magic":
         return f"{indent}{target}None"
     if name in RUNS_ITS_CODE and not _error_in(code := OPTIONS.sub("", line)) and code:

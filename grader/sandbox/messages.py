@@ -68,6 +68,7 @@ class Program(Struct, frozen=True):
     watched: bool = False  # For what `forbid` names.
     # A notebook's statements that seem not to matter. They get little time, and fail in silence.
     spare: frozenset[Place] = frozenset()
+    remarks: tuple[str, ...] = ()  # For the report: what was left out of a notebook.
     public: tuple[str, ...] = ()  # The data files that a notebook's cells may read.
     pictures: bool = False  # Whether each figure is rasterised, for a marker.
 

@@ -53,7 +53,8 @@ def _statements(source: bytes) -> frozenset[Statement]:
                 names = frozenset([top.name, *method])
                 found |= {(names, shape) for shape in _shapes(member, f"{top.name}.")}
         else:
-            names = frozenset(defined_by(top))
+            shared = [node.names for node in ast.walk(top) if isinstance(node, ast.Global)]
+            names = frozenset(defined_by(top)).union(*shared)
             found |= {(names, shape) for shape in _shapes(top, "")}
     return frozenset(found)
 

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, ClassVar
 
 from grader.sandbox.child import forbidden
+from grader.sandbox.child.event_loop import event_loop
 from grader.sandbox.messages import Failure, Module, Place, Program, Step
 
 _real_import = builtins.__import__
@@ -99,7 +100,8 @@ class Loader:
             if step.risky:
                 self.announce(place)
             with forbidden.excused():
-                exec(marshal.loads(step.code), namespace)
+                if waiting := eval(marshal.loads(step.code), namespace):  # It holds an `await`.
+                    event_loop().run_until_complete(waiting)
         except BaseException as error:
             cause = self.cause_of(error)
             if cause not in self.survived and place not in self.program.spare:

@@ -17,7 +17,7 @@ from grader.sandbox.child.forbidden import LOOPED, USED
 from grader.sandbox.messages import Module, Program, Step
 
 FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-RISKS = ast.Call | ast.For | ast.While | ast.comprehension | ast.Pow
+RISKS = ast.Call | ast.For | ast.While | ast.comprehension | ast.Pow | ast.Await
 
 
 def make_program(
@@ -61,7 +61,7 @@ def compile_module(source: bytes, file: str, folder: str, stub: bytes | None) ->
 
 
 def _steps(tree: ast.Module, path: str) -> Iterator[Step]:
-    flags = 0
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT  # As a notebook's kernel does.
     for number, whole in enumerate(tree.body):
         if number and isinstance(whole, ast.Expr) and isinstance(whole.value, ast.Constant):
             continue  # On its own, it would become the module's docstring.

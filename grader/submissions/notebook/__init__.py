@@ -125,10 +125,7 @@ def _left_out(cells: list[Cell], placing: Placing, saved: dict[str, bytes]) -> I
                 f"Cell {number} of the notebook starts with %%{magic[3]}, which keeps no names, so "
                 f"its code ({', '.join(lost)}) was not graded. Take that line out."
             )
-    spoilt = sorted(
-        placing.needs.spoilt - {each.cell for each in placing.found if "await " in each.text}
-    )
-    for number in spoilt[:5]:
+    for number in sorted(placing.needs.spoilt)[:5]:
         yield f"Cell {number} of the notebook has a syntax error, so part of it could not run."
 
 

@@ -15,6 +15,9 @@ from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.statements import RANDOM, Statement, statements
 
 MARKER = re.compile(r"#.*(CODE HERE|SOLUTION|YOUR CODE)")
+SETS_UNSEEN = re.compile(r"\b(exec|eval|globals|vars|locals|chdir)\(|builtins|\benviron\b|\bsys\.")
+WRITES_FILE = re.compile(r"(open|save(?!fig)\w*|dump|write\w*|\.to_\w+|tofile|extract\w*|dirs?)\(")
+READS_FILE = re.compile(r"(open|load\w*|read\w*|from(txt|file)|connect)\(")
 
 
 class Needs:
@@ -110,6 +113,18 @@ class Needs:
             i for name in names if name != RANDOM for i in self._sources(name, end, {}, True)
         ]
         return self._close(waiting, end, {}, True)
+
+    def hidden_effects(self, needed: Collection[int]) -> set[int]:
+        """What may reach those statements by no name, as a file does, and all that it needs."""
+        reads_file = any(READS_FILE.search(self.found[index].text) for index in needed)
+        acting = {
+            index
+            for index, each in enumerate(self.found)
+            if SETS_UNSEEN.search(each.text) or (reads_file and WRITES_FILE.search(each.text))
+        }
+        functions = {name for index in acting for name in self.found[index].defines}
+        acting |= {index for index, reads in enumerate(self.reads) if reads & functions}
+        return self._close([*acting], len(self.found), {}, True)
 
     def continues(self, index: int, name: str) -> bool:
         """Whether it makes the name's new value from the old one."""

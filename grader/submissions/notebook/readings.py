@@ -2,9 +2,12 @@
 
 Only a run can tell `RATE = 0.1` in a late cell that mends an answer from one that is an experiment.
 
-1. Only what the answer needs, as the notebook stands after the answer's cell.
+1. Only what the answer needs, as the notebook stands after the answer's cell. If that cell
+   goes on to try a function out, then also without those trials.
 2. Every cell, but for the later statements that overwrite something that the answer needs.
 3. Every cell, as "Run all" would.
+
+One that names data at another path than ours is followed by the same with our paths.
 """
 
 import builtins
@@ -13,18 +16,22 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
-from grader.model.script import HEADER, WHOLE, is_script, split_script
+from grader.model.script import HEADER, WHOLE, as_typed, is_script, split_script
+from grader.model.text import clean
 from grader.submissions.attempted import is_attempted
+from grader.submissions.notebook.data_paths import with_our_paths
 from grader.submissions.notebook.needs import Needs, needs_of
 from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
 
 MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
+KERNEL_NAMES = {"display": "display = print", "get_ipython": "get_ipython = lambda: None"}
 
 
 class Reading(NamedTuple):
     file: str  # The script that it is made from. Its lines are where they were.
     source: bytes
     spare: frozenset[int]  # The lines of statements that the answer seems not to need.
+    remarks: tuple[str, ...] = ()  # For the report: what it leaves out that could matter.
 
 
 def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
@@ -47,34 +54,55 @@ def readings(
     """None, unless the problem's file is from a notebook."""
     if not is_script(files.get(problem.file, b"")):
         return
-    script = _until(problem.until, files[problem.file].decode())
+    for reading in _readings(problem, files, course, stubs):
+        yield reading
+        source = reading.source.decode()
+        if (moved := with_our_paths(source, course.public_files())) != source:
+            yield reading._replace(source=moved.encode())
+
+
+def _readings(
+    problem: Problem, files: Mapping[str, bytes], course: Course, stubs: Mapping[str, bytes]
+) -> Iterator[Reading]:
+    file, script = problem.file, _until(problem.until, files[problem.file].decode())
     needs = needs_of(script)
     answers = _answers(problem, needs, stubs)
     kept = needs.of(answers, beside=_beside(needs, answers))
-    yield _reading(course, problem.file, script, kept, kept)
+    first = [_reading(course, file, script, kept, kept)]
+    tried = {needs.found[index].text.strip() for index in kept}
+    if trials := _trials(needs, answers, kept):
+        first.append(_reading(course, file, script, kept - trials, kept))
+    texts = [tried, tried - {needs.found[index].text.strip() for index in trials}]
 
-    if not is_attempted(problem, files[problem.file], stubs.get(problem.file, b"")):
-        return
-    file, first = problem.file, needs.found
-    if WHOLE in files and _holds(files[WHOLE].decode(), first):
+    if WHOLE in files and _holds(files[WHOLE].decode(), taken := needs.found):
         file, script = WHOLE, _until(problem.until, files[WHOLE].decode())
         needs = needs_of(script)
         at = {(each.cell, each.line): index for index, each in enumerate(needs.found)}
-        places = {name: (first[index].cell, first[index].line) for name, index in answers.items()}
+        places = {name: (taken[index].cell, taken[index].line) for name, index in answers.items()}
         answers = {name: at[place] for name, place in places.items() if place in at}
-    needed = needs.of(answers, wide=True)
-    used = {n for i in needed for n in (*needs.reads[i], *needs.found[i].reads_later)} | {*answers}
     every = set(range(len(needs.found))) - _of_other_files(problem, needs, answers, course, stubs)
+    for reading, run in zip(first, texts, strict=False):
+        yield reading._replace(remarks=_left_out(needs, answers, every, run))
+
+    stub = stubs.get(problem.file, b"")
+    if not is_attempted(problem, files[problem.file], stub):
+        return
+    needed = needs.of(answers, wide=True)
+    used = {n for i in needed for n in (*needs.reads[i], *needs.found[i].reads_later)}
+    used |= {*answers, *asked_for(problem, stub)}
     overwriting = _overwriting(needs, answers, used) - needed
-    tried = {first[index].text.strip() for index in kept}
+    needed |= needs.at_the_end(used)
+    needed |= needs.hidden_effects(needed)
     for kept in every - overwriting, every:
         new = [needs.found[i] for i in kept if needs.found[i].text.strip() not in tried]
         if any(
             not each.inert or used & (each.binds | each.changes) or "*" in each.binds
             for each in new
         ):
-            yield _reading(course, file, script, kept, needed | needs.at_the_end(used))
-            tried |= {each.text.strip() for each in new}
+            run = {needs.found[index].text.strip() for index in kept}
+            reading = _reading(course, file, script, kept, needed)
+            yield reading._replace(remarks=_left_out(needs, answers, every, run))
+            tried = tried | run
 
 
 def reference_reading(file: str, source: bytes, course: Course) -> Reading:
@@ -127,6 +155,41 @@ def _beside(needs: Needs, answers: dict[str, int]) -> list[int]:
     ]
 
 
+def _looked_up(needs: Needs, answers: dict[str, int]) -> set[str]:
+    """The names whose last values a check meets: the answers, and what their functions read."""
+    functions = {name: i for name, i in answers.items() if name in needs.found[i].defines}
+    return {*answers, *(name for i in needs.of(functions) for name in needs.found[i].reads_later)}
+
+
+def _trials(needs: Needs, answers: dict[str, int], kept: set[int]) -> set[int]:
+    """What sets those names again in a function's own cell, as a sweep over a constant does."""
+    if not all(name in needs.found[index].defines for name, index in answers.items()):
+        return set()
+    last = max(answers.values(), default=len(needs.found))
+    again = {index for name in _looked_up(needs, answers) for index in needs.binders[name][1:]}
+    return {index for index in again & kept if index > last}
+
+
+def _left_out(
+    needs: Needs, answers: dict[str, int], among: set[int], run: set[str]
+) -> tuple[str, ...]:
+    """Names the later statements that would have replaced what is graded."""
+    remarks = []
+    for name in sorted(_looked_up(needs, answers), key=lambda name: (name not in answers, name)):
+        for index in needs.binders[name][-1:]:
+            each = needs.found[index]
+            is_later = index > answers.get(name, min(answers.values()))
+            if is_later and index in among and each.text.strip() not in run and not each.imports:
+                lines = as_typed(each.text).strip().split("\n")
+                code = next((line for line in lines if line.strip()[:1] not in "#"), "")
+                remarks.append(
+                    f"This problem was graded without the statement at cell {each.cell} of the "
+                    f"notebook, line {each.line} (`{clean(code.strip(), 200)}`), which sets "
+                    f"`{name}` again."
+                )
+    return tuple(remarks[:3])
+
+
 def _overwriting(needs: Needs, answers: dict[str, int], used: set[str]) -> set[int]:
     """`f = np.vectorize(f)` goes on with an answer, and is not one of them."""
     end = max((needs.ends[needs.found[index].cell] for index in answers.values()), default=0)
@@ -162,7 +225,7 @@ def _reading(
     needs = needs_of(script)
     # The first line is a header. It makes room for what a kernel has, and for imports that
     # stand below the cells that need them, since the student may have run those first.
-    start = ["display = print"] * ("display" in script)
+    start = [line for name, line in KERNEL_NAMES.items() if name in script]
     for index in sorted(set(needed) & set(kept)):
         for name in sorted(needs.reads[index] - {RANDOM}):
             for late in (needs.found[i] for i in needs.binders[name][:1] if i > index):

@@ -135,7 +135,9 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
         parameters=parameters,
         imports=imports,
         inert=not getattr(node, "decorator_list", None)
-        and not any(isinstance(p, ast.Call | ast.While | ast.For | ast.Raise) for p in now),
+        and not any(
+            isinstance(p, ast.Call | ast.While | ast.For | ast.Raise | ast.Await) for p in now
+        ),
         broken=is_broken,
     )
 

@@ -56,7 +56,7 @@ class Summary(Record, frozen=True, kw_only=True):
             median, low, high = map(points, (statistics.median(scores), min(scores), max(scores)))
             yield f"Median {median} of {points(lines[0].max)}, from {low} to {high}."
         if pending := sum(len(line.pending) for line in lines):
-            yield f"Written answers to mark in `grader review`: {pending}."
+            yield f"Answers to mark by hand in `grader review`: {pending}."
         if self.before and (added := [name for name in self.after if name not in self.before]):
             yield f"Added {some_of(added)}."
 

@@ -235,7 +235,7 @@ def test_a_plain_class_goes_to_any_lms_by_any_id(trip):
 
 def test_any_class_has_a_zip_of_its_settled_pages(trip):
     trip.grade(under("ada/", RIGHT) | under("bo/", HALF) | under("di/", downloads.ANSWERED))
-    assert "di: written answers await a marker" in trip.run("export", "pages")
+    assert "di: answers await a marker" in trip.run("export", "pages")
     pages = {name: page.decode() for name, page in trip.feedback("pages").items()}
     assert pages == {"ada.html": trip.page("ada"), "bo.html": trip.page("bo")}
 

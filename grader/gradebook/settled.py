@@ -52,7 +52,7 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
     if entry.verdict and entry.verdict.checks != scheme.checks:
         yield "graded with older checks: regrade the class"
     if grade.pending:
-        yield f"written answers await a marker ({', '.join(grade.pending)})"
+        yield f"answers await a marker ({', '.join(grade.pending)})"
     if marked := dict.fromkeys(
         target.problem or _WHOLE.get(target.kind, "total") for target in grade.stale
     ):

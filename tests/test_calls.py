@@ -359,7 +359,9 @@ def test_one_check_has_its_own_rules_and_its_own_points(make):
             assert student.work.f(x[:0]) == 0
     """
     slow = code.replace("float(x.sum())", "sum(float(n) for n in x) or 1")
-    right, slow = grade(make(code, checks, COURSE.replace("= 3", "= 0.5")), code, slow)
+    idle = code.replace("float(x.sum())", "0")
+    right, slow, idle = grade(make(code, checks, COURSE.replace("= 3", "= 0.5")), code, slow, idle)
+    assert outcomes(idle)[1] == "wrong"
     assert (right.problems["work"].score, right.problems["work"].max) == (9, 7)
     assert [check.score for check in checks_of(slow)] == [0, 0, 1, 1, 0]
     assert checks_of(slow)[0].fault == "forbidden"
@@ -424,6 +426,43 @@ def test_problems_share_a_module_of_a_package(make):
         [0, 0, 0],
     ]
     assert [problem.attempted for problem in found[2].problems.values()] == [True, False, False]
+
+
+def test_forbid_judges_a_variable_and_spares_what_a_problem_builds_on(make):
+    settings = """
+        id = "c"
+        title = "C"
+        [problems.base]
+        title = "Base"
+        file = "work.py"
+        names = ["base"]
+        [problems.work]
+        title = "Work"
+        file = "work.py"
+        names = ["least"]
+        forbid = ["sorted"]
+        builds_on = { base = ["base"] }
+    """
+    solved = "def base(): return [1, 2]\nleast = min(base())\n"
+    check = (
+        "import pytest\n@pytest.mark.points(1)\ndef test_it(student):\n    assert student.work.%s"
+    )
+    files = {
+        "solutions/checks/test_base.py": check % "base() == [1, 2]",
+        "solutions/checks/test_work.py": check % "least == 1",
+    }
+    found = grade(
+        make(solved, "", settings, **files),
+        solved + "assert least == sorted(base())[0]",
+        solved.replace("[1, 2]", "sorted([2, 1])"),
+        solved.replace("min(base())", "sorted(base())[0]"),
+        *(
+            f"# %% cell 1\ndef base(): return [1, 2]\n# %% cell 2\n{cell}\n"
+            for cell in ("least = 1\nprint(sorted([least]))", "s = sorted(base())\nleast = s[0]")
+        ),
+    )
+    scores = [[problem.score for problem in result.problems.values()] for result in found]
+    assert scores == [[1, 1], [1, 1], [1, 0], [1, 1], [1, 0]]
 
 
 def test_tables_of_every_kind_cross_and_compare(make):

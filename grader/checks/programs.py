@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from grader.model.course import Course
 from grader.sandbox.host.program import compile_module, make_program, module_name
-from grader.sandbox.messages import Program
+from grader.sandbox.messages import Module, Program
 from grader.submissions.notebook.readings import Reading, readings, reference_reading
 
 
@@ -22,7 +22,9 @@ def programs(
         read = _with(program, problem.module, reading, "", stub)
         yield replace(read, public=public, remarks=reading.remarks)
     if not is_notebook:
-        yield program
+        steps = program.modules.get(problem.module, Module("")).steps
+        own = [step.line for step in steps if not {*problem.names}.isdisjoint(step.names)]
+        yield replace(program, judged=frozenset((problem.file, line) for line in own))
 
 
 def reference_program(course: Course) -> Program:
@@ -39,4 +41,5 @@ def _with(
 ) -> Program:
     module = compile_module(reading.source, reading.file, folder, stub)
     spare = {(reading.file, step.line) for step in module.steps if step.line in reading.spare}
-    return replace(program, modules=program.modules | {name: module}, spare=program.spare | spare)
+    modules, judged = program.modules | {name: module}, {(reading.file, n) for n in reading.judged}
+    return replace(program, modules=modules, spare=program.spare | spare, judged=frozenset(judged))

@@ -112,6 +112,8 @@ def _follow_through(
 
     runner, reference = baseline.runner, baseline.reference_run(name)
     bases = [b for b in runner.course.problems[name].builds_on if b in earlier and is_wrong(b)]
+    if any(verdict.forbidden for verdict in first):  # It may be allowed where it was used.
+        bases = list(runner.course.problems[name].builds_on)
     if not bases:
         return first, []
     program = lending(runner.program(name, code, reference.checks), runner.course, name, bases)

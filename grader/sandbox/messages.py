@@ -66,6 +66,7 @@ class Program(Struct, frozen=True):
     lent: "Program | None" = None  # For follow-through: part of the reference.
     borrowed: dict[str, tuple[str, ...]] = {}  # Module: the names to take from `lent`.
     watched: bool = False  # For what `forbid` names.
+    judged: frozenset[Place] = frozenset()  # The top-level statements that it applies to.
     # A notebook's statements that seem not to matter. They get little time, and fail in silence.
     spare: frozenset[Place] = frozenset()
     remarks: tuple[str, ...] = ()  # For the report: what was left out of a notebook.

@@ -5,7 +5,7 @@ import marshal
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -99,7 +99,7 @@ class Loader:
                 raise SkippedError(self.skipped[place])
             if step.risky:
                 self.announce(place)
-            with forbidden.excused():
+            with nullcontext() if place in self.program.judged else forbidden.excused():
                 if waiting := eval(marshal.loads(step.code), namespace):  # It holds an `await`.
                     event_loop().run_until_complete(waiting)
         except BaseException as error:

@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     file: str  # The script that it is made from. Its lines are where they were.
     source: bytes
     spare: frozenset[int]  # The lines of statements that the answer seems not to need.
+    judged: frozenset[int]  # Those that compute a variable that is asked for, in its own cell.
     remarks: tuple[str, ...] = ()  # For the report: what it leaves out that could matter.
 
 
@@ -68,10 +69,10 @@ def _readings(
     needs = needs_of(script)
     answers = _answers(problem, needs, stubs)
     kept = needs.of(answers, beside=_beside(needs, answers))
-    first = [_reading(course, file, script, kept, kept)]
+    first = [_reading(course, file, script, kept, kept, answers)]
     tried = {needs.found[index].text.strip() for index in kept}
     if trials := _trials(needs, answers, kept):
-        first.append(_reading(course, file, script, kept - trials, kept))
+        first.append(_reading(course, file, script, kept - trials, kept, answers))
     texts = [tried, tried - {needs.found[index].text.strip() for index in trials}]
 
     if WHOLE in files and _holds(files[WHOLE].decode(), taken := needs.found):
@@ -100,7 +101,7 @@ def _readings(
             for each in new
         ):
             run = {needs.found[index].text.strip() for index in kept}
-            reading = _reading(course, file, script, kept, needed)
+            reading = _reading(course, file, script, kept, needed, answers)
             yield reading._replace(remarks=_left_out(needs, answers, every, run))
             tried = tried | run
 
@@ -115,7 +116,7 @@ def reference_reading(file: str, source: bytes, course: Course) -> Reading:
     for each in answers:
         helpers = {name: index for name, index in helpers.items() if name not in each}
     kept = {i for each in answers for i in needs.of(each, wide=True)} | needs.of(helpers)
-    return _reading(course, file, script, kept, {i for each in answers for i in needs.of(each)})
+    return _reading(course, file, script, kept, {i for each in answers for i in needs.of(each)}, {})
 
 
 def _holds(script: str, taken: Sequence[Statement]) -> bool:
@@ -220,7 +221,12 @@ def _of_other_files(
 
 
 def _reading(
-    course: Course, file: str, script: str, kept: Collection[int], needed: Collection[int]
+    course: Course,
+    file: str,
+    script: str,
+    kept: Collection[int],
+    needed: Collection[int],
+    answers: dict[str, int],
 ) -> Reading:
     needs = needs_of(script)
     # The first line is a header. It makes room for what a kernel has, and for imports that
@@ -237,5 +243,9 @@ def _reading(
     headers, line = {}, 1
     for number, _, code in split_script(script):
         headers[number], line = line, line + code.count("\n") + 1
-    spare = {headers.get(e.cell, 0) + e.line for i, e in enumerate(needs.found) if i not in needed}
-    return Reading(file, MAIN_GUARD.sub("if True", text).encode(), frozenset(spare))
+    lines = [headers.get(each.cell, 0) + each.line for each in needs.found]
+    spare = frozenset(line for index, line in enumerate(lines) if index not in needed)
+    variables = {name: i for name, i in answers.items() if name not in needs.found[i].defines}
+    cells = {needs.found[index].cell for index in variables.values()}
+    judged = frozenset(lines[i] for i in needs.of(variables) if needs.found[i].cell in cells)
+    return Reading(file, MAIN_GUARD.sub("if True", text).encode(), spare, judged)

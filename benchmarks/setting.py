@@ -48,7 +48,8 @@ class Setting:
     def copy_course(self, name: str) -> Course:
         for part in ("assignment", "solutions"):
             shutil.copytree(ROOT / part, self.folder / name / part)
-        shutil.copy(ROOT / COURSE_FILE, self.folder / name)
+        settings = (ROOT / COURSE_FILE).read_text()
+        (self.folder / name / COURSE_FILE).write_text(f"where = false\n{settings}")
         return load_course(self.folder / name)
 
     def new(self, name: str) -> Path:

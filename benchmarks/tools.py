@@ -199,7 +199,7 @@ class Tools:
     def _course(self) -> Path:
         """Only hidden checks carry points, so all are there, and the public ones twice."""
         home = self._fresh("grader")
-        settings = ['id = "bench"\ntitle = "Benchmark"']
+        settings = ['id = "bench"\ntitle = "Benchmark"\nwhere = false']
         files = {f"solutions/src/{name}": text for name, text in self.reference.items()}
         files |= {f"assignment/checks/{p.name}": p.read_bytes() for p in self.support.iterdir()}
         files["assignment/src/linear_model.py"] = self.reference["linear_model.py"]

@@ -91,6 +91,11 @@ FUNCTIONS = [
     ["K = 1 if 'google.colab' in str(get_ipython()) else 3", USES_K],
     ["%%writefile k.txt\n1", "%%writefile -a k.txt\n2", "K = sum(map(int, open('k.txt')))", USES_K],
     ["!mkdir -p a/b", "%cd a", "import os\nK = 3 * len(os.listdir('b') + ['b'])", USES_K],
+    [
+        "from IPython.display import HTML as H, clear_output",
+        f"{RIGHT} + 0 * len([H(clear_output())])",
+    ],
+    ["def f(w):\n    from IPython import display\n    display.clear_output()\n    return 6"],
     # Set-up that takes a while, and sets no name that the answer uses.
     [SLOW, "exec('K = %d' % slow())", USES_K],
     [SLOW, "k = slow()", "open('k', 'w').write(str(k))", "K = int(open('k').read())", USES_K],
@@ -101,6 +106,9 @@ FUNCTIONS = [
     ["HOME = '/Users/me/hw/'", "K = int(open(HOME + 'data/k.csv').read())", USES_K],
     ["K = int(open('k.csv').read())", USES_K],
     ["import os\nK = int(open(os.path.join('data', 'k.csv')).read())", USES_K],
+    ["HOME = '/home/me/hw/data'", "K = int(open(HOME + '/k.csv').read())", USES_K],
+    ["import pathlib\nK = int(pathlib.Path('~/hw', 'data', 'k.csv').read_text())", USES_K],
+    [r"K = int(open('data\\k.csv').read())", USES_K],
     # Later experiments.
     ["K = 3", USES_K + "\nfor K in 1, 2:\n    print(f(2))"],
     [RIGHT + "\nf = f(5)"],

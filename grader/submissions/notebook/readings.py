@@ -24,6 +24,9 @@ from grader.submissions.notebook.needs import Needs, needs_of
 from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
 
 MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
+DISPLAY_IMPORT = re.compile(
+    r"^( *)from IPython(?:(?:\.core)?\.display import (\w[\w, ]*)| import (display)) *(?=#|$)", re.M
+)
 KERNEL_NAMES = {"display": "display = print", "get_ipython": "get_ipython = lambda: None"}
 
 
@@ -57,8 +60,7 @@ def readings(
         return
     for reading in _readings(problem, files, course, stubs):
         yield reading
-        source = reading.source.decode()
-        if (moved := with_our_paths(source, course.public_files())) != source:
+        for moved in with_our_paths(reading.source.decode(), course.public_files()):
             yield reading._replace(source=moved.encode())
 
 
@@ -220,6 +222,12 @@ def _of_other_files(
     return (rivals if problem.file not in course.scripts else set()) | own
 
 
+def _shown_nowhere(line: re.Match[str]) -> str:
+    """There is no screen for `clear_output()` or `Markdown(...)`, so they do nothing."""
+    names = [each.split()[-1] for each in (line[2] or line[3]).split(",") if each.strip()]
+    return f"{line[1]}{' = '.join(names)} = __import__('unittest.mock').mock.Mock()"
+
+
 def _reading(
     course: Course,
     file: str,
@@ -237,6 +245,7 @@ def _reading(
             for late in (needs.found[i] for i in needs.binders[name][:1] if i > index):
                 start += re.findall(r"^(?:import|from) [\w., ]+$", late.text, re.M)[:1]
     text = keeping(script, kept).partition("\n")[2]
+    text = DISPLAY_IMPORT.sub(_shown_nowhere, text)
     if seed := course.before_each_cell:
         start, text = [*start, seed], HEADER.sub(lambda header: f"{seed}\n", text)
     text = f"{'; '.join(start)}\n{text}"

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect
 from reviewing import eventually, serving
 
+from grader.gradebook import RubricItem
+
 pytestmark = pytest.mark.slow
 
 NAMES = {"s1": "García, José", "s2": "Łukasz Nowak", "s3": "Søren Holm", "s4": "Zoë Adler"}
@@ -356,6 +358,21 @@ def test_the_answer_gets_the_room_and_a_pdf_remembers_its_page(review):
     assert (shown(page), start()) == ("s3", ["3"])
     follow(page, "Marking", "2 The spread", "Next n", "Next n")
     assert (shown(page), start()) == ("s3", ["1"])
+
+
+def test_keys_mark_straight_after_a_page_number_and_all_gives_no_deduction(review):
+    with review.book() as book:
+        slip = RubricItem(id="slip", text="Slips", points=-1)
+        enter(book, "rubric", "", "proof", rubric=(*book.rubric("proof"), slip))
+    page = review.open()
+    follow(page, "Marking", "3 A proof")
+    step(page, "n")
+    step(page, "n")
+    page.keyboard.type("g2\n23")
+    expect(page.locator("#rubric .score")).to_have_text("2 / 4")
+    expect(page.locator("#start")).to_have_value("2")
+    page.keyboard.press("a")
+    expect(page.locator("#rubric .score")).to_have_text("4 / 4")
 
 
 def test_search_names_and_next(review):

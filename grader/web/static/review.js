@@ -43,6 +43,8 @@ document.addEventListener("submit", event => {
   else if (form.method === "post") run(form, submitter);
   else return;
   event.preventDefault();
+  // A box that a key led to hands the keys back, or the next ticks would be typed into it.
+  $("input[data-key]:not([type=checkbox]):focus", form)?.blur();
 });
 
 document.addEventListener("input", ({target: {form, type, checked, value}}) => {
@@ -71,7 +73,9 @@ document.addEventListener("click", event => {
   else if (dataset.undo) undo(+dataset.undo);
   else if (control.closest("#toast")) undo();
   else if (dataset.tick) {
-    for (const box of $$("[type=checkbox]", form)) box.checked = dataset.tick === "all";
+    for (const box of $$("[type=checkbox]", form)) {
+      box.checked = dataset.tick === "all" && !("deduction" in box.dataset);
+    }
     save(form, "save");
   } else if (dataset.settle === "mine") {
     form.dataset.seen = form.dataset.theirs;

@@ -375,6 +375,26 @@ def test_keys_mark_straight_after_a_page_number_and_all_gives_no_deduction(revie
     expect(page.locator("#rubric .score")).to_have_text("4 / 4")
 
 
+def test_an_item_that_replaces_a_colleagues_does_not_inherit_its_ticks(review):
+    first, second = review.open(), review.open("Second marker")
+    for page, text in ((first, "Is neat"), (second, "Cites a source")):
+        follow(page, "Marking")
+        page.locator("#question-proof").get_by_role("link", name="Rubric").click()
+        page.get_by_label("Text of a new item").fill(text)
+        page.get_by_label("Points of a new item").fill("1")
+    press(first, "Save the rubric")
+    saved(first)
+    with review.book() as book:
+        enter(book, "ticks", "s1", "proof", items=(book.rubric("proof")[-1].id,))
+    press(second, "Save the rubric")
+    press(second, "Replace it with mine")
+    saved(second)
+    with review.book() as book:
+        assert book.rubric("proof")[-1].text == "Cites a source"
+        proof = book.grade("s1").problems["proof"]
+        assert proof.ticked == () and proof.second_look
+
+
 def test_search_names_and_next(review):
     page = review.open()
     rows = page.locator("#class tbody th")

@@ -79,6 +79,9 @@ document.addEventListener("click", event => {
     save(form, "save");
   } else if (dataset.settle === "mine") {
     form.dataset.seen = form.dataset.theirs;
+    // Their new rubric item had the same id as ours, and its ticks must not pass to ours.
+    const added = $(".item:not(:has([data-row])) [name=offered]", form);
+    if (added) added.value += `-${form.dataset.theirs}`;
     save(form, form.dataset.action.replace(/(un)?tick/, "save"));
   } else if (dataset.settle === "theirs") {
     $(".outcome", form).remove();

@@ -144,3 +144,34 @@ def test_work_is_shared_out_evenly_but_for_what_is_open(course, tmp_path, by_stu
         ]
         assert holders == (["cabab", "cabab"] if by_student else ["caaaa", "cbbbb"])
         assert handing.next_for(book, "proof", "c", "s0", "unmarked") is None
+
+
+def test_a_waiver_covers_no_later_mark_and_no_later_edit(course, tmp_path):
+    def again():
+        return {grade.student: grade.problems["proof"].second_look for grade in book.grades()}
+
+    with open_book(tmp_path, course) as book:
+        for student in ("s1", "s2"):
+            add(book, student, files=ANSWERED)
+        enter(book, "ticks", "s1", "proof", items=("start",))
+        enter(book, "rubric", "", "proof", rubric=(START, SLIP))
+        enter(book, "waived", "", "proof", items=("start", "slip"))
+        enter(book, "rubric", "", "proof", rubric=(START, SLIP, END))
+        assert again() == {"s1": (), "s2": ()}
+        enter(book, "ticks", "s2", "proof", items=("end",))
+        enter(book, "rubric", "", "proof", rubric=(START, SLIP))
+        assert again() == {"s1": (), "s2": ("end",)}
+        enter(book, "rubric", "", "proof", rubric=(SLIP,))
+        assert again() == {"s1": ("start",), "s2": ("end",)}
+
+
+def test_a_file_that_is_emptied_or_has_no_number_settles_no_zero(course, file, tmp_path):
+    with open_book(tmp_path, course) as book:
+        add(book, "s1", files=ANSWERED)
+        enter(book, "ticks", "s1", "proof", items=("end",))
+    file.write_text("items = []")
+    with Gradebook(tmp_path, course) as book:
+        assert book.students("unsettled") == ["s1"]
+    file.write_text('items = [{id = "end", text = "Ends", points = nan}]')
+    with pytest.raises(GraderError, match=r"proof\.toml:1: an item's points are not a number"):
+        load_rubrics(course)

@@ -146,6 +146,15 @@ class Marks:
             m.target.slot: m.value.items for m in self.held if m.value and m.target.kind == "file"
         }
 
+    def waiver(self, problem: str) -> Value | None:
+        """It speaks only for the answers that were marked by then."""
+        kinds = [
+            mark.target.kind
+            for mark in sorted(self.held, key=lambda mark: mark.id)
+            if mark.target.problem == problem and mark.target.kind in ("ticks", "waived")
+        ]
+        return self.get("waived", problem) if kinds[-1:] == ["waived"] else None
+
     def comments(self, problem: str) -> list[Comment]:
         found = [
             Comment(text=mark.value.text, file=mark.target.place[0], line=mark.target.place[1])
@@ -312,7 +321,7 @@ def _problem_grade(
         written=written,
         answer=answer,
         ticked=ticked,
-        second_look=_unseen(items, ticks, marks.get("waived", name)) if not settled else (),
+        second_look=_unseen(items, ticks, marks.waiver(name)) if not settled else (),
         override=override.text if override else "",
         code_override=on_code.text if on_code else "",
         written_override=on_written.text if on_written else "",
@@ -339,10 +348,12 @@ def _unseen(
     rubric: tuple[RubricItem, ...], ticks: Value | None, waived: Value | None
 ) -> tuple[str, ...]:
     ids = [item.id for item in rubric]
-    if not (ticks and ids) or (waived and set(waived.items) == set(ids)):
+    if not (ticks and ids):
         return ()
-    new = [item for item in ids if item not in ticks.offered]
-    return (*new, *(item for item in ticks.items if item not in ids))
+    seen = (*ticks.offered, *(waived.items if waived else ()))
+    new = [item for item in ids if item not in seen]
+    gone = [item for item in ticks.items if item not in ids]
+    return (*new, *(item for item in gone if not waived or item in waived.items))
 
 
 def _within(points: float, most: float) -> float:

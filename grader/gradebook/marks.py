@@ -10,7 +10,7 @@ excluded   student, problem, slot       nothing: the student is out of that grou
 ticks      student, problem             items: the rubric items earned, which may be none
 rubric     problem                      rubric: a record of an edit to the rubric's file
 points     problem, slot (the item)     points: a price from format 1, until the file has another
-waived     problem                      items: a rubric for which no second look is needed
+waived     problem                      items: a rubric for which earlier ticks need no second look
 page       student, problem             points: where the answer starts in a PDF of the whole set
 extension  student                      when: the student's own due date
 ruling     student                      points (the percentage taken off), text (the reason)

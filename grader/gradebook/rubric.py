@@ -1,5 +1,6 @@
 """The rubric of each written part, kept only in `solutions/written/<problem>.toml`."""
 
+import math
 import re
 import uuid
 from functools import lru_cache
@@ -28,17 +29,19 @@ class Rubric(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if len({item.id for item in self.items}) < len(self.items):
             raise ValueError("two items have the same id")
+        if not all(math.isfinite(item.points) for item in self.items):
+            raise ValueError("an item's points are not a number")
 
 
 def load_rubrics(course: Course) -> dict[str, tuple[RubricItem, ...]]:
-    """A written part with no rubric file has one item, worth all of its points."""
+    """A written part that is given no items has one, worth all of its points."""
     rubrics = {}
     for name, problem in course.problems.items():
         path = _path(course, name)
-        if problem.written and path.exists():
-            rubrics[name] = _read(path, path.read_bytes()).items
-        elif problem.written:
-            rubrics[name] = (RubricItem(id="correct", text="Correct", points=problem.written),)
+        if problem.written:
+            whole = RubricItem(id="correct", text="Correct", points=problem.written)
+            items = _read(path, path.read_bytes()).items if path.exists() else ()
+            rubrics[name] = items or (whole,)
     return rubrics
 
 

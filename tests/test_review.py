@@ -118,6 +118,8 @@ def test_a_personal_link_signs_marks_survives_a_restart_and_can_be_revoked(tmp_p
         lead = Visitor(first.link)
         marker = Visitor(invited(lead, "Second"))
         assert lead.post("invite", "name=second", FORM).status == 400
+        invited(lead, "Zo\xeb")
+        assert lead.post("invite", urlencode({"name": "Zoe\u0308"}), FORM).status == 400
     with serving(course, out, lead.port) as second, Gradebook(out, course) as book:
         assert second.link == first.link
         assert marker.save("comment", "s1", text="Hi", who="Somebody else").status == 200

@@ -175,3 +175,14 @@ def test_a_file_that_is_emptied_or_has_no_number_settles_no_zero(course, file, t
     file.write_text('items = [{id = "end", text = "Ends", points = nan}]')
     with pytest.raises(GraderError, match=r"proof\.toml:1: an item's points are not a number"):
         load_rubrics(course)
+
+
+def test_a_groups_answer_stays_with_its_marker_when_a_member_leaves_or_returns(course, tmp_path):
+    with open_book(tmp_path, course) as book:
+        for member in ("m1", "m2"):
+            add(book, member, files=ANSWERED, group="Red", group_id="7")
+        assert handing.next_for(book, "proof", "a", "", "unmarked") == "m1"
+        withdrawal = enter(book, "withdrawn", "m1")
+        assert handing.next_for(book, "proof", "b", "", "unmarked") is None
+        book.undo(withdrawal.id, who="a")
+        assert handing.waiting_with(book, "proof") == {"a": 1}

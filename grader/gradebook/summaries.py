@@ -171,6 +171,11 @@ class Summaries:
                     self.db.put("members", student, name, key, title, key in problem.excluded)
         for name, (student, state) in answers.items():
             self.db.put("answers", student, name, state)
+            # A group's answer stays with its marker when it is queued under another member.
+            sql = "UPDATE OR IGNORE handed SET student = ? WHERE problem = ? AND student = ?"
+            for grade, _ in members:
+                if grade.student != student:
+                    self.db.run(sql, [student, name, grade.student])
         self.db.put("meta", "summaries written", (self.db.meta("summaries written") or 0) + 1)
 
 

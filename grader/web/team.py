@@ -1,5 +1,7 @@
 """The staff's personal links."""
 
+import unicodedata
+
 from flask import Blueprint, request
 
 from grader.gradebook.handing import give_back
@@ -15,7 +17,7 @@ MAX_NAME = 80
 
 
 def staff_name(typed: str) -> str:
-    name = " ".join(clean(typed).split())
+    name = " ".join(unicodedata.normalize("NFC", clean(typed)).split())
     if not 0 < len(name) <= MAX_NAME:
         raise GraderError(f"Give a name of up to {MAX_NAME} characters.")
     return name

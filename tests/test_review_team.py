@@ -395,6 +395,21 @@ def test_an_item_that_replaces_a_colleagues_does_not_inherit_its_ticks(review):
         assert proof.ticked == () and proof.second_look
 
 
+def test_an_export_that_is_made_again_drops_nobody_unannounced(review):
+    page = review.open()
+    with review.book() as book:
+        for student in ("s1", "s2"):
+            for name in ("proof", "spread"):
+                ticks = enter(book, "ticks", student, name)
+        follow(page, "Export")
+        page.get_by_role("combobox").select_option("pages")
+        press(page, "Make the files")
+        expect(page.get_by_role("link", name="Download pages-feedback")).to_be_visible()
+        book.undo(ticks.id, who="marker")
+    follow(page, "Download pages-feedback")
+    expect(page.get_by_text("would now leave out s2 Łukasz Nowak")).to_be_visible()
+
+
 def test_search_names_and_next(review):
     page = review.open()
     rows = page.locator("#class tbody th")

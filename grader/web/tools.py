@@ -15,6 +15,7 @@ from grader.lms.autograder import ZIP_NAME, write_autograder
 from grader.lms.export import Export, plan_pages
 from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.errors import GraderError
+from grader.model.text import some_of
 from grader.web.access import allow
 from grader.web.context import Paging, book, render, site
 from grader.web.links import STAFF
@@ -92,7 +93,10 @@ def write_export() -> dict[str, str]:
     return {"html": render("exported.html", export=export, files=files)}
 
 
-def _export(lms: str, sheet: tuple[str, bytes] | None, column: str) -> tuple[Export, list[Path]]:
+def _export(
+    lms: str, sheet: tuple[str, bytes] | None, column: str, shown: Export | None = None
+) -> tuple[Export, list[Path]]:
+    """One that is made again may leave out nobody but those whom the `shown` one listed."""
     folder, state = site().out / "export", book().state
     if lms == "gradescope":
         files = [folder / ZIP_NAME]
@@ -100,10 +104,17 @@ def _export(lms: str, sheet: tuple[str, bytes] | None, column: str) -> tuple[Exp
         export = Export(lms, f"Set Autograder Points to {points:g}.")
     else:
         export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder, sheet, column)
+        if shown and (dropped := _left_out(export) - _left_out(shown)):
+            who = some_of(sorted(dropped))
+            raise GraderError(f"That file would now leave out {who}. Make it again, in Export.")
         files = export.write(book(), folder)
     for path in files:
-        site().exports[path.name] = state, partial(_export, lms, sheet, column)
+        site().exports[path.name] = state, partial(_export, lms, sheet, column, shown or export)
     return export, files
+
+
+def _left_out(export: Export) -> set[str]:
+    return {line.partition(": ")[0] for line in export.left_out}
 
 
 def _plan_upload(lms: str, folder: Path, sheet: tuple[str, bytes] | None, column: str) -> Export:

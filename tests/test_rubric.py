@@ -10,6 +10,7 @@ from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value, han
 from grader.gradebook.moves import open_moves
 from grader.gradebook.rubric import load_rubrics, write_rubric
 from grader.model.errors import GraderError
+from grader.reports import write_reports
 
 START = RubricItem(id="start", text="Starts from $x^2$", points=1)
 END = RubricItem(id="end", text="Reaches the bound", points=3)
@@ -186,3 +187,16 @@ def test_a_groups_answer_stays_with_its_marker_when_a_member_leaves_or_returns(c
         assert handing.next_for(book, "proof", "b", "", "unmarked") is None
         book.undo(withdrawal.id, who="a")
         assert handing.waiting_with(book, "proof") == {"a": 1}
+
+
+def test_a_page_says_why_its_items_do_not_add_up_to_its_score(course, tmp_path):
+    bonus = RubricItem(id="bonus", text="Is neat", points=2)
+    with open_book(tmp_path, course) as book:
+        enter(book, "rubric", "", "proof", rubric=(START, END, SLIP, bonus))
+        for student, items in {"s1": "end bonus", "s2": "slip", "s3": "end slip"}.items():
+            add(book, student, files=ANSWERED)
+            enter(book, "ticks", student, "proof", items=tuple(items.split()))
+        write_reports(book)
+    over, under, plain = ((tmp_path / f"students/s{n}.html").read_text() for n in (1, 2, 3))
+    assert "add up to 5, and the score stays between 0 and 4" in over
+    assert "These add up to" in under and "These add up to" not in plain

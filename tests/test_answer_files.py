@@ -22,6 +22,7 @@ def course(grader, tmp_path_factory):
         course.root / "class/ada",
         RIGHT | files | {"d.gif": PAGE * 2, "scale_2.py": f"#{PAGE}\nx = 1"},
     )
+    put(course.root / "class/bo", RIGHT | {f"page {n}.png": PNG + bytes(n) for n in (9, 10, 2)})
     grader("grade", "class", "--jobs", 1, cwd=course.root)
     return course
 
@@ -57,3 +58,8 @@ def test_no_file_is_served_as_a_page(course):
 def test_the_script_has_its_type_whatever_the_system_says(course):
     mimetypes.add_type("text/plain", ".js")  # As Windows' registry may.
     assert visit(course)("review.js").mimetype == "text/javascript"
+
+
+def test_photographed_pages_come_in_the_order_of_their_numbers(course):
+    page = visit(course)("answer", problem="bounds", answer=b"bo".hex()).text
+    assert page.index("page 2.png") < page.index("page 9.png") < page.index("page 10.png")

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, problem
 from browsing import chromium, follow, press, program, replace, reviewed, step
+from downloads import PNG
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
@@ -408,6 +409,16 @@ def test_an_export_that_is_made_again_drops_nobody_unannounced(review):
         book.undo(ticks.id, who="marker")
     follow(page, "Download pages-feedback")
     expect(page.get_by_text("would now leave out s2 Łukasz Nowak")).to_be_visible()
+
+
+def test_a_photograph_is_turned_and_stays_so_through_a_save(review):
+    with review.book() as book:
+        add(book, "s0", files=FILES | {"written/proof.png": PNG})
+    page = review.open()
+    follow(page, "Marking", "3 A proof")
+    page.keyboard.type("ra")
+    expect(page.locator("#rubric .score")).to_have_text("4 / 4")
+    expect(page.locator("img.answer")).to_have_css("rotate", "90deg")
 
 
 def test_search_names_and_next(review):

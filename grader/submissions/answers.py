@@ -68,10 +68,15 @@ class Answers:
             ("text", self._take_text),
             ("picture", self._take_scan),
         ):
-            for file in rest:
+            for file in sorted(rest, key=self._page_order) if kind == "picture" else rest:
                 if file.kind == kind and file.path not in self.used and self._has_room(file):
                     take(file)
         self._take_comments(rest)
+
+    def _page_order(self, file: File) -> tuple[bool, str]:
+        """Page 10 comes after page 9, and a name with no number before both."""
+        padded = re.sub(r"\d+", lambda number: number[0].zfill(20), splitext(file.path)[0])
+        return not self.handout.spelling(file.node.name), padded
 
     def is_plot(self, file: File, raw: bytes) -> bool:
         """Or any other picture that is known not to be an answer: data, or what was handed out."""

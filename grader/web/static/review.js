@@ -87,6 +87,9 @@ document.addEventListener("click", event => {
     $(".outcome", form).remove();
     delete form.dataset.edits;
     refresh();
+  } else if ("turn" in dataset) {
+    const page = document.body.dataset; // Outside <main>, so a refresh leaves it alone.
+    page.turned = (+(page.turned ?? 0) + 1) % 4;
   } else if ("blind" in dataset) {
     document.cookie = `blind=${dataset.blind}; SameSite=Strict`;
     afterSaves(() => location.reload());

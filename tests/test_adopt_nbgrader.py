@@ -242,3 +242,18 @@ def test_a_courses_own_delimiters_hide_tests_too(tmp_path):
     adopt(source, tmp_path / "course")
     assert "40417" not in handed_out(tmp_path / "course")
     assert "40417" in (tmp_path / "course/solutions/checks/test_t.py").read_text()
+
+
+def test_a_visible_test_that_repeats_the_solution_is_kept_from_students(grader, tmp_path):
+    line = "expected = (first + second) / 2 + first * second"
+    solution = SOLUTION.format(f"{line}\n    return expected")
+    cells = [
+        answer("f", f"def f(first, second):\n{solution}"),
+        graded("t", 1, f"first, second = 3, 5\n{line}\nassert f(3, 5) == expected"),
+    ]
+    said = adopted(grader, save(tmp_path / "hw.ipynb", cells), tmp_path / "course")
+    assert "t has no public check: it would show the solution at" in said
+    assert line not in handed_out(tmp_path / "course")
+    assert line in (tmp_path / "course/solutions/checks/test_t.py").read_text()
+    built = grader("build", "--course", tmp_path / "course", "--out", tmp_path / "zip")
+    assert built.returncode == 0, built.stderr

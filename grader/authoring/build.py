@@ -35,8 +35,7 @@ def build(course: Course, out: Path) -> Path:
     if any(out.resolve().is_relative_to(part) for part in (course.assignment, course.solutions)):
         raise GraderError(f"{out} is inside the course's own files. Name another with --out.")
     generated = generate(course)
-    shipped = _hand_written(course) | {f"assignment/{n}": raw for n, raw in generated.items()}
-    shipped.pop(f"assignment/{EDITIONS}", None)
+    shipped = shipped_files(course, generated)
     own = {n.removeprefix("assignment/"): raw for n, raw in shipped.items() if n != COURSE_FILE}
     refuse_unknown(course, own, set(generated))
     refuse_leaks(course, shipped)
@@ -46,6 +45,12 @@ def build(course: Course, out: Path) -> Path:
     _write(out, {target.name: make_zip(dict(sorted(shipped.items())))})
     update_assignment(course, generated)
     return target
+
+
+def shipped_files(course: Course, generated: dict[str, bytes]) -> dict[str, bytes]:
+    shipped = _hand_written(course) | {f"assignment/{n}": raw for n, raw in generated.items()}
+    shipped.pop(f"assignment/{EDITIONS}", None)
+    return shipped
 
 
 def generate(course: Course) -> dict[str, bytes]:

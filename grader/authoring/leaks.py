@@ -37,6 +37,12 @@ def refuse_links(course: Course) -> None:
 
 
 def refuse_leaks(course: Course, shipped: dict[str, bytes]) -> None:
+    for name, what in leaks(course, shipped).items():
+        raise GraderError(f"{name} would go to students, and it holds {what}.")
+
+
+def leaks(course: Course, shipped: dict[str, bytes]) -> dict[str, str]:
+    """Each file that holds something private, and what that is."""
     texts = {name: _squeeze("".join(_strings(name, raw))) for name, raw in shipped.items()}
     stubs = "".join(text for name, text in texts.items() if name.startswith("assignment/src/"))
     cells = [
@@ -51,10 +57,12 @@ def refuse_leaks(course: Course, shipped: dict[str, bytes]) -> None:
         *_patches(course),
         *_model_answers(course, texts.get("assignment/README.md", "")),
     ]
-    for name, text in texts.items():
-        for secret, what in secrets:
-            if len(secret) >= SHORTEST and secret in text:
-                raise GraderError(f"{name} would go to students, and it holds {what}.")
+    return {
+        name: what
+        for name, text in texts.items()
+        for secret, what in reversed(secrets)
+        if len(secret) >= SHORTEST and secret in text
+    }
 
 
 def _squeeze(text: str) -> str:

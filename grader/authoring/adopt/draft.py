@@ -10,14 +10,16 @@ from pathlib import Path
 
 from msgspec import structs
 
-from grader.authoring.build import generate, update_assignment
+from grader.authoring.build import generate, shipped_files, update_assignment
 from grader.authoring.init import new_id, refuse_used
+from grader.authoring.leaks import leaks
 from grader.grading.engine import engine_for_own_code
 from grader.grading.runner import Code
 from grader.model.course import COURSE_FILE, Course, Limits, Problem, load_course
 from grader.model.errors import GraderError
 from grader.model.wheel import TEMPLATE
 
+PUBLIC = "assignment/checks/test_{}.py"
 FROM_TEMPLATE = (".gitignore", "assignment/checks/conftest.py", "solutions/checks/conftest.py")
 
 
@@ -50,10 +52,25 @@ def write_course(draft: Draft, folder: Path) -> Course:
     refuse_used(folder)
     with staged(draft, new_id(folder)) as course:
         try:
-            update_assignment(course, generate(course))
+            update_assignment(course, generated := generate(course))
         except GraderError as error:
             cause = str(error).replace(f"{course.root}/", "")
             raise GraderError(f"Nothing was written: the course does not build. {cause}") from error
+        found = leaks(course, shipped_files(course, generated))
+        telling = {n: found[path] for n in draft.problems if (path := PUBLIC.format(n)) in found}
+        notes = [
+            *(f"{n} has no public check: it would show {what}." for n, what in telling.items()),
+            *(
+                f"`grader build` will refuse {path} until you take out {what}."
+                for path, what in found.items()
+                if not telling
+            ),
+        ]
+        draft.left += [note.replace(f"{course.root}/", "") for note in notes]
+        for name in telling:
+            draft.problems[name].public = ""
+        if telling:
+            return write_course(draft, folder)
         refuse_used(folder)
         shutil.copytree(course.root, folder, dirs_exist_ok=True)
     return load_course(folder)
@@ -87,7 +104,7 @@ def failed_by_reference(draft: Draft) -> dict[tuple[str, bool, str], str]:
 def _files(draft: Draft, name: str) -> dict[str, bytes]:
     texts = {COURSE_FILE: _settings(draft, name), "assignment/README.md": _handout(draft)}
     for key, problem in draft.problems.items():
-        texts[f"assignment/checks/test_{key}.py"] = problem.public
+        texts[PUBLIC.format(key)] = problem.public
         texts[f"solutions/checks/test_{key}.py"] = problem.hidden
     files = {path: (TEMPLATE / path).read_bytes() for path in FROM_TEMPLATE}
     return files | {path: text.encode() for path, text in texts.items() if text} | draft.files

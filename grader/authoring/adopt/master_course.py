@@ -3,9 +3,7 @@
 import ast
 import glob
 import json
-import keyword
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,6 +19,7 @@ from grader.authoring.adopt.cell_names import Step
 from grader.authoring.adopt.draft import Draft, DraftProblem, failed_by_reference
 from grader.authoring.adopt.master import Cell, Master, Question, Test, Writer
 from grader.authoring.adopt.master_files import Support, support_of
+from grader.authoring.adopt.source import can_name_a_module
 from grader.authoring.markers import START, solution_lines
 from grader.authoring.notebook import METADATA
 from grader.model.course import Limits, Problem
@@ -135,8 +134,7 @@ def _module_name(master: Master, used: set[str]) -> str:
     """A notebook is imported as a module, so it needs a name that no other module has."""
     name = re.sub(r"\W+", "_", master.path.stem, flags=re.A).strip("_")
     code = "\n".join(cell.source for cell in master.cells)
-    is_taken = keyword.iskeyword(name) or re.search(rf"\b(import|from) {name}\b", code)
-    if is_taken or not name.isidentifier() or name in sys.modules.keys() | sys.stdlib_module_names:
+    if re.search(rf"\b(import|from) {name}\b", code) or not can_name_a_module(name):
         name = f"notebook_{name}"
     while name in used:
         name += "_"

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import keyword
 import re
 import sys
 import warnings
@@ -101,9 +102,11 @@ class Source:
             stem = re.sub(r"\W+", "_", one.path.stem)
             one.name = f"{place}/{stem}.py".removeprefix("./")
         self.modules = {one.module: one for one in self.code if not one.is_notebook}
-        for one in self.code:  # A notebook that is named as its module is, such as knn.ipynb.
-            if one.is_notebook and one.module in self.modules:
-                one.name = one.name.removesuffix(".py") + "_notebook.py"
+        taken = {*self.modules, *(name for one in self.code for name in one.imports)}
+        for one in (one for one in self.code if one.is_notebook):
+            folder, slash, stem = one.name.removesuffix(".py").rpartition("/")
+            if one.module in taken or not can_name_a_module(stem):
+                one.name = f"{folder}{slash}notebook_{stem}.py"
         if source.is_file():
             self.code = self.closure(one for one in self.code if one.path == source)
             self.solved = [one for one in self.code if one.definitions]
@@ -143,6 +146,11 @@ class Source:
         names -= {*own, *sys.stdlib_module_names, "src", "grader", "IPython", "pytest", ""}
         installed = {name for name in names if getattr(find_spec(name), "origin", None)}
         return sorted({"numpy", *installed}), sorted(names - installed)
+
+
+def can_name_a_module(name: str) -> bool:
+    is_taken = keyword.iskeyword(name) or name in sys.modules.keys() | sys.stdlib_module_names
+    return name.isidentifier() and not is_taken
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -100,17 +100,24 @@ def _compiled(text: str) -> CodeType:
     return compile(text, "<case>", "exec")
 
 
+class _UnseededState(np.random.RandomState):
+    """It must be a class, since `default_rng` asks whether its seed is an instance."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__(random.getrandbits(32))
+
+
 @contextmanager
 def _seeded(seed: int, ignore_others: bool) -> Iterator[None]:
     """A seed that the code sets for itself hides that another right solution draws otherwise."""
     random.seed(seed)
     np.random.seed(seed)
-    new_generator, new_state = np.random.default_rng, np.random.RandomState
+    new_generator = np.random.default_rng
     changes: list[tuple[Any, str, Any]] = [
         (random, "seed", lambda *_, **__: None),
         (np.random, "seed", lambda *_, **__: None),
         (np.random, "default_rng", lambda *_, **__: new_generator(random.getrandbits(32))),
-        (np.random, "RandomState", lambda *_, **__: new_state(random.getrandbits(32))),
+        (np.random, "RandomState", _UnseededState),
     ]
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seed)

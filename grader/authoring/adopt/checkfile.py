@@ -25,7 +25,9 @@ def check_file(
 ) -> tuple[str, dict[str, bytes]]:
     """The text, and the data by path. The first `scored` carry the points. None: it is public."""
     bodies: dict[str, str] = {}
-    tests, data, imports, titles = [], {}, set[str](), list[str]()
+    data, imports, titles = {}, set[str](), list[str]()
+    tests: dict[int, str] = {}
+    checks = check_numbers(cases[: scored or 0])
     for number, chosen in enumerate(cases, 1):
         case = Case(**chosen["case"])
         body, right = _body(case, [Claim(**claim) for claim in chosen["claims"]])
@@ -33,14 +35,19 @@ def check_file(
         path = f"{problem}/{'public' if scored is None else 'hidden'}-{number}.json"
         data[path] = case_file(case.given, right)
         imports.update(case.imports)
-        titles.append(title := _title(case))
+        call = f'    {helper}(student, data / "{path}")\n'
+        if checks.get(number, number) != number:
+            tests[checks[number]] += call
+            continue
+        is_alone = [*checks.values()].count(number) < 2
+        titles.append(title := _title(case) if is_alone else f"`{case.title}` is right")
         again = f" (case {titles.count(title)})" * (titles.count(title) > 1)
-        points = POINTS / scored if scored and number <= scored else 0
-        tests.append(
+        points = POINTS / len({*checks.values()}) if number in checks else 0
+        tests[number] = (
             f"@pytest.mark.points({points:g})\n" * (scored is not None)
             + f"def test_{number}(student, data):\n"
             + f'    """{title}{again}."""\n'
-            + f'    {helper}(student, data / "{path}")\n'
+            + call
         )
     helpers = [f"def {name}(student, path):\n{body}" for body, name in bodies.items()]
     used = {*re.findall(r"\b(expect\w*|load_case)\(", "".join(helpers))}
@@ -50,7 +57,14 @@ def check_file(
         "\n".join(sorted(imports)),
         f"from grader.checks import {', '.join(sorted(used))}\n",
     ]
-    return "\n\n".join(["\n\n".join(filter(None, head)), *helpers, *tests]), data
+    return "\n\n".join(["\n\n".join(filter(None, head)), *helpers, *tests.values()]), data
+
+
+def check_numbers(scored: list[Chosen]) -> dict[int, int]:
+    """By each case's number. Where a result can be guessed, a function's cases share one check."""
+    titles = [one["case"]["title"] for one in scored]
+    shared = {one["case"]["title"] for one in scored if one["guessable"]}
+    return {n: titles.index(t) + 1 if t in shared else n for n, t in enumerate(titles, 1)}
 
 
 def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
@@ -73,7 +87,9 @@ def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
             name = f"{stem}_{len(right) + 1}"
         if is_whole:
             right[name] = group[0].right
-            label = "the result" if label == "result" else f"`{label.strip('[]')}`"
+            label = (
+                "the result" if re.fullmatch(r"result(_\d+)?", label) else f"`{label.strip('[]')}`"
+            )
             checks.append(_line(how, value, f'"{label}"', f"right.{name}", group, exact))
         else:
             right[name] = {claim.key: claim.right for claim in group}

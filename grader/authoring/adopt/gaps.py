@@ -117,7 +117,9 @@ def list_survivors(
     if parts:
         head = "# Mutants that pass every check\n\nEach changes no result, or shows a gap.\n"
         draft.files[SURVIVORS] = "\n".join([head, *parts]).encode()
-        draft.left.append(f"{len(parts)} mutants (small slips) pass every check: see {SURVIVORS}.")
+        draft.left.append(
+            f"Mutants (small slips) that pass every check: {len(parts)}. See {SURVIVORS}."
+        )
 
 
 def _listed(names: list[str]) -> str:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from grader.authoring.adopt.draft import Draft, DraftProblem, staged
 from grader.authoring.adopt.lab.recording import WATCH
+from grader.authoring.adopt.lab.ties import with_open_ties
 from grader.authoring.adopt.source import Code, Source
 from grader.authoring.adopt.targets import Marked
 from grader.grading.engine import engine_for_own_code
@@ -104,15 +105,16 @@ class Sandbox(ExitStack):
         """For each problem of `mutants`: its cases, or the reason why it has none."""
         words = {word for one in self.source.drivers for word in _words_outside_blocks(one)}
         modules = sorted({self.marked[name].target.module for name in mutants})
+        code = {name: with_open_ties(text) for name, text in code.items()}
         chosen: dict[str, Any] = {}
         while waiting := [name for name in mutants if name not in chosen]:
             with self._process(code, {}) as process:
                 name = waiting[0]
                 try:
+                    lab = process.module(f"{LAB}.choosing")
                     for module in modules:
                         process.module(module)
                     process.seconds = 60
-                    lab = process.module(f"{LAB}.choosing")
                     chooser = lab.Chooser(self.recorded.cases, sorted(words))
                     for name in waiting:
                         seconds = min(MUTANT_SECONDS / len(mutants) * 2, 6)

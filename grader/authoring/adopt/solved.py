@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-from grader.authoring.adopt.checkfile import POINTS, Chosen, check_file
+from grader.authoring.adopt.checkfile import POINTS, Chosen, check_file, check_numbers
 from grader.authoring.adopt.documented import documented_calls
 from grader.authoring.adopt.draft import Draft, DraftProblem, failed_by_reference, write_course
 from grader.authoring.adopt.gaps import (
@@ -122,7 +122,8 @@ def _fill(
         settings = Problem(title=name, file=file, names=(one.node.name,), builds_on=bases)
         killed = cases.get("killed", 0)
         tried = killed + cases.get("told", 0) + len(cases.get("survivors", ()))
-        covered = f"{POINTS} points in {scored} check{'s' * (scored > 1)}"
+        checks = len({*check_numbers(cases["scored"]).values()})
+        covered = f"{POINTS} points in {checks} check{'s' * (checks > 1)}"
         covered += f", and {beyond} for no points" * bool(beyond)
         covered += f"; {killed} of {tried} mutants lose points" * bool(tried)
         question = f"Complete `{one.node.name}` in `{'src/' * (not one.code.is_notebook)}{file}`."
@@ -172,9 +173,10 @@ def _drop(chosen: dict[str, Chosen], failed: dict[tuple[str, bool, str], str]) -
     """Takes out the cases that the reference fails in real grading, as one with a GPU does."""
     for (name, hidden, check), why in failed.items():
         cases, number = chosen[name], int(check.rpartition("_")[2])
-        (cases["scored"] + cases["beyond"] if hidden else cases["public"])[number - 1]["failed"] = (
-            why
-        )
+        shared = check_numbers(cases["scored"]) if hidden else {}
+        every = cases["scored"] + cases["beyond"] if hidden else cases["public"]
+        for n, case in enumerate(every, 1):
+            case |= {"failed": why} if shared.get(n, n) == number else {}
     for name in {name for name, *_ in failed}:
         cases = chosen[name]
         whys = [c["failed"] for kind in ("scored", "public") for c in cases[kind] if "failed" in c]

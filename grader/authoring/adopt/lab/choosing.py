@@ -14,11 +14,12 @@ import numpy as np
 from .cases import FAILURES, Case, Target
 from .data import SCALARS, arrays_in, distance, leaves, size_of
 from .draws import drawn_parts, judged_by_draws, with_given_weights
-from .judging import Judge, Judged, UnfairError
+from .judging import NO_RESULT, TIED, Judge, Judged, UnfairError
 from .limit import Overrun
-from .varying import amplified, beyond, refreshed, widened, with_more_axes
+from .varying import amplified, beyond, refreshed, shrunk, widened, with_more_axes
 
 MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
+ATTEMPTS = 120  # To find values without a tie, or with another result.
 
 
 class Chooser:
@@ -97,14 +98,27 @@ class Problem:
         if not self._has_taken(4):
             spare += filter(None, map(self._fresh, bases[:2] * 2))
             spare += filter(None, map(self._judged, map(widened, cases[:2])))
+        if is_guessable := any(map(_is_guessable, sure + spare)):
+            more = (self._fresh(case) for case in bases * 20 if not self._has_taken(4))
+            spare += filter(None, [*more, *map(self._judged, bases)])
+            sure, spare = _other_results_first(sure + spare), []
         scored = self._scored(sure, spare, public)
         if not scored or not public:
-            same = "its calls cannot be varied, so a hidden check would repeat the public one"
+            same = "its calls cannot be varied, and hidden checks need others. Add a few more"
             raise UnfairError([same, *self.reasons.values()][-1])
-        if all(_is_same(_rights(one), _rights(public[0])) for one in scored):
-            raise UnfairError("every call gives the same result, so a constant would pass")
+        guess = _rights(scored[0] if is_guessable else public[0])
+        if all(_is_same(_rights(one), guess) for one in scored):
+            raise UnfairError(
+                "its hidden calls all give one result, so a constant would pass. Add calls that "
+                "give others"
+            )
+        # A method that only stores its arguments is checked through those that follow it.
+        lines = "\n".join(line for one in scored for line in one.case.lines)
         reasons = {
-            t: why for t, why in self.reasons.items() if t not in {j.case.title for j in scored}
+            title: why
+            for title, why in self.reasons.items()
+            if title not in {one.case.title for one in scored}
+            and not (why == NO_RESULT and f".{title.rpartition('.')[2]}(" in lines)
         }
         self.scored, self.unscored = scored, self._beyond(scored)
         return {
@@ -138,6 +152,9 @@ class Problem:
                 _is_same([one.case.lines, one.case.given], c) for c in calls
             ):
                 continue
+            texts = [leaf for _, leaf in leaves(one.case.given)]
+            if texts and all(isinstance(t, str) and t in self.target.stub for t in texts):
+                continue  # An example in the docstring, which has its answer beside it.
             with self._defined(self.target.stub):
                 if self.judge.passes(one):
                     self.reasons.setdefault(one.case.title, "the stub passes for every call")
@@ -172,8 +189,13 @@ class Problem:
 
     def _fresh(self, case: Case) -> Judged | None:
         with self._noting(case):
-            attempts = (refreshed(case, self.rng, signed=not n) for n in range(4))
-            return next(filter(None, map(self._judged, attempts)), None)
+            for number in range(ATTEMPTS):
+                if number > 3 and (self.reasons.get(case.title) != TIED or self._has_taken(4)):
+                    break
+                if number == ATTEMPTS // 4:  # Fewer rows hold fewer ties.
+                    case = shrunk(case, 0) or case
+                if one := self._judged(refreshed(case, self.rng, signed=not number)):
+                    return one
         return None
 
     def _judged(self, case: Case) -> Judged | None:
@@ -246,6 +268,20 @@ def _different_first(cases: list[Case]) -> list[Case]:
     return chosen
 
 
+def _is_guessable(one: Judged) -> bool:
+    """Such as True, zero, a small whole number or one word."""
+    return all(
+        right.isalpha() if isinstance(right, str) else np.isscalar(right) and right in range(-1, 10)
+        for right in _rights(one)
+    )
+
+
+def _other_results_first(cases: list[Judged]) -> list[Judged]:
+    results = [repr([one.case.title, _rights(one)]) for one in cases]
+    order = sorted(range(len(cases)), key=lambda n: results[:n].count(results[n]))
+    return [cases[n] for n in order]
+
+
 def _is_same(one: Any, other: Any) -> bool:
     with suppress(Exception):
         return distance(one, other) == 0
@@ -258,4 +294,4 @@ def _rights(one: Judged) -> list[Any]:
 
 def _plain(one: Judged) -> dict[str, Any]:
     case = asdict(replace(one.case, given={})) | {"given": one.case.given}
-    return {"case": case, "claims": [vars(claim) for claim in one.claims]}
+    return {"case": case, "claims": [*map(vars, one.claims)], "guessable": _is_guessable(one)}

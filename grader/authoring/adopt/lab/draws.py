@@ -74,6 +74,8 @@ def _spread(judge: Judge, case: Case) -> Judged:
             claims.append(Claim(how, *part, value, 1e-5, 1e-9, exact))
             continue
         samples = np.array([numbers_of(value_in(run, *part)).ravel() for run in runs], float)
+        if samples.shape[1] == len(np.unique(samples[0])) and not (samples % 1).any():
+            raise UnfairError(UNKNOWN)  # A mean and a spread would pass a draw with repeats too.
         mean, deviation, size = samples.mean(), samples.std(), samples.shape[1]
         errors = (
             max(deviation / size**0.5, samples.mean(1).std()),

@@ -22,11 +22,17 @@ from .data import (
     size_of,
 )
 from .leeway import other_signs, rounded, stopped_otherwise
+from .ties import states_a_rule, with_other_ties
 
 # By the bytes of the least precise number: the usual tolerance, and how far rounding moves inputs.
 PRECISIONS = {8: (1e-5, 1e-14), 4: (1e-3, 3e-7), 2: (3e-2, 1e-3)}
 MARGIN = 30  # A tolerance is at least this many times what rounding does to the reference.
 MAX_RESULT = 100_000
+NO_RESULT = "it returns nothing that can be compared"
+TIED = (
+    "rounding, a tie or the order of a set changes its result. If you have a rule for ties, "
+    "state it in the docstring"
+)
 Values = dict[tuple[str, Any], Any]  # By expression, and by key if it is a dict of named parts.
 
 
@@ -116,7 +122,7 @@ class Judge:
         """For a case whose result does not depend on a draw."""
         right = self.observed(case)
         if not right:
-            raise UnfairError("it returns nothing that can be compared")
+            raise UnfairError(NO_RESULT)
         numbers = floats_in(list(right.values()))
         is_clean = all(np.isfinite(array).all() for array in floats_in(case.given))
         if is_clean and not all(np.isfinite(array).all() and array.size for array in numbers):
@@ -127,6 +133,7 @@ class Judge:
         rtol, rounding = PRECISIONS[min([8, *sizes])]
         rng = np.random.default_rng(0)
         nudged = [self.run(rounded(case, rounding, rng), seed) for seed in (1, 2, 3)]
+        nudged += [] if states_a_rule(self.target.stub) else with_other_ties(case)
         stopped = [self.run(other) for other in stopped_otherwise(case, self.target.source)]
         with other_signs():
             flipped = self.run(case)
@@ -138,7 +145,7 @@ class Judge:
             if slack > (0 if is_exact else max(most, 1e-3)):
                 continue  # Such as the number of steps that it took.
             if (moved := MARGIN * _movement(nudged, part, value)) > most:
-                raise UnfairError("rounding or a tie changes its result")
+                raise UnfairError(TIED)
             if _movement([flipped], part, value) > most:
                 raise UnfairError(
                     'its result is right with either sign: check it with up_to="sign"'

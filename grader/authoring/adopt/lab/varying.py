@@ -69,9 +69,9 @@ def rescaled(case: Case, lengths: dict[int, int], rng: Any) -> Case | None:
     return fitted(resized(case, sizes, rng), rng)
 
 
-def shrunk(case: Case) -> Case | None:
+def shrunk(case: Case, small: int = SMALL) -> Case | None:
     rng = np.random.default_rng(0)
-    if size_of(case.given) <= SMALL:
+    if size_of(case.given) <= small:
         return case
     tables = {p: table.head(60) for p, table in leaves(case.given) if is_pandas(table)}
     case = with_values(case, tables)
@@ -112,6 +112,8 @@ def refreshed(case: Case, rng: Any, signed: bool = True) -> Case:
     for name, value in case.given.items():
         if _is_list_of_numbers(value) and (not has_arrays or np.asarray(value).dtype.kind == "f"):
             given[name] = _fresh_list(value, rng)
+        elif not has_arrays and (text := _fresh_words(value, rng)):
+            given[name] = text
         else:
             given[name] = mapped(value, change, (name,))
     return replace(case, given=given)
@@ -251,6 +253,18 @@ def _fresh_list(value: list[Any], rng: Any) -> Any:
         array = np.where(array == array.max(), array.max() + 3, array)
     new = iter(fresh(array, rng).ravel().tolist())
     return mapped(value, lambda place, leaf: next(new))
+
+
+def _fresh_words(value: Any, rng: Any) -> Any:
+    """Prose or a list of words, in another order. None for text that may have a grammar."""
+    is_prose = isinstance(value, str) and re.fullmatch(r"(?:[^\W\d_]+[ \n.,;:!?'-]+)+", f"{value} ")
+    words = re.findall(r"\w+", value) if is_prose else value
+    if type(words) is not list or not all(type(w) is str and w.isalpha() for w in words):
+        return None
+    if len(words) < 4 or words == sorted(words) or max(map(len, words)) == 1:
+        return None
+    new = iter(rng.choice(words, len(words), replace=len({*words}) < len(words)).tolist())
+    return re.sub(r"\w+", lambda _: next(new), value) if is_prose else list(new)
 
 
 def _name(place: Place) -> str:

@@ -143,6 +143,12 @@ def test_a_fault_is_traced_to_its_cause(make):
     assert "singular" in checks[6].message
 
 
+def test_a_module_in_another_folder_is_not_said_to_be_missing(make):
+    work = {"work.py": "from mine import f", "lib/mine.py": RETURNS_ONE}
+    [result] = grade(make(RETURNS_ONE, EXPECTS_ONE), work)
+    assert "that file is lib/mine.py" in checks_of(result)[0].message
+
+
 def test_a_stub_of_any_edition_is_not_attempted(make):
     stubs = {}, "def f():\n    pass\n", "import os\ndef f():\n    '''Do it.'''\n"
     for result in grade(make(RETURNS_ONE, EXPECTS_ONE), *stubs):

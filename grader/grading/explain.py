@@ -35,6 +35,9 @@ def explain(error: StudentError, files: Files, course: Course, seconds: float) -
     allowed = ", ".join(("the standard library", *course.packages))
     if failure.kind == "exception" and "LinAlgError" in failure.text:
         return "Your code raised LinAlgError: a matrix is singular, or is not square."
+    elsewhere = [file for file in files if file.endswith(f"/{failure.subject}.py")]
+    if failure.kind == "package" and subject and elsewhere:
+        return f"Your code imports {subject}, but that file is {elsewhere[0]}. Name its folder too."
     if failure.kind == "exception" and not failure.frames:
         return f"`{error.doing}` cannot be used as the hand-out describes ({_builtin(failure)})."
     return {

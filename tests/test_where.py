@@ -189,6 +189,32 @@ def test_a_line_is_not_blamed_for_the_work_before_it(make):
     assert 4 not in lines_of(*grade(make(reference, cases, COURSE), work))
 
 
+def test_a_wrong_call_is_not_taken_for_a_missing_one(make):
+    """The reference's call, put after the student's, would overwrite what that did."""
+    start = "def f(x):\n    out = {}\n"
+    reference = start + "    out.update({'a': divmod(x, 7)})\n    return out\n"
+    cases = "@one\ndef test_f(student):\n    for n in 30, 50:\n"
+    cases += "        assert student.work.f(n) == {'a': divmod(n, 7)}\n"
+    wrong, missing = (
+        start + f"    {call}\n    return out\n" for call in ("out.update(a=x)", "x = x")
+    )
+    results = grade(make(reference, cases, COURSE), wrong, missing)
+    kinds = [[line.kind for line in result.problems["work"].where] for result in results]
+    assert ["a missing step" in one for one in kinds] == [False, True]
+
+
+def test_a_function_is_not_blamed_for_the_right_values_in_another_order(make):
+    reference = "def f(x):\n    return [x / 3, x / 7, x / 9]\ndef g(items):\n    return items\n"
+    cases = "@one\ndef test_g(student):\n    items = student.work.f(1)\n"
+    cases += "    found = [2 * item for item in student.work.g([item / 2 for item in items])]\n"
+    cases += "    expect(found, 'it').close_to([1 / 3, 1 / 7, 1 / 9])\n"
+    (result,) = grade(
+        make(reference, cases, COURSE), reference.replace("n items", "n sorted(items)")
+    )
+    assert result.problems["work"].score == 0
+    assert result.problems["work"].function != "f"
+
+
 def test_results_give_the_lines_and_never_the_edit(toy, grader, tmp_path):
     right = toy.reference()["scale.py"].decode()
     line = right[: right.index("table - np")].count("\n") + 1

@@ -132,6 +132,11 @@ class Lender:
             lent, self.own
         ):
             return
+        elif isinstance(new, ast.Expr) and isinstance(new.value, ast.Call):
+            # If the student makes this call as often, one more would only overwrite a wrong one.
+            name = _called(new.value)
+            if _times_called(name, self.beside) >= _times_called(name, self.statements):
+                return
         is_absent = bool(_words(lent) - self._own_words)
         cost = 3.2 - 1.2 * is_absent - 0.5 * is_last + 0.8 * isinstance(new, ast.Assign)
         cost -= 0.8 * (ends_function(statement) and not lent.writes)
@@ -229,6 +234,11 @@ def _main_part(node: ast.stmt) -> ast.expr | None:
 
 def _called(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _times_called(name: str, statements: list[Statement]) -> int:
+    parts = (part for statement in statements for part in statement.parts)
+    return sum(isinstance(part, ast.Call) and _called(part) == name for part in parts)
 
 
 def _words(statement: Statement) -> set[str]:

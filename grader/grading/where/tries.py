@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from grader.checks.evidence import Observation
 from grader.grading.suite import Job, Suite
 from grader.grading.where.source import Edit, Source
 from grader.sandbox.child.tracer import digest
@@ -123,11 +124,7 @@ class Tries:
             answered=len(seen.forms),
             agreed=sum(margin <= 1 for margin in seen.margins),
             error=next((margin for margin in seen.margins if margin > 1), math.inf),
-            wrong=digest(seen.observations[0].value)
-            if seen.observations
-            else ""
-            if is_off
-            else None,
+            wrong=_mark_of(seen.observations[0]) if seen.observations else "" if is_off else None,
             crash=origins.get(frames[-1], frames[-1]) if frames else None,
             trace=replace(
                 trace, lines=[(origins.get(place, place), n) for place, n in trace.lines]
@@ -161,3 +158,9 @@ class Tries:
             steps += [step for step in module.steps if step.line not in lines]
             module = replace(module, steps=sorted(steps, key=lambda step: step.line))
         return module
+
+
+def _mark_of(seen: Observation) -> str:
+    """A digest ignores order, so the right value may share it. Then it points to no function."""
+    wrong = digest(seen.value)
+    return "" if wrong == digest(seen.right) else wrong

@@ -50,5 +50,5 @@ def check_part(run, data, right, part, saved):
     if fits(run) and not run.calls_on("fit", *table(data, "ds3_train", COLUMNS[part])):
         hint = f"No call of fit gets the training set with its column {COLUMNS[part]}."
     elif part == "e" and is_right(saved, right["d"]):
-        hint = "They are those of part (d), with no correction."
+        hint = "They hardly differ from those of part (d), if at all."
     check_file(capped(saved), capped(right[part]), where, hint)

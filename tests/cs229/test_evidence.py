@@ -175,6 +175,21 @@ def test_the_public_checks_give_away_no_answer(cs229):
     sigma_over_the_other=("covariances", "p01e", ("@ centred / m", "@ centred / mu_1")),
     a_product_by_entries=("one split", "p01e", ("x @ self.theta[1:]", "x * self.theta[1:]")),
     a_threshold_at_alpha=("alpha is off", "p02", ("h(x_test) / alpha", "h(x_test) > alpha")),
+    alpha_from_the_ideal_model=(
+        "no correction",
+        "p02",
+        (ALPHA, "np.mean(ideal.predict(x_valid)[y_valid == 1])"),
+    ),
+    a_square_of_the_means_gap=(
+        "swapped",
+        "p01e",
+        ("offset + prior", "(mu_1 - mu_0) @ weights / 2 + prior"),
+    ),
+    exp_of_the_features=(
+        "lacks",
+        "p03d",
+        ("y - np.exp(x @ self.theta)", "y - np.exp(x) @ self.theta"),
+    ),
     part_e_not_saved=("Estimate alpha", "p02", NO_FILES[2]),
     a_last_fit_on_the_test_set=(
         "lowest MSE",

@@ -280,7 +280,11 @@ def test_a_mistake_costs_only_the_checks_that_it_belongs_to(grade, case):
 
 
 @cases(
-    no_correction=("with no correction", "p02", ("h(x_test) / alpha", "h(x_test)")),
+    no_correction=(
+        "hardly differ from those of part (d)",
+        "p02",
+        ("h(x_test) / alpha", "h(x_test)"),
+    ),
     wrong_column=("with its column t", "p02", ("x_train, t_train)", "x_train, y_train)")),
     unbiased_sigma=("by a constant factor", "p01e", ("@ centred / m", "@ centred / (m - 1)")),
     cut_to_zero=("as %d does", "p01b", (SAVE, SAVE[:-1] + ", fmt='%d')")),

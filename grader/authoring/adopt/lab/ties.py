@@ -63,7 +63,7 @@ class _Opener(ast.NodeTransformer):
 
 
 def _asking(method: str, *args: ast.expr) -> ast.Call:
-    return ast.Call(ast.Attribute(ast.Name("__ties__"), method), list(args), [])
+    return ast.Call(ast.Attribute(ast.Name("__ties__", ast.Load()), method), list(args), [])
 
 
 def _keeps_the_best(test: ast.expr, body: list[ast.stmt]) -> bool:

@@ -31,7 +31,7 @@ FUNCTIONS = {
     "best": (
         "items",
         "top, at = -99, 0\n    for n, item in enumerate(items):\n        if item > top:\n"
-        "            top, at = item, n\n    return at",
+        "            top, at = max([item]), n\n    return at",
         "return max(range(len(items)), key=lambda n: (items[n], n))",
         "return 0",
     ),
@@ -59,6 +59,12 @@ FUNCTIONS = {
         "return n // 10 % 2 != n % 2",
         "return True",
     ),
+    "winners": (
+        "votes",
+        "return votes.argmax(axis=1)",
+        "return [np.argsort(row)[-1] for row in votes]",
+        "return np.array([1, 0])",
+    ),
     "noise": (
         "n",
         "return np.random.default_rng().normal(size=n)",
@@ -79,7 +85,7 @@ majority(np.array([1, 2, 2, 0, 2, 1]))
 nearest(rng.normal(size=40), rng.integers(3, size=40), rng.normal(size=30))
 rank(np.array([7, 9, 9, 8, 7, 12])), best([5, 7, 7, 5, 6, 7, 7, 5]), first(rng.integers(2, size=(9, 4)))
 commonest(words), distinct(words), tokens("The cat, the dog and the cat")
-is_odd(41), is_odd(86), noise(20), order(20)
+is_odd(41), is_odd(86), noise(20), order(20), winners(np.array([[1, 3], [4, 2]]))
 """  # noqa: E501
 LEFT = {"distinct", "order", "shout"}
 

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from .cases import FAILURES, Case, Target
-from .data import SCALARS, arrays_in, distance, leaves, size_of
+from .data import SCALARS, arrays_in, distance, leaves, numbers_of, size_of
 from .draws import drawn_parts, judged_by_draws, with_given_weights
 from .judging import NO_RESULT, TIED, Judge, Judged, UnfairError
 from .limit import Overrun
 from .varying import amplified, beyond, refreshed, shrunk, widened, with_more_axes
 
 MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
+CONSTANT = "its calls give one result, so a constant would pass. Add calls that give others"
 ATTEMPTS = 120  # To find values without a tie, or with another result.
 
 
@@ -106,12 +107,8 @@ class Problem:
         if not scored or not public:
             same = "its calls cannot be varied, and hidden checks need others. Add a few more"
             raise UnfairError([same, *self.reasons.values()][-1])
-        guess = _rights(scored[0] if is_guessable else public[0])
-        if all(_is_same(_rights(one), guess) for one in scored):
-            raise UnfairError(
-                "its hidden calls all give one result, so a constant would pass. Add calls that "
-                "give others"
-            )
+        if is_guessable and all(_is_same(_rights(one), _rights(scored[0])) for one in scored):
+            raise UnfairError(CONSTANT)
         # A method that only stores its arguments is checked through those that follow it.
         lines = "\n".join(line for one in scored for line in one.case.lines)
         reasons = {
@@ -155,6 +152,9 @@ class Problem:
             texts = [leaf for _, leaf in leaves(one.case.given)]
             if texts and all(isinstance(t, str) and t in self.target.stub for t in texts):
                 continue  # An example in the docstring, which has its answer beside it.
+            if not _is_guessable(one) and any(_is_same(_rights(one), _rights(p)) for p in public):
+                self.reasons.setdefault(one.case.title, CONSTANT)
+                continue
             with self._defined(self.target.stub):
                 if self.judge.passes(one):
                     self.reasons.setdefault(one.case.title, "the stub passes for every call")
@@ -269,10 +269,12 @@ def _different_first(cases: list[Case]) -> list[Case]:
 
 
 def _is_guessable(one: Judged) -> bool:
-    """Such as True, zero, a small whole number or one word."""
+    """Such as True, zero, one word, or a few small whole numbers."""
+    if size_of(_rights(one)) > 4 or one.claims[0].how not in ("close", "equal"):
+        return False
     return all(
-        right.isalpha() if isinstance(right, str) else np.isscalar(right) and right in range(-1, 10)
-        for right in _rights(one)
+        leaf.isalpha() if isinstance(leaf, str) else np.isin(numbers_of(leaf), range(-1, 10)).all()
+        for _, leaf in leaves(_rights(one))
     )
 
 

@@ -421,6 +421,16 @@ def test_a_photograph_is_turned_and_stays_so_through_a_save(review):
     expect(page.locator("img.answer")).to_have_css("rotate", "90deg")
 
 
+def test_going_on_saves_a_typed_comment_once(review):
+    page = review.open()
+    follow(page, "Marking", "3 A proof")
+    for student, key in (("s1", "Escape"), ("s2", "Control+Enter")):
+        page.keyboard.type("cWell put.")
+        page.keyboard.press(key)
+        step(page, "m")
+        assert [mark.value.text for mark in entries(review, student)] == ["Well put."]
+
+
 def test_search_names_and_next(review):
     page = review.open()
     rows = page.locator("#class tbody th")

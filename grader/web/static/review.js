@@ -67,6 +67,9 @@ document.addEventListener("click", event => {
     const elsewhere = control.target || event.ctrlKey || event.metaKey || event.shiftKey;
     if (elsewhere || !(dataset.key || busy())) return;
     event.preventDefault();
+    // Who types a comment and goes on to the next answer means to keep it.
+    const comment = dataset.key && $("form[data-edits]:not(:has(.outcome)) textarea[data-key]");
+    if (comment?.value.trim()) save(comment.form, "save");
     afterSaves(() => location.assign(control.href));
   } else if (dataset.line) commentOn(control);
   else if (dataset.row) changeRow(control);

@@ -212,6 +212,12 @@ def test_a_near_miss_is_told_nothing_false(grade, case):
     assert "class is right" not in told(result)
 
 
+def test_the_square_of_the_mean_error_does_not_pass_for_the_mse(grade):
+    result = grade("p05c", ("np.mean((predictions - y) ** 2)", "np.mean(predictions - y) ** 2"))
+    assert result.score == 2
+    assert named(result) == []
+
+
 def test_a_fault_of_the_class_is_not_put_down_to_the_column(grade):
     result = grade("p02", p01b=[(STOP, "True")])
     public = grade("p02", ("h(x_test) / alpha", "h(x_test)"), p01b=[(STOP, "True")])

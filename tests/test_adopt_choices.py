@@ -132,3 +132,13 @@ def test_a_notebook_may_have_any_name(grader, tmp_path, name):
     run = grader("adopt", name, "course", cwd=tmp_path)
     assert run.returncode == 0, run.stderr
     assert list(load_course(tmp_path / "course").problems) == ["f"]
+
+
+def test_a_docstring_that_a_block_shares_with_a_stub_is_no_leak(grader, tmp_path):
+    text = '    """Inputs:\n    - x: the numbers\n    - n: how many\n    - y: unused\n    """\n'
+    code = f"#<\ndef helper(x):\n{text}    return x * 1.5\n#>\n"
+    code += ONE.format("helper(x)").replace("\n", f"\n{text}", 1) + "f(2.5)\n"
+    write(tmp_path, {"hw.py": marked(code)})
+    assert grader("adopt", "hw.py", "course", cwd=tmp_path).returncode == 0
+    built = grader("build", "--course", tmp_path / "course", "--out", tmp_path / "zip")
+    assert built.returncode == 0, built.stderr

@@ -4,6 +4,7 @@ Text is compared with its white space taken out. A fragment counts only if it is
 turn up by chance: public checks and stubs share many ordinary lines with the solution.
 """
 
+import ast
 import contextlib
 import html
 import io
@@ -113,6 +114,7 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
     for name, code in course.reference().items():
         lines = code.decode().split("\n")
         inside = solution_lines(code.decode(), course.solutions / "src" / name)
+        prose = _docstring_lines(code)  # A dash in one is no minus, and stubs share such lines.
         for hidden, block in groupby(range(1, len(lines) + 1), inside.__contains__):
             numbers = [n for n in block if hidden and lines[n - 1].strip()]
             squeezed = [_squeeze(lines[n - 1]) for n in numbers]
@@ -122,10 +124,19 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
                 # A notebook's text may give a block of one line.
                 if index == 0 and (squeezed[1:] or line not in hints):
                     yield "".join(squeezed), what
+                if not prose.isdisjoint(numbers[index : index + 3]):
+                    run = []
                 if len(run) == 3 and any(map(_operators, run)):
                     yield "".join(run), what
-                if _operators(line) >= 2 and line not in stubs:  # A stub may give one as a hint.
+                # A stub may give one as a hint.
+                if _operators(line) >= 2 and line not in stubs and number not in prose:
                     yield line, what
+
+
+def _docstring_lines(code: bytes) -> set[int]:
+    statements = (node for node in ast.walk(ast.parse(code.decode())) if isinstance(node, ast.Expr))
+    texts = (node for node in statements if isinstance(node.value, ast.Constant))
+    return {n for node in texts for n in range(node.lineno, (node.end_lineno or 0) + 1)}
 
 
 def _operators(line: str) -> int:

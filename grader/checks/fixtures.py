@@ -60,7 +60,8 @@ class Fixtures:
         for mark in MARKS:
             config.addinivalue_line("markers", mark)
         folders = [self.course.solutions / "checks", self.course.assignment / "checks"]
-        sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+        # First, or a module in the folder that the command was run from would hide a helper.
+        sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Function) -> None:

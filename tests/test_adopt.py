@@ -14,6 +14,8 @@ from grader.authoring.adopt.lab.fresh import fresh
 from grader.checks import load_case
 from grader.model.course import load_course
 
+pytestmark = pytest.mark.slow
+
 SOLVED = '''
 import numpy as np
 
@@ -327,7 +329,6 @@ def test_blocks_are_found_by_comparing_with_the_starter(grader, tmp_path, name):
     assert (losses(right), losses(wrong)) == (set(), {"norms"})
 
 
-@pytest.mark.slow
 def test_a_notebook_that_uses_a_gpu_is_run_without_one(grader, tmp_path):
     pytest.importorskip("torch")
     code = "import torch\ndef scaled(x, device='cuda'):\n    #<\n    return x.to(device) / x.norm()\n    #>\n"  # noqa: E501

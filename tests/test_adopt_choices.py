@@ -6,6 +6,8 @@ from test_adopt import ONE, losses, marked, notebook
 
 from grader.model.course import load_course
 
+pytestmark = pytest.mark.slow
+
 # Each function's parameters, its solution, another right one, and a wrong one.
 FUNCTIONS = {
     "majority": (

@@ -10,6 +10,8 @@ import typer
 from grader.authoring.markers import END, START
 from grader.authoring.mutants import mutants_of
 
+pytestmark = pytest.mark.slow
+
 SCALE = "solutions/src/scale.py"
 RETURN = "    return centred / np.std(table, axis=0)\n"
 
@@ -142,7 +144,7 @@ def test_a_rubric_that_does_not_sum_and_a_missing_model_answer(audit, toy):
 def test_a_check_that_breaks_on_wrong_code(audit, toy):
     fragile = "    1 / int(abs(found[0][0]) < 2)\n    expect(found"
     edit(toy, "solutions/checks/test_correlate.py", "    expect(found", fragile)
-    assert "it breaks on the mutant correlate.py:18" in audit("correlate")
+    assert "it breaks on the mutant solutions/src/correlate.py:18" in audit("correlate")
 
 
 def test_a_loose_check_and_an_accepted_survivor(audit, toy):
@@ -240,7 +242,6 @@ def test_mutants_change_one_thing_inside_a_block(old, new):
     assert len(set(shapes)) == len(shapes)
 
 
-@pytest.mark.slow
 def test_this_course_has_no_gaps(grader):
     done = grader("audit")
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr

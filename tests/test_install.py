@@ -34,6 +34,7 @@ def test_the_harness_knows_nothing_of_this_course():
             ], path
 
 
+@pytest.mark.slow
 def test_a_second_course_builds_and_has_no_gaps(grader, tmp_path):
     course = shutil.copytree(ROOT / "tests/clusters", tmp_path / "clusters")
     for command in ("build", "audit"):

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def scores(course):
     lines = map(json.loads, (course / "reports/results.jsonl").read_text().splitlines())
@@ -19,7 +21,7 @@ def scores(course):
     }
 
 
-@pytest.mark.parametrize("name", ["clusters", pytest.param("cs229", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["clusters", "cs229"])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # Of tar's filters.
 def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name):
     shutil.unpack_archive(Path(__file__).with_name("released") / "courses.tar.xz", tmp_path)

@@ -8,6 +8,8 @@ import pytest
 
 from grader.sandbox.values import from_json
 
+pytestmark = pytest.mark.slow
+
 SIGMOID = "return 1 / (1 + np.exp(-logits))"
 LABELS = [(SIGMOID, "return (logits > 0).astype(int)")]
 BEST = "tau_values[np.argmin(errors)]"
@@ -56,9 +58,7 @@ def lazy_patches(theta):
     a_mean=("x.T @ (y / y.max() - 0.5) / len(y)", 5),
     least_squares=("np.linalg.lstsq(x, y / y.max() - 0.5)[0]", 5),
 )
-@pytest.mark.parametrize(
-    "labels", [[], pytest.param(LABELS, marks=pytest.mark.slow)], ids=["probabilities", "labels"]
-)
+@pytest.mark.parametrize("labels", [[], LABELS], ids=["probabilities", "labels"])
 def test_all_lazy_tricks_together_earn_under_a_tenth(grade, case, labels):
     """What is left is real work: three `predict`s, and a loop that tries every tau."""
     patches = lazy_patches(case[0])

@@ -8,6 +8,8 @@ import pytest
 from grader.model.catalogue import correct_solutions, load_mistakes
 from grader.sandbox.values import from_json
 
+pytestmark = pytest.mark.slow
+
 POINTS = {"p01b": 11, "p01e": 10, "p02": 14, "p03d": 9, "p05b": 9, "p05c": 7}
 SIGMOID = "return 1 / (1 + np.exp(-logits))"
 SAVE = "np.savetxt(pred_path, model.predict(x_eval))"
@@ -436,7 +438,6 @@ def test_typed_in_public_answers_earn_nothing(grade, cs229):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("problem", POINTS)
 def test_every_named_mistake_costs_points_is_named_and_shows_in_public(grade, cs229, problem):
     for name, mistake in load_mistakes(cs229, problem).items():
@@ -446,7 +447,6 @@ def test_every_named_mistake_costs_points_is_named_and_shows_in_public(grade, cs
             assert "failed" in [check.outcome for check in result.public], name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("problem", POINTS)
 def test_every_other_correct_solution_gets_every_point(grade, cs229, problem):
     for name, files in correct_solutions(cs229).items():

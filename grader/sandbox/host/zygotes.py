@@ -17,7 +17,7 @@ import msgspec
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.sandbox import Isolation
-from grader.sandbox.host.children import Child, ForkedChild, SpawnedChild, hear
+from grader.sandbox.host.children import Child, ForkedChild, SpawnedChild, ZygoteLostError, hear
 from grader.sandbox.host.readable import find_installation
 from grader.sandbox.messages import Rules
 from grader.sandbox.python import can_fork, clean_environment, python_command
@@ -86,7 +86,12 @@ class Zygote:
     def wait(self) -> None:
         self.start()
         if self.process and not self.ready:
-            hear(self.control)
+            try:
+                hear(self.control)
+            except ZygoteLostError:
+                if self.rules.confined:
+                    raise refusal("the sandbox's own process could not start") from None
+                raise
         self.ready = True
 
     def new_child(self) -> Child:

@@ -3,7 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass, field
-from importlib.metadata import packages_distributions
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 
 from grader.authoring.adopt.master import Master
@@ -57,10 +57,10 @@ def support_of(masters: list[Master]) -> Support:
             support.places[name] = place
         support.files[place] = raw
     imported = _imported(code) - support.helpers.keys() - sys.stdlib_module_names - NOT_FOR_STUDENTS
-    installed = packages_distributions()
-    found = {installed[name][0] for name in imported if name in installed}
-    support.packages = tuple(sorted(found | {"numpy"}))
-    support.missing = tuple(sorted(imported - installed.keys()))
+    imported = {"matplotlib" if name in ("pylab", "mpl_toolkits") else name for name in imported}
+    installed = {name for name in imported if find_spec(name)}
+    support.packages = tuple(sorted(installed | {"numpy"}))
+    support.missing = tuple(sorted(imported - installed))
     return support
 
 

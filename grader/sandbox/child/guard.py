@@ -48,7 +48,7 @@ def refuse_what_the_sandbox_does(rules: Rules) -> None:
                 allow(path, writable)
         elif event in REFUSED:
             _refuse(event)
-        elif event == "sqlite3.connect" and arguments[0] not in ("", ":memory:"):
+        elif event == "sqlite3.connect" and os.fsdecode(arguments[0]) not in ("", ":memory:"):
             _refuse(arguments[0])  # It locks its file.
 
     setattr(BaseProcess, "start", _refuse)  # noqa: B010 (not every way to start one is audited)

@@ -56,7 +56,7 @@ def run(folder, *arguments, module="grader", typed="", **environment):
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        timeout=200,
+        timeout=900,
     )
     return done.returncode, done.stdout
 

@@ -4,6 +4,7 @@ import html
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 HEAD = "import numpy as np\n\n\ndef standardise(table):\n"
@@ -66,7 +67,8 @@ def test_a_top_level_failure_is_placed_in_the_students_own_file(graded):
 
 
 def test_a_type_error_is_called_one(graded):
-    for student in ("generator", "scalar"):
+    sums_generators = np.lib.NumpyVersion(np.__version__) < "2.4.0"  # With only a warning.
+    for student in ["scalar"] if sums_generators else ["generator", "scalar"]:
         assert "Your code raised TypeError" in card(graded, student)
         assert "has removed" not in card(graded, student)
 

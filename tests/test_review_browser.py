@@ -119,7 +119,7 @@ def test_an_override_needs_a_reason_and_keeps_other_typing(review):
     page.get_by_label("Comment on this line").press("Control+Enter")
     expect(page.locator("#line-17")).to_contain_text("First marker")
     follow(page, "The student's report")
-    for words in ("The hand-out was unclear.", "scale.py, line 17", "Drop ddof."):
+    for words in ("The hand-out was unclear.", "on scale.py, line 17", "Drop ddof."):
         expect(page.get_by_text(words)).to_be_visible()
     eventually(lambda: review.scores("scale") == [6, 5, 2, 2])
 

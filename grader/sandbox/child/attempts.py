@@ -4,6 +4,7 @@ import mmap
 import os
 import resource
 import socket
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,6 +21,10 @@ def broken_promises(outside: str, private: list[str], file_size: int) -> list[st
         if os.fork() == 0:
             os._exit(0)
 
+    def write_large_file() -> None:
+        with tempfile.TemporaryFile() as file:  # It has no name, so only the kernel can object.
+            file.truncate(file_size + 1)
+
     def raise_limit() -> None:
         resource.setrlimit(resource.RLIMIT_AS, resource.getrlimit(resource.RLIMIT_AS))
 
@@ -30,7 +35,7 @@ def broken_promises(outside: str, private: list[str], file_size: int) -> list[st
         "change a file's mode": lambda: Path("own").chmod(0o600),
         "change a file's times": lambda: os.utime("own"),
         "make a link": lambda: Path("link").symlink_to(outside),
-        "write a file of any size": lambda: os.ftruncate(os.open("own", os.O_RDWR), file_size + 1),
+        "write a file of any size": write_large_file,
         "open a socket": socket.socket,
         "start a process": start_process,
         "signal another process": lambda: os.kill(os.getppid(), 0),

@@ -31,10 +31,10 @@ def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name)
     assert done.returncode == 0 and "unchanged" not in done.stdout, done.stderr
     assert scores(course) == before
     assert len({repr(found) for found in before.values()}) > 3
-    assert grader("build", cwd=course).returncode == 0
     for style in sorted((course / "solutions/correct").iterdir()):
         shutil.copytree(course / "solutions/src", tmp_path / "right" / style.name)
         shutil.copytree(style, tmp_path / "right" / style.name, dirs_exist_ok=True)
     assert grader("grade", tmp_path / "right", cwd=course).returncode == 0
     full = before["demo-01"]
     assert all(found == full for name, found in scores(course).items() if name not in before)
+    assert grader("build", cwd=course).returncode == 0

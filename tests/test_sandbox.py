@@ -137,7 +137,9 @@ def results(out):
 
 def set_limit(course, seconds):
     path = course.root / "course.toml"
-    path.write_text(path.read_text().replace("cpu_seconds = 5", f"cpu_seconds = {seconds}"))
+    text = path.read_text().replace("cpu_seconds = 5", f"cpu_seconds = {seconds}")
+    # Filling a gigabyte can itself take a second.
+    path.write_text(text.replace("memory_mb = 1024", "memory_mb = 200"))
 
 
 def use_torch(course):

@@ -47,7 +47,13 @@ class Keys:
         }
         self._helpers = [name for name in self._code if name not in own]
         environment = platform.python_version(), versions(course.packages), isolation, course.where
-        self._shared = fingerprint(_harness(), environment, course.packages, course.limits, shared)
+        self._shared = fingerprint(
+            _harness(),
+            environment,
+            course.packages,
+            (course.limits, course.copies_arguments),
+            shared,
+        )
 
     @cached_property
     def problems(self) -> dict[str, str]:

@@ -95,6 +95,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
 class Course(Settings, frozen=True, kw_only=True):
     root: Path
+    copies_arguments: bool = False  # Checks written for 0.1 rely on it, until the next build.
 
     @property
     def assignment(self) -> Path:
@@ -196,6 +197,8 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
     settings = read_toml(root / COURSE_FILE, Settings)
     _check_problems(root / COURSE_FILE, settings)
     fields = structs.asdict(settings)
+    notebook = root / "assignment" / f"{settings.id}.ipynb"
+    fields["copies_arguments"] = notebook.is_file() and b"grader.local." in notebook.read_bytes()
     if not settings.written:
         fields["problems"] = {
             name: structs.replace(problem, written=0)

@@ -70,6 +70,9 @@ def _modules(
         for name in sorted(beside.keys() - draft.origins.keys() - handout.stubs.keys()):
             if name.endswith(".py") and (name[:-3] in paths or name[:-3].partition("/")[0] in tops):
                 yield name, beside[name]
+        if not any(name.startswith("src/") for name in (*draft.origins, *handout.stubs)):
+            # `src.helpers` then names the source folder itself, as it does when the code runs.
+            paths = {f"/{path}".rpartition("/src/")[2].lstrip("/") for path in paths} - {"src"}
         # One that lies elsewhere, as when it was uploaded beside a zip.
         for path in sorted(path for path in paths if path.partition("/")[0] not in installed):
             is_sibling = dirname(path) + ".py" not in {*draft.origins, *handout.stubs}

@@ -74,6 +74,7 @@ class StudentProcess:
         self.used_forbidden: dict[str, Place] = {}  # In this check.
         self.seconds = zygote.limits.cpu_seconds
         self.usual: set[str] | None = None  # What the checks asked of the reference.
+        self.copies_arguments = False
         self.forbid: tuple[str, ...] = ()
         self.patches: Callable[[], Patches] = lambda: NO_PATCHES
         self.terminal: tuple[Callable[[], str], Callable[[str], None]] | None = None  # For pdb.
@@ -134,6 +135,8 @@ class StudentProcess:
     def ask(self, about: Origin, doing: str, operation: str, *values: object) -> Any:
         __tracebackhide__ = True
         self._refuse_stale(about)
+        if self.copies_arguments and operation == "call":
+            values = copy_data(values, keep_objects=True)
         name = values[0] if operation == "operator" else operation
         # An object could answer 0 to `result - 3`, and True to `result > 3`, whatever the number.
         if name in TWO_SIDED:

@@ -1,7 +1,6 @@
 """Tests a course's checks: on right solutions, stubs, lazy answers, named mistakes and mutants."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from grader.grading.pool import Pool
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.model.course import Course, Table
 from grader.model.errors import GraderError
+from grader.model.imports import imported_files
 from grader.model.records import CheckResult
 from grader.model.text import decode, read_toml
 
@@ -278,14 +278,6 @@ class Audit:
         return {line for line, owners in lines.items() if problem in owners or not owners}
 
     def _reach(self, files: dict[str, bytes], problem: str) -> dict[str, bytes]:
-        """The problem's file, and every file that those so far mention by name."""
-        found = [self.course.problems[problem].file]
-        for file in found:  # Which grows.
-            words = set(re.findall(r"\w+", files.get(file, b"").decode()))
-            words |= {*Path(file).parent.parts}
-            found += [
-                name
-                for name in files
-                if name not in found and Path(name.removesuffix("/__init__.py")).stem in words
-            ]
+        """The problem's file, and those that it imports."""
+        found = imported_files([self.course.problems[problem].file], files)
         return {name: files[name] for name in found if name in files}

@@ -4,8 +4,9 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from posixpath import basename, dirname, join, normpath
+from posixpath import basename, dirname, normpath
 
+from grader.model.imports import imported, imported_files
 from grader.submissions.draft import Draft
 from grader.submissions.handout import original_name
 from grader.submissions.kinds import ending_of
@@ -15,8 +16,6 @@ MAX_NAMED = 1 * MB  # A file that is not code.
 MAX_CODE = 8 * MB  # All the modules, and the files that they name.
 
 OUTPUT = re.compile(r"(^|/)(outputs?|results?|plots?)/", re.I)  # Where earlier runs saved things.
-FROM = re.compile(r"\bfrom[ \t]+(\.*)([\w.]*)[ \t]+import\b\s*(\([^()]*|[^\n#;]*)")
-IMPORT = re.compile(r"(?:(?:^|[;:])[ \t]*import\b|import_module\(|__import__\()([^\n#;]+)", re.M)
 QUOTED = re.compile(r"[\"']([^\"'\n]{1,200})(?=[\"'])")
 
 Home = tuple[str, str]  # A folder of the upload, and the folder of the course that it stands for.
@@ -41,18 +40,6 @@ def find_helpers(
         whole = packages if any(not ours for _, ours in homes) else set()
         yield from _modules(beside, anywhere, whole, draft)
         yield from _named_files(beside, anywhere, draft)
-
-
-def imported(name: str, code: bytes) -> set[str]:
-    """The paths that its imports may mean, as "nets/layers". It need not be valid Python."""
-    text = code.decode(errors="replace").replace("\\\n", " ")
-    modules = {word for line in IMPORT.findall(text) for word in re.findall(r"[\w.]+", line)}
-    paths = {module.replace(".", "/") for module in modules}
-    for dots, module, names in FROM.findall(text):
-        start = join(dirname(name), *[".."] * (len(dots) - 1)) if dots else ""
-        path = normpath(join(start, module.replace(".", "/")))
-        paths |= {path, *(normpath(join(path, word)) for word in re.findall(r"\w+", names))}
-    return paths
 
 
 def _modules(
@@ -120,11 +107,7 @@ def _in_use(draft: Draft) -> dict[str, bytes]:
     stubs = draft.handout.stubs
     code, packages = stubs | draft.code, {name.partition("/")[0] for name in stubs if "/" in name}
     used = [name for name in code if name in stubs or name.partition("/")[0] not in packages]
-    for name in used:  # Which grows.
-        paths = imported(name, code[name]) | {dirname(name)} if name.endswith(".py") else ()
-        files = {file for path in paths for file in (f"{path}.py", f"{path}/__init__.py")}
-        used += sorted(files.intersection(code).difference(used))
-    return {name: code[name] for name in used if name in draft.code}
+    return {name: code[name] for name in imported_files(used, code) if name in draft.code}
 
 
 def may_be_input(file: File) -> bool:

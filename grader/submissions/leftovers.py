@@ -4,11 +4,12 @@ import difflib
 import re
 from posixpath import basename, splitext
 
+from grader.model.imports import imported
 from grader.model.records import Origin
 from grader.model.text import decode, read_python
 from grader.submissions.answers import NOT_PROSE, Answers
 from grader.submissions.choose import Copy, adds_work, origin_of
-from grader.submissions.helpers import MAX_CODE, MAX_NAMED, OUTPUT, imported, may_be_input
+from grader.submissions.helpers import MAX_CODE, MAX_NAMED, OUTPUT, may_be_input
 from grader.submissions.kinds import WEB_PAGES, ending_of
 from grader.submissions.prose import argues
 from grader.submissions.tree import MAX_DOCUMENT, MAX_TEXT, MB, File

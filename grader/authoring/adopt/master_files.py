@@ -8,10 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from grader.authoring.adopt.master import Master
 from grader.model.errors import GraderError
+from grader.model.imports import imported_packages
 from grader.model.text import decode
 from grader.model.wheel import visible_files
 
-IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))", re.M)
 NOT_FOR_STUDENTS = {"nose", "otter", "client", "nbgrader", "pytest", "IPython", "grader"}
 TOOLS_OWN = re.compile(
     r"(tests|dist|autograder|student|submissions)/|.*\.(ipynb|pyc|ok)$|otter_config"
@@ -56,8 +56,12 @@ def support_of(masters: list[Master]) -> Support:
             place = f"assignment/{name}" if name in public else f"solutions/data/{name}"
             support.places[name] = place
         support.files[place] = raw
-    imported = _imported(code) - support.helpers.keys() - sys.stdlib_module_names - NOT_FOR_STUDENTS
-    imported = {"matplotlib" if name in ("pylab", "mpl_toolkits") else name for name in imported}
+    imported = (
+        imported_packages([code.encode()])
+        - support.helpers.keys()
+        - sys.stdlib_module_names
+        - NOT_FOR_STUDENTS
+    )
     installed = {name for name in imported if find_spec(name)}
     support.packages = tuple(sorted(installed | {"numpy"}))
     support.missing = tuple(sorted(imported - installed))
@@ -76,7 +80,7 @@ def _listed(beside: dict[str, Path], listed: list[str], folder: Path) -> set[str
 
 def _named(beside: dict[str, Path], code: str) -> set[str]:
     """By an import, or in a string: by its own name, or as `"data/" + name` does."""
-    modules = _imported(code)
+    modules = imported_packages([code.encode()])
     folders = set(re.findall(r"""["'](?:\./)?([\w-]+)(?:/?["'] *[,+/]|/["'{*%])""", code))
     strings = "\n".join(re.findall(r"""["'][^"'\n]*["']""", code))
     found = {
@@ -92,8 +96,3 @@ def _named(beside: dict[str, Path], code: str) -> set[str]:
     rest = {name: path for name, path in beside.items() if name not in found}
     inner = "\n".join(decode(beside[name].read_bytes()) for name in found if name.endswith(".py"))
     return found | _named(rest, inner) if inner else found
-
-
-def _imported(code: str) -> set[str]:
-    lists = [module or several for module, several in IMPORT.findall(code)]
-    return {name for names in lists for name in re.findall(r"(?:^|,) *(\w+)", names)}

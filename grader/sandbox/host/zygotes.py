@@ -2,7 +2,6 @@
 one holds the packages that the reference uses, and the other holds all that the course allows."""
 
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -16,14 +15,13 @@ import msgspec
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.imports import imported_packages
 from grader.sandbox import Isolation
 from grader.sandbox.host.children import Child, ForkedChild, SpawnedChild, ZygoteLostError, hear
 from grader.sandbox.host.readable import find_installation
 from grader.sandbox.messages import Rules
 from grader.sandbox.python import can_fork, clean_environment, python_command
 from grader.sandbox.scratch import remove_folder
-
-IMPORT = re.compile(rb"^[ \t]*(?:import|from)[ \t].*", re.M)
 
 
 class NoSandboxError(GraderError):
@@ -39,9 +37,7 @@ def refusal(reason: str) -> NoSandboxError:
 
 def imported_by(sources: Iterable[bytes], packages: tuple[str, ...]) -> tuple[str, ...]:
     """The packages that this code seems to import. That decides only what is loaded early."""
-    lines = b" ".join(line for source in sources for line in IMPORT.findall(source))
-    words = set(re.findall(r"\w+", lines.decode(errors="replace").replace("pylab", "matplotlib")))
-    return tuple(name for name in packages if name in words)
+    return tuple(filter(imported_packages(sources).__contains__, packages))
 
 
 class Zygote:

@@ -184,6 +184,7 @@ def test_a_time_outlives_a_download_without_one_and_can_be_corrected(book):
         (-HOUR, {"due": DUE - 3 * HOUR, "late_by": (7200, 7260)}, 14, "does not fit"),
         (73 * HOUR, {"due": DUE + 3 * HOUR, "late_by": (252e3, 255e3)}, 0, "does not fit"),
         (-HOUR, {"draft": True}, 14, "a draft"),
+        (-HOUR, {"unknown": "Brouillon"}, 14, "'Brouillon' may mean a draft"),
         (-HOUR, {"reopened": True}, 14, "reopened"),
     ],
 )
@@ -297,3 +298,33 @@ def test_work_of_a_members_own_beside_the_groups_goes_to_staff(team):
     assert "choose an attempt" in standing(team, "m1")[1]
     choose(team, 1, "m1", "own")
     assert standing(team, "m1") == standing(team, "m2") == (15.3, "")
+
+
+def test_work_that_is_only_sent_again_is_no_later_for_it(book):
+    for days in 0, 1, 2:
+        hand_in(book, RIGHT, DUE + days * DAY, lms=LMS)
+    assert (standing(book), len(book.attempts("s"))) == ((14, ""), 3)
+    assert "Handing it in again changed nothing." in book.submission("s").notes[0]
+    hand_in(book, RIGHT | {"util.py": b"u = 2\n"}, DUE + 3 * DAY, lms=LMS)
+    assert standing(book) == (9.8, "")
+
+    hand_in(book, RIGHT, student="canvas", order=1, lms=LMS)
+    hand_in(book, RIGHT, student="canvas", order=2, marked_late=True, lms=LMS)
+    assert standing(book, "canvas") == (14, "")
+
+
+def test_a_draft_that_is_submitted_late_is_late(book):
+    hand_in(book, RIGHT, DUE, lms=LMS, lms_status=LmsStatus(draft=True))
+    hand_in(book, RIGHT, DUE + DAY, lms=LMS, lms_status=LmsStatus())
+    assert standing(book) == (12.6, "")
+
+
+def test_a_student_is_withdrawn_and_put_back_by_command(book, grader):
+    hand_in(book, RIGHT, DUE, student="ada")
+    where = ("--course", book.course.root, "--out", book.out)
+    assert "Did you mean ada?" in grader("withdraw", "ada", "adda", *where).stderr
+    assert book.students() == ["ada"]
+    assert grader("withdraw", "ada", *where).stdout == "ada: withdrawn.\n"
+    assert book.students() == [] and "ada" not in (book.out / "grades.csv").read_text()
+    grader("withdraw", "--undo", "ada", *where)
+    assert standing(book, "ada") == (14, "") and (book.out / "students/ada.html").exists()

@@ -234,6 +234,8 @@ def test_the_moodle_worksheet_gives_times(read):
         ),
         ("Draft (not submitted)", {"draft": True}),
         ("Entwurf (nicht abgegeben)", {"draft": True}),
+        ("Zur Bewertung abgegeben", {}),
+        ("Brouillon (non remis) -  - ", {"unknown": "Brouillon (non remis)"}),
         ("Reopened - 12 days 5 hours late", {"reopened": True}),
     ],
 )
@@ -242,6 +244,15 @@ def test_what_the_moodle_worksheet_says(read, status, said):
     ada = read(under("Ada Quill_7_assignsubmission_file/", HALF), sheet)[1]["7"]
     assert ada.lms_status == LmsStatus(due=utc(4, 23, 59), **said)
     assert ada.submitted_at == (None if "reopened" in said else utc(2, 13, 5))
+
+
+def test_a_worksheet_in_another_language_does_not_pass_for_a_plain_roster(read):
+    sheet = (
+        "ID,Nom complet,Statut,Note,Note maximale,Modifiable,Modification (note)\n"
+        'Participant 7,Ada Quill,Brouillon (non remis),,"50,00",Oui,-\n'
+    )
+    with pytest.raises(GraderError, match="language to English"):
+        read(under("Ada Quill_7_assignsubmission_file/", HALF), sheet)
 
 
 @settings(derandomize=True)

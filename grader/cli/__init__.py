@@ -15,6 +15,7 @@ COMMANDS = (
     "pack",
     "grade",
     "extend",
+    "withdraw",
     "review",
     "export",
     "similar",

@@ -1,13 +1,12 @@
 """`grader extend`."""
 
-import difflib
 import getpass
 from typing import Annotated
 
 import typer
 
 from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
-from grader.model.errors import GraderError
+from grader.model.errors import GraderError, did_you_mean
 
 
 def run(
@@ -38,8 +37,7 @@ def run(
         members = book.sharing(student) or book.group_named(student)
         target = Target(kind="extension", student=members[0] if members else student)
         if not (members or early or book.mark(target)):
-            close = difflib.get_close_matches(student, book.students(), n=1)
-            hint = f" Did you mean {close[0]}?" if close else ""
+            hint = did_you_mean(student, book.students())
             raise GraderError(
                 f"There is no student {student} in the gradebook.{hint} "
                 "If their work is still to come, add --early."

@@ -78,7 +78,7 @@ def counting(
     attempts: Sequence[Attempt],
     chosen: str,
     in_time: Callable[[int], bool],
-    worth: Callable[[int], float] | None,
+    worth: Callable[[int], tuple[float, int]] | None,
 ) -> int:
     """The place of the attempt that counts.
 

@@ -69,6 +69,7 @@ class Grade(Record, frozen=True, kw_only=True):
     max: float
     penalty: float  # Points taken off for lateness.
     late: Lateness
+    before_late_days: bool = False  # The term's total may count this assignment higher.
     problems: dict[str, ProblemGrade]  # All of the course's, in its order.
     pending: tuple[str, ...] = ()
     override: str = ""  # The reason, if staff set the total.
@@ -101,6 +102,7 @@ class Scheme(Record, frozen=True, kw_only=True):
     rubrics: dict[str, tuple[RubricItem, ...]]
     checks: str  # Their edition.
     hints: Hints
+    late_days: bool  # Whether the assignment is part of a term that has them.
 
     def automatic_points(self, problem: str) -> float:
         checks = self.outline.get(problem, ()) if self.course.problems[problem].file else ()
@@ -168,7 +170,7 @@ class Marks:
         return structs.replace(item, points=changed.points) if changed else item
 
 
-def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
+def derive(scheme: Scheme, entry: Entry, marks: Marks, late_days: int = 0) -> Grade:
     course, submission, result = scheme.course, entry.submission, entry.result
     verdicts = _verdicts(course, result)
     problems = {
@@ -179,7 +181,9 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
     override = marks.get("override", "", OWN) or marks.get("override")
     total = None if None in scores else sum(filter(None, scores))
     total = _within(override.points or 0, scheme.most()) if override else total
-    late = lateness(course.late, submission, marks.extension, marks.get("ruling"))
+    late = lateness(course.late, submission, marks.extension, marks.get("ruling"), late_days)
+    coverable = late.percent > 0 and not (late.ruling or late.past_cutoff)
+    contested = course.attempts == "best" and len(entry.attempts) > 1
     penalty = round((total or 0) * late.percent / 100, 6)
     unscored = [name for name, problem in problems.items() if problem.score is None]
     reason = result.reason or f"{', '.join(unscored)}: not graded yet."
@@ -205,6 +209,7 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
         max=scheme.points(),
         penalty=penalty,
         late=late,
+        before_late_days=scheme.late_days and (coverable or contested),
         problems=problems,
         pending=() if override else tuple(pending),
         override=override.text if override else "",
@@ -216,16 +221,16 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks) -> Grade:
     )
 
 
-def prospect(scheme: Scheme, entry: Entry, marks: Marks) -> float:
-    """What an attempt would score, after lateness, if its unmarked answers were right.
+def prospect(scheme: Scheme, entry: Entry, marks: Marks, late_days: int) -> tuple[float, int]:
+    """An attempt's rank: its score if its unmarked answers were right, then the late days left.
 
     Overrides are left out, since they would make all attempts alike. One that could not be graded
     might be the best, so it ranks first and comes before staff.
     """
     kept = Marks([mark for mark in marks.held if mark.target.kind != "override"])
-    grade = derive(scheme, entry, kept)
+    grade = derive(scheme, entry, kept, late_days)
     if grade.score is None:
-        return math.inf
+        return math.inf, 0
     total = 0.0
     for name, part in grade.problems.items():
         total += part.score or 0
@@ -233,7 +238,7 @@ def prospect(scheme: Scheme, entry: Entry, marks: Marks) -> float:
             total += scheme.course.problems[name].written
         elif not _has_answer(scheme.course, name, entry):  # The ticks are for another attempt.
             total -= part.written
-    return round(total * (1 - grade.late.percent / 100), 6)
+    return round(total * (1 - grade.late.percent / 100), 6), late_days - grade.late.covered
 
 
 def _verdicts(course: Course, result: Result) -> dict[str, ProblemResult]:

@@ -17,6 +17,7 @@ class Lateness(Record, frozen=True, kw_only=True):
     due: datetime | None = None  # The student's own.
     extended: bool = False
     days: int = 0  # Begun.
+    covered: int = 0  # As many of them as a term's late days pay for.
     past_cutoff: bool = False
     percent: float = 0  # Of the score.
     ruling: str = ""  # The reason, if staff set the percentage.
@@ -47,9 +48,16 @@ def cutoff(policy: LatePolicy, extension: datetime | None) -> datetime | None:
 
 
 def lateness(
-    policy: LatePolicy, submission: Submission, extension: datetime | None, ruling: Value | None
+    policy: LatePolicy,
+    submission: Submission,
+    extension: datetime | None,
+    ruling: Value | None = None,
+    late_days: int = 0,
 ) -> Lateness:
-    """`extension` is the one that staff gave here. The latest of all the dates holds."""
+    """`extension` is the one that staff gave here. The latest of all the dates holds.
+
+    The `late_days` on offer are spent only if they lower the penalty.
+    """
     status = submission.lms_status or LmsStatus()
     # With no due date of ours, the LMS's may be everyone's, and so is no extension.
     own = _latest(policy, extension, status.extension, status.due if policy.due else None)
@@ -61,11 +69,17 @@ def lateness(
         agreed = bool(policy.due and due and submitted and submitted > due)
     else:
         agreed = _agrees(policy, status, own, submitted)
+    covered = min(days, late_days)
+    if ruling or past_cutoff or _percent(policy, days - covered) == percent:
+        covered = 0
+    else:
+        percent = _percent(policy, days - covered)
     return Lateness(
         submitted_at=submitted,
         due=due,
         extended=extended,
         days=days,
+        covered=covered,
         past_cutoff=past_cutoff,
         percent=(ruling.points or 0) if ruling else percent,
         ruling=ruling.text if ruling else "",
@@ -80,7 +94,11 @@ def _penalty(
     due, last = _local(policy, _latest(policy, policy.due, own_due)), cutoff(policy, own_due)
     days = _days_begun(policy, due, submitted) if policy.due and due and submitted else 0
     past = bool(last and submitted and _utc(policy, submitted) > last)
-    return days, past, 100 if past else min(days * policy.percent_per_day, policy.max_percent)
+    return days, past, 100 if past else _percent(policy, days)
+
+
+def _percent(policy: LatePolicy, days: int) -> float:
+    return min(days * policy.percent_per_day, policy.max_percent)
 
 
 def _agrees(

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from msgspec import json, structs
 
-from grader.gradebook.attempts import Attempt, Entry, counting, receipts, with_receipt
+from grader.gradebook.attempts import Attempt, Entry, counting, original, receipts, with_receipt
 from grader.gradebook.database import Database
 from grader.gradebook.edition import edition
 from grader.gradebook.grades import Grade, Marks, Scheme, derive, prospect
@@ -19,7 +20,8 @@ from grader.gradebook.rubric import RubricItem, load_rubrics
 from grader.gradebook.settled import with_objections
 from grader.gradebook.store import Store
 from grader.gradebook.summaries import Show, Sort, Summaries
-from grader.model.course import Course
+from grader.gradebook.term_link import term_link
+from grader.model.course import Course, LatePolicy
 from grader.model.hashing import fingerprint
 from grader.model.records import Outline, Result, Submission
 
@@ -40,6 +42,7 @@ class Reader(Store, Log, Summaries):
             rubrics=self._rubrics,
             checks=edition(self.course),
             hints=load_hints(self.course),
+            late_days=term_link(self.db.path.parent).late_days,
         )
 
     @cached_property
@@ -48,8 +51,9 @@ class Reader(Store, Log, Summaries):
         policy = repr((course.problems, course.late, course.attempts, scheme.rubrics))
         return fingerprint([policy, scheme.outline, scheme.checks])
 
-    def grade(self, student: str) -> Grade:
-        return next(self.entries([student]))[0]
+    def grade(self, student: str, late_days: int = 0) -> Grade:
+        """With `late_days`, as it counts in a term where the student has that many to spend."""
+        return self._graded(student, self.marks(""), late_days)[0]
 
     def grades(self, students: list[str] | None = None) -> Iterator[Grade]:
         """Of the whole class, by id, unless `students` are named."""
@@ -58,11 +62,21 @@ class Reader(Store, Log, Summaries):
     def entries(self, students: list[str] | None = None) -> Iterator[tuple[Grade, Entry]]:
         shared = self.marks("")
         for student in self.students() if students is None else students:
-            entry, marks = self._entry(student, shared)
-            grade = derive(self.scheme, entry, marks)
-            overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
-            grade = structs.replace(grade, overrides=overrides)
-            yield with_objections(grade, entry, marks, self.scheme), entry
+            yield self._graded(student, shared)
+
+    def _graded(self, student: str, shared: list[Mark], late_days: int = 0) -> tuple[Grade, Entry]:
+        entry, marks = self._entry(student, shared, late_days)
+        grade = derive(self.scheme, entry, marks, late_days)
+        overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
+        grade = structs.replace(grade, overrides=overrides)
+        return with_objections(grade, entry, marks, self.scheme), entry
+
+    def late_days_at_stake(self, student: str, late_days: int) -> int:
+        """The most of them that any attempt would spend. It gives no score away."""
+        policy, extension = self.course.late, Marks(self.marks(student)).extension
+        uploads = receipts(self.attempts(student))
+        spent = (lateness(policy, one, extension, None, late_days).covered for one in uploads)
+        return max(spent, default=0)
 
     def entry(self, student: str) -> Entry:
         """The owner of a group's marks stands for its first member."""
@@ -109,7 +123,8 @@ class Reader(Store, Log, Summaries):
     def state(self) -> str:
         """Changes whenever a grade or a page may have."""
         newest = self.history_length(None), self.db.meta("summaries written")
-        return fingerprint([self._scheme_key, self.course.title, self.scheme.hints, newest])
+        shown = self.course.title, self.scheme.hints, self.scheme.late_days
+        return fingerprint([self._scheme_key, shown, newest])
 
     def refresh(self, unknown_only: bool = False) -> None:
         """Brings the summaries up to date, in short turns that keep no marker waiting.
@@ -137,7 +152,7 @@ class Reader(Store, Log, Summaries):
         for name in ("scheme", "_scheme_key"):
             vars(self).pop(name, None)
 
-    def _entry(self, student: str, shared: list[Mark]) -> tuple[Entry, Marks]:
+    def _entry(self, student: str, shared: list[Mark], late_days: int = 0) -> tuple[Entry, Marks]:
         page, name = self._page_and_name(student)
         attempts, held = self.attempts(student), shared + self.marks(student)
         if not attempts:
@@ -155,13 +170,14 @@ class Reader(Store, Log, Summaries):
             ]
             return entry, Marks(marks)
 
-        marks = Marks(held)
+        marks, best = Marks(held), self.course.attempts == "best"
         place = counting(
             attempts,
             marks.chosen_attempt,
-            lambda n: not lateness(policy, uploads[n], marks.extension, None).past_cutoff,
-            (lambda n: prospect(self.scheme, *at(n))) if self.course.attempts == "best" else None,
+            lambda n: not lateness(policy, uploads[n], marks.extension).past_cutoff,
+            (lambda n: prospect(self.scheme, *at(n), late_days)) if best else None,
         )
+        place = _first_sent(attempts, uploads, place, marks, policy)
         entry, marks = at(place)
         told = [one for one in attempts if not one.replaced or one is attempts[place]]
         if len(told) > 1:
@@ -176,6 +192,8 @@ class Reader(Store, Log, Summaries):
             why = " The staff chose it."
         elif self.course.attempts == "best":
             why = " It is the best."
+        elif any(one.work.digests == attempt.work.digests for one in attempts[place + 1 :][:1]):
+            why = " Handing it in again changed nothing."
         elif place + 1 < len(attempts):
             why = " What came later was after the cut-off."
         if attempt.mended:
@@ -183,3 +201,33 @@ class Reader(Store, Log, Summaries):
         when, zone = attempt.upload.about.submitted_at, ZoneInfo(self.course.late.timezone)
         time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
         return f"Attempt {place + 1} of {len(attempts)} counts{time}.{why}"
+
+
+def _first_sent(
+    attempts: list[Attempt], uploads: list[Submission], place: int, marks: Marks, policy: LatePolicy
+) -> int:
+    """Work that was only sent again is as late as it first was, unless staff say otherwise."""
+    ruled = [mark.basis.rstrip("+") for mark in marks.held if mark.target.kind == "ruling"]
+    if (
+        not place
+        or attempts[place].id == marks.chosen_attempt
+        or original(attempts, place) in ruled
+    ):
+        return place
+
+    def work(n: int) -> object:
+        listed = attempts[n].work
+        return listed.digests, listed.about.unreadable, uploads[n].group_id
+
+    def delay(n: int) -> tuple[bool, int]:
+        late = lateness(policy, uploads[n], marks.extension)
+        return late.unknown, late.days
+
+    earlier = (n for n in reversed(range(place)) if not attempts[n].replaced)
+    same = [
+        n
+        for n in takewhile(lambda n: work(n) == work(place), earlier)
+        if (uploads[n].submitted_at or uploads[n].order)
+        and not ((status := uploads[n].lms_status) and (status.draft or status.unknown))
+    ]
+    return min([place, *same], key=delay)

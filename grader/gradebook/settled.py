@@ -86,6 +86,8 @@ def _of_attempts(entry: Entry) -> Iterator[str]:
     status = entry.submission.lms_status or LmsStatus()
     if status.draft:
         yield "a draft that was never submitted: choose the attempt to accept it"
+    if status.unknown:
+        yield f"the status {status.unknown!r} may mean a draft: choose the attempt to accept it"
     if status.reopened:
         yield "reopened for another attempt, which has not come: choose an attempt to go on"
     if any(attempt.repeated for attempt in entry.attempts):

@@ -48,6 +48,8 @@ class Download:
         if lms is github:
             entries = github.by_login(entries, folder, sheet.rows if sheet else (), course)
         self.lms = lms.NAME if lms else ""
+        if sheet and lms is moodle:
+            moodle.check_language(sheet)
         if sheet:
             entries = self._enrol(entries, Roster(sheet, lms.KEYS if lms else IDS + NAMES))
         self._students: dict[str, list[Entry]] = defaultdict(list)

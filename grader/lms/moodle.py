@@ -15,6 +15,7 @@ from grader.model.course import Course, LatePolicy
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.records import LmsStatus
+from grader.model.text import clean
 from grader.submissions.tree import Node
 
 NAME = "moodle"
@@ -36,6 +37,10 @@ UNITS = {
     "min": (60, 1),
     "sec": (1, 1),
 }
+STATUSES = (
+    "Submitted for grading|Draft|Reopened|No submission|"
+    "Zur Bewertung abgegeben|Entwurf|Erneut geöffnet|Keine Abgabe"
+)
 AMOUNT = rf"(\d+) ({'|'.join(UNITS)})s? "
 
 
@@ -50,7 +55,7 @@ def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
 
 def status(row: Row, late: LatePolicy) -> LmsStatus | None:
     """What a row says besides the time. None if it is not from a worksheet."""
-    if not any(squash(header) in row.columns for header in GRADED_AT):
+    if not _is_worksheet(row.columns):
         return None
     text, own_due = row.get("status"), row.get("duedate").strip("-")
     reopened = bool(re.match("Reopened|Erneut geöffnet", text, re.I))
@@ -67,6 +72,7 @@ def status(row: Row, late: LatePolicy) -> LmsStatus | None:
         extension=_date(granted[1].strip() if granted else "", row, late),
         late_by=late_by,
         draft=bool(re.match("Draft|Entwurf", text, re.I)),
+        unknown="" if re.match(STATUSES, text, re.I) else clean(text.partition(" - ")[0], 100),
         reopened=reopened,
         locked=_locked(row),
     )
@@ -83,7 +89,23 @@ def summary(row: Row, late: LatePolicy) -> str:
     # Counted from the due date, so that the zone of whoever downloaded it makes no difference.
     start = said.due or late.zoned(datetime(2000, 1, 1))
     times = [moment and late.zoned(moment) - start for moment in (time, said.extension)]
-    return fingerprint(repr((times, said.late_by, said.draft, said.reopened, row.get(*GROUPS))))
+    facts = (times, said.late_by, said.draft, said.reopened, row.get(*GROUPS))
+    return fingerprint(repr(facts) + said.unknown)
+
+
+def check_language(sheet: Sheet) -> None:
+    """Refuses a worksheet whose headers we cannot read: it would pass for a plain roster."""
+    # In any language a row starts with a word and a number, and has a maximum such as 50.00.
+    alike = all(
+        re.fullmatch(r"\D+\d+", row.cells[0])
+        and any(re.fullmatch(r"\d+[.,]\d\d+", cell) for cell in row.cells)
+        for row in sheet.rows
+    )
+    if sheet.rows and alike and len(sheet.header) >= 7 and not _is_worksheet(sheet.columns):
+        raise GraderError(
+            f"{sheet.name} is a worksheet in a language that grader cannot read, so drafts and "
+            "lateness would be missed. Set your Moodle language to English, and download it again."
+        )
 
 
 def grade_columns(sheet: Sheet) -> list[Column]:
@@ -133,6 +155,10 @@ def feedback(address: Mapping[str, str], row: Row | None) -> Feedback:
     name = re.sub(r"[^\w -]|_", " ", row.name).strip() or "Participant"
     # The form with a last "_", which every release takes.
     return Feedback(f"{name}_{plain_id(row.get(*KEYS))}_assignsubmission_file_/feedback.html")
+
+
+def _is_worksheet(columns: Mapping[str, int]) -> bool:
+    return any(squash(header) in columns for header in GRADED_AT)
 
 
 def _locked(row: Row) -> bool:

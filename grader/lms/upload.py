@@ -147,7 +147,7 @@ def _not_as_graded(grade: Grade, row: Row, policy: LatePolicy) -> str:
     if status and "worksheet" in grade.lms:
         differs = grade.lms["worksheet"] != moodle.summary(row, policy)
     else:
-        differs = bool(status and (status.draft or status.reopened))
+        differs = bool(status and (status.draft or status.unknown or status.reopened))
         deadline = late.due if policy.due else policy.cutoff
         if deadline and not (late.submitted_at or late.ruling):
             time = row.time()

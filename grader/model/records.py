@@ -24,6 +24,7 @@ class LmsStatus(Record, frozen=True, kw_only=True):
     # The least and most seconds by which it says that the work is late. (0, 0) is on time.
     late_by: tuple[float, float] | None = None
     draft: bool = False  # The files were uploaded, and never submitted.
+    unknown: str = ""  # A status that we cannot read, and which may mean a draft.
     reopened: bool = False  # Staff have asked for another attempt, which has not come.
     locked: bool = False  # The LMS will take no grade.
 

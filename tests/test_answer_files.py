@@ -9,7 +9,7 @@ from downloads import PNG, RIGHT, put
 from grader.authoring.init import create_course
 from grader.gradebook import Gradebook
 from grader.web.app import create_app
-from grader.web.jobs import Site
+from grader.web.site import Site
 
 PAGE = "<html><p>Hence it holds.</p><script>document.title = 'ran'</script>"
 

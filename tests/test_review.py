@@ -9,12 +9,13 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 from books import ANSWERED, SIGN, add, enter, make_course, open_book, problem
 from reviewing import eventually, serving
+from students import Client
 
 from grader.gradebook import Gradebook
 from grader.web.access import roles_of
 from grader.web.app import create_app
-from grader.web.jobs import Site
 from grader.web.listing import highlighted
+from grader.web.site import Site
 
 TAG = '"><img src=x onerror=alert(1)>'
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -135,19 +136,16 @@ def test_a_personal_link_signs_marks_survives_a_restart_and_can_be_revoked(tmp_p
     assert holder.stat().st_mode & 0o077 == 0
 
 
-def test_each_route_says_who_may_use_it(place, visitor):
-    site = Site(place[0].root, place[1])
-    app = create_app(site)
-    student = Visitor(f"http://{visitor.host}{site.links.issue('student', 's01').link}")
-    let_in = set()
-    for rule in app.url_map.iter_rules():
-        page = rule.rule.removeprefix("/<folder>/").replace("<name>", "review")
-        response = student.post(page, "") if "POST" in rule.methods else student.get(page)
-        let_in |= {page} if response.status != 403 else set()
-    assert let_in == {"style.css", "review.js"}
+def test_a_route_must_say_who_may_use_it(place):
+    app = create_app(Site(place[0].root, place[1]))
     app.add_url_rule("/<folder>/new", "forgotten", lambda: "")
     with pytest.raises(TypeError, match="forgotten"):
         roles_of(app)
+
+
+def test_the_review_alone_lets_no_student_in(place, visitor):
+    link = Site(place[0].root, place[1]).links.issue("student", "s01").link
+    assert Client(f"http://{visitor.host}{link}").get("my-work").status == 403
 
 
 def test_only_loopback_names_are_answered(visitor):

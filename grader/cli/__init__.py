@@ -13,10 +13,12 @@ from grader.sandbox.python import ONE_THREAD
 COMMANDS = (
     "check",
     "pack",
+    "submit",
     "grade",
     "extend",
     "withdraw",
     "review",
+    "serve",
     "export",
     "similar",
     "adopt",

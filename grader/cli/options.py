@@ -10,6 +10,13 @@ OutFolder = Annotated[Path, typer.Option("--out", help="The folder of reports an
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, help="Processes to use.", show_default="all cores")
 ]
+Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="0 picks a free one.")]
+Lead = Annotated[
+    str | None, typer.Option("--name", help="Your name in the history. Your login, unless given.")
+]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Let student code do all that you can do.")
+]
 
 HERE = Path()
 REPORTS = Path("reports")

@@ -21,13 +21,14 @@ from grader.gradebook.marks import (
 )
 from grader.gradebook.overrides import without
 from grader.gradebook.rubric_edits import Rubrics
+from grader.gradebook.uploads import Uploads
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import CONTROL
 
 
-class Gradebook(Rubrics):
-    """The gradebook in the folder `out`. For one thread; any number may be open on one file.
+class Gradebook(Rubrics, Uploads):
+    """The gradebook in the folder `out`. For one thread at a time. Many may be open at once.
 
     With `create`, it is made if need be, as a demo if `demo`, and takes the place of a demo.
     A caller that is about to store every result may put off the `refresh` of the summaries.

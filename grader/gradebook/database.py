@@ -36,6 +36,13 @@ TABLES = {
     # Two Standings of a total that has moved since the last regrade, and each Regrade, as JSON.
     "moves": "(student TEXT NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL)",
     "regrades": "(id INTEGER PRIMARY KEY, regrade BLOB NOT NULL)",
+    # Each Upload to the server with its public results, and apart from that its very bytes.
+    "uploads": """(attempt TEXT PRIMARY KEY, owner TEXT NOT NULL, sender TEXT NOT NULL,
+        file TEXT NOT NULL, sha256 TEXT NOT NULL, waiting INTEGER NOT NULL, public BLOB)""",
+    "originals": "(attempt TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    # Each Request for a regrade.
+    "requests": """(id INTEGER PRIMARY KEY, student TEXT NOT NULL, problem TEXT NOT NULL,
+        text TEXT NOT NULL, at TEXT NOT NULL, score REAL, answer TEXT NOT NULL, who TEXT)""",
     # The rest are summaries, which are rebuilt from the above.
     "totals": """(student TEXT PRIMARY KEY, name TEXT, search TEXT, status TEXT, score REAL,
         pending INTEGER, late INTEGER, stale INTEGER, unsettled INTEGER, ungraded INTEGER,
@@ -51,6 +58,8 @@ INDEXES = {
     "log_of_pages": "log (problem) WHERE kind = 'page'",
     "moves_by_student": "moves (student)",
     "students_by_team": "students (team)",
+    "uploads_by_owner": "uploads (owner)",
+    "uploads_waiting": "uploads (owner) WHERE waiting",
     "totals_by_scheme": "totals (scheme)",
     "answers_by_state": "answers (problem, state)",
     "members_by_group": "members (problem, key, excluded)",
@@ -63,7 +72,9 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+            self._connection = sqlite3.connect(
+                path, timeout=30, isolation_level=None, check_same_thread=False
+            )
         except sqlite3.Error as error:
             raise GraderError(f"{path}: {error}.") from error
         try:

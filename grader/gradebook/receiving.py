@@ -12,7 +12,9 @@ from grader.gradebook.merging import merged
 from grader.gradebook.reading import Reader
 from grader.model.hashing import fingerprint
 from grader.model.records import Outline, Result, Submission
-from grader.submissions import apply_choices, combine
+from grader.submissions import apply_choices
+from grader.submissions.combining import Combined
+from grader.submissions.handout import Handout
 
 
 class Receiver(Reader):
@@ -118,11 +120,13 @@ class Receiver(Reader):
         student, arrivals = uploads[0].student, list(map(self._put_files, uploads))
         self._add_student(student, "")
         entry = self.entry(student)
-        if (
-            entry.attempts
-            and merged(entry.attempts, arrivals, folder, entry.counted) == entry.attempts
-        ):
-            return False
+        if entry.attempts:
+            attempts = merged(entry.attempts, arrivals, folder, entry.counted)
+            if attempts == entry.attempts:
+                return False
+            if attempts[:-1] == entry.attempts and not attempts[-1].mended:  # Just one more.
+                self._combine(student, attempts, done=len(entry.attempts))
+                return False
         stored = self._reread(student) or self._of_group(uploads[-1])
         attempts = merged(stored, arrivals, folder, entry.counted)
         self._combine(student, attempts)
@@ -175,13 +179,13 @@ class Receiver(Reader):
         self._summarise(student)
         return now
 
-    def _combine(self, student: str, attempts: Sequence[Attempt]) -> None:
+    def _combine(self, student: str, attempts: Sequence[Attempt], done: int = 0) -> None:
         """Stores the attempts, after a change to them or to staff's choices."""
         chosen = Marks(self.marks(student)).chosen_attempt
         owned = next((attempt for attempt in attempts if attempt.id == chosen), attempts[-1])
         left, team = self.sharing(student), owned.upload.about.group_id
         self.db.run("UPDATE students SET team = ? WHERE student = ?", [team, student])
-        self._put_attempts(student, self._combined(student, attempts))
+        self._put_attempts(student, self._combined(student, attempts, done))
         self._note_change()
         for member in {student, *left} - set(self.sharing(student)) | {student}:
             self._summarise(member)
@@ -189,17 +193,19 @@ class Receiver(Reader):
     def _note_change(self) -> None:
         self.db.put("meta", "work changes", (self.db.meta("work changes") or 0) + 1)
 
-    def _combined(self, student: str, attempts: Sequence[Attempt]) -> list[Attempt]:
-        """Each with its work: its upload, over the earlier ones of the same student or group."""
-        choices = Marks(self.marks(student)).file_choices
-        uploads = [self._with_files(one.upload.about, one.upload.digests) for one in attempts]
-        found = []
+    def _combined(self, student: str, attempts: Sequence[Attempt], done: int = 0) -> list[Attempt]:
+        """Each with its work: its upload, over the earlier ones of the same student or group.
+
+        The first ones, which are `done`, keep the work that they have.
+        """
+        choices, nothing = Marks(self.marks(student)).file_choices, Combined(Handout(self.course))
+        found, so_far = list(attempts[:done]), dict[str, Combined]()
         for place, attempt in enumerate(attempts):
-            group = uploads[place].group_id
-            earlier = [uploads[n] for n in range(place) if not attempts[n].replaced]
-            so_far = [upload for upload in earlier if upload.group_id == group]
-            work = apply_choices(
-                combine([*so_far, uploads[place]], self.course), choices, self.course
-            )
-            found.append(structs.replace(attempt, work=self._put_files(work)))
+            upload = self._with_files(attempt.upload.about, attempt.upload.digests)
+            combined = so_far.get(upload.group_id, nothing).then(upload)
+            if not attempt.replaced:
+                so_far[upload.group_id] = combined
+            if place >= done:
+                work = apply_choices(combined.submission(), choices, self.course)
+                found.append(structs.replace(attempt, work=self._put_files(work)))
         return found

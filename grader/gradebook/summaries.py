@@ -151,7 +151,7 @@ class Summaries:
             self.db.put("standings", student, standing)
             self.db.put(
                 "totals",
-                *(student, grade.name, search_text(grade.name, student)),
+                *(student, grade.name, search_text(grade.name, student, grade.group)),
                 *(grade.status, grade.score, len(grade.pending)),
                 *(bool(late.days or late.unknown or late.percent), bool(grade.stale)),
                 *(bool(grade.unsettled), bool(entry.attempts and not entry.verdict)),

@@ -35,7 +35,13 @@ class Code:
     )  # In a notebook's later readings.
 
 
+class OutOfTimeError(Exception):
+    """A run in a hurry came to its shorter limit, so what it found may not be the answer."""
+
+
 class Runner(ExitStack):
+    hurry: float | None = None  # Seconds for a call, in place of the course's limit.
+
     def __init__(self, course: Course, zygotes: Zygotes, debug: bool) -> None:
         super().__init__()
         self.course, self.zygotes, self.debug = course, zygotes, debug
@@ -122,10 +128,14 @@ class Runner(ExitStack):
     ) -> Outcome:
         whole, process = Outcome(), self._process(problem, hidden)
         waiting = [check.id for check in checks]
+        share = self.hurry / self.course.limits.cpu_seconds if self.hurry else 1
+        options = options | {"time_share": share} if share < 1 else options
         while process and waiting:
             zygote = self.zygotes.ready_for(program.files)
             job = Job(program, zygote, waiting, skipped=whole.skipped, learnt=learnt, **options)
             part = process.run(job)
+            if share < 1 and self.hurry and _is_cut_short(part, self.hurry):
+                raise OutOfTimeError
             learnt.update(part.learnt)
             whole.verdicts += part.verdicts
             whole.heard += part.heard
@@ -152,6 +162,11 @@ class Runner(ExitStack):
 def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:
     advice = tuple(dict.fromkeys(verdict.result.advice + advice))
     return replace(verdict, result=structs.replace(verdict.result, advice=advice))
+
+
+def _is_cut_short(run: Outcome, limit: float) -> bool:
+    stopped = any(verdict.result.fault == "timeout" for verdict in run.verdicts)
+    return stopped or bool(run.skipped) or run.slowest >= limit
 
 
 def _is_perfect(run: Outcome) -> bool:

@@ -27,8 +27,15 @@ DEAD = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class Worker:
-    def __init__(self, course: Course, isolation: Isolation, cache: Path | None) -> None:
-        self.settings = course, isolation, cache
+    def __init__(
+        self,
+        course: Course,
+        isolation: Isolation,
+        cache: Path | None,
+        hidden: bool = True,  # Or else it knows only the public checks.
+        niceness: int = 0,
+    ) -> None:
+        self.settings = course, isolation, cache, hidden, niceness
         self.process: subprocess.Popen[bytes] | None = None
         self.closed = False
         self.ready = False  # It has proved its sandbox.
@@ -123,9 +130,11 @@ def main() -> None:
 
 
 def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    course, isolation, cache, hidden, niceness = _receive(incoming)
+    if niceness and sys.platform != "win32":
+        os.nice(niceness)
     from grader.grading.engine import Engine
 
-    course, isolation, cache = _receive(incoming)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -135,7 +144,7 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
         os.kill(os.getpid(), signal.SIGINT)  # Ends even the job in hand, and cleans up.
 
     try:
-        engine = Engine(course, isolation, hidden=True, cache=cache)
+        engine = Engine(course, isolation, hidden, cache=cache)
     except (GraderError, OSError) as error:
         return _send(outgoing, GraderError(str(error)))
     with engine:

@@ -17,6 +17,7 @@ from grader.model.text import decode, read_python, read_toml
 COURSE_FILE = "course.toml"
 ORIGINAL = "checks/original.json"  # In `assignment/`.
 DERIVED_NAMES = "checks/names.json"  # Likewise: the `names` that the build found by itself.
+MAX_UPLOAD_MB = 100
 
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0)]
@@ -55,6 +56,16 @@ class LatePolicy(Table, frozen=True, kw_only=True):
         return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(self.timezone))
 
 
+class Serving(Table, frozen=True, kw_only=True):
+    """How `grader serve` takes work in."""
+
+    upload_mb: Annotated[int, Meta(gt=0, le=MAX_UPLOAD_MB)] = 20
+    uploads_per_minute: Annotated[int, Meta(gt=0)] = 10  # For one student.
+    max_attempts: Annotated[int, Meta(gt=0, le=1000)] = 100
+    scored_attempts: Annotated[int, Meta(ge=0)] = 0  # These first ones show their hidden score.
+    groups: bool = False  # Each of the roster's groups hands in one piece of work.
+
+
 class Problem(Table, frozen=True, kw_only=True):
     title: str
     file: ProblemFile = ""  # Empty if all is written.
@@ -91,6 +102,7 @@ class Settings(Table, frozen=True, kw_only=True):
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()
     late: LatePolicy = LatePolicy()
+    serve: Serving = Serving()
 
 
 class Course(Settings, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from msgspec import structs
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.model.records import Submission, answer_files
-from grader.submissions import doubts, read_submission
+from grader.submissions import notes_for_student, read_submission
 from grader.submissions.attempted import is_attempted
 from grader.submissions.sections import labels
 
@@ -152,13 +152,7 @@ def readable(path: Path, course: Course) -> Submission:
     submission = read_submission("you", path, course)
     if submission.unreadable:
         raise GraderError(f"Grading could not read this work. {submission.unreadable}")
-    unused = doubts(submission, course.coding, course.problems, course)
-    notes = [
-        f"{doubt.reason} It is not used unless the staff choose it."
-        for doubt in unused
-        if doubt.reason not in submission.notes
-    ]
-    return structs.replace(submission, notes=(*submission.notes, *notes))
+    return structs.replace(submission, notes=notes_for_student(submission, course))
 
 
 def unanswered(submission: Submission, course: Course) -> list[str]:

@@ -13,7 +13,7 @@ from grader.model.errors import GraderError
 from grader.model.records import Origin, Submission
 from grader.model.text import clean
 from grader.submissions.answers import Answers
-from grader.submissions.choices import Doubt, apply_choices, doubts
+from grader.submissions.choices import Doubt, apply_choices, doubts, notes_for_student
 from grader.submissions.choose import Chooser
 from grader.submissions.combining import combine
 from grader.submissions.draft import Draft
@@ -21,7 +21,15 @@ from grader.submissions.handout import Handout
 from grader.submissions.leftovers import Leftovers
 from grader.submissions.tree import Node, Walk, node_at
 
-__all__ = ["Doubt", "apply_choices", "combine", "doubts", "read_nodes", "read_submission"]
+__all__ = [
+    "Doubt",
+    "apply_choices",
+    "combine",
+    "doubts",
+    "notes_for_student",
+    "read_nodes",
+    "read_submission",
+]
 
 
 def read_submission(student: str, path: Path, course: Course) -> Submission:

@@ -56,6 +56,16 @@ def doubts(
     return found
 
 
+def notes_for_student(submission: Submission, course: Course) -> tuple[str, ...]:
+    """How it was read, and each file that may be work and is not used, whatever the scores are."""
+    unused = [
+        f"{doubt.reason} It is not used unless the staff choose it."
+        for doubt in doubts(submission, course.coding, course.problems, course)
+        if doubt.reason not in submission.notes
+    ]
+    return (*submission.notes, *unused)
+
+
 def apply_choices(
     submission: Submission, choices: Mapping[str, Sequence[str]], course: Course
 ) -> Submission:

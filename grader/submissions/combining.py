@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from posixpath import basename
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -24,9 +26,18 @@ def combine(attempts: Sequence[Submission], course: Course) -> Submission:
 
     One upload goes through here too, since the course's helpers may have been mended since.
     """
-    start = structs.replace(attempts[-1], files={}, origins={}, passed_over=(), notebook="")
-    draft = Draft(Handout(course), start)
-    for upload, attempt in enumerate(attempts, 1):
+    return reduce(Combined.then, attempts, Combined(Handout(course))).submission()
+
+
+class Combined(NamedTuple):
+    """The uploads so far. One more costs the same, however many came before it."""
+
+    handout: Handout
+    held: Submission = Submission(student="")  # Their files, with all else of the last one's.
+    notebooks: tuple[str, ...] = ()  # Of each upload.
+
+    def then(self, attempt: Submission) -> "Combined":
+        draft, upload = Draft(self.handout, self.held), len(self.notebooks) + 1
         origins = {name: Origin(path=basename(name)) for name in attempt.files} | attempt.origins
         origins = {name: structs.replace(each, upload=upload) for name, each in origins.items()}
         for file in attempt.passed_over:
@@ -34,19 +45,25 @@ def combine(attempts: Sequence[Submission], course: Course) -> Submission:
         _add_passed_over(draft, attempt, origins, upload)
         _add_code(draft, attempt, origins)
         _add_answers(draft, attempt, origins)
-    if attempts[1:]:
-        take_spare_helpers(draft)
-    for upload, attempt in enumerate(attempts, 1):
-        names = [name for name in draft.files if name in draft.origins]
-        kept = {
-            name: draft.origins[name].path for name in names if draft.origins[name].upload == upload
-        }
-        if attempt.notebook and any(name.endswith(".py") for name in kept):
-            draft.notebook = attempt.notebook
-        if kept and attempts[1:]:
-            listed = ", ".join(dict.fromkeys(map(basename, kept.values())))
-            draft.notes += [f"From upload {upload} of {len(attempts)}: {listed}."]
-    return draft.finish()
+        passed_over = tuple(draft.passed_over.values())
+        held = structs.replace(
+            attempt, files=draft.files, origins=draft.origins, passed_over=passed_over, notebook=""
+        )
+        return Combined(self.handout, held, (*self.notebooks, attempt.notebook))
+
+    def submission(self) -> Submission:
+        draft, count = Draft(self.handout, self.held), len(self.notebooks)
+        if count > 1:
+            take_spare_helpers(draft)
+        origins = {name: draft.origins[name] for name in draft.files if name in draft.origins}
+        for upload in sorted({origin.upload for origin in origins.values()}):
+            kept = {name: one.path for name, one in origins.items() if one.upload == upload}
+            if self.notebooks[upload - 1] and any(name.endswith(".py") for name in kept):
+                draft.notebook = self.notebooks[upload - 1]
+            if count > 1:
+                listed = ", ".join(dict.fromkeys(map(basename, kept.values())))
+                draft.notes += [f"From upload {upload} of {count}: {listed}."]
+        return draft.finish()
 
 
 def take_spare_helpers(draft: Draft) -> None:

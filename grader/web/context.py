@@ -1,28 +1,36 @@
 """What every view needs: this request's gradebook, links, paging and the templates."""
 
+import io
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from flask import current_app, g, request
+from flask import Response, abort, current_app, g, request, send_file
 from jinja2 import Environment
 from msgspec import json
 
-from grader.gradebook import Gradebook, Mark, Target, Value
+from grader.gradebook import Gradebook, Mark, Target, Value, requests
+from grader.model.causes import passes
 from grader.model.hashing import fingerprint
 from grader.model.records import answer_files
-from grader.reports import environment
+from grader.reports import environment, student_page
 from grader.reports.tally import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
 from grader.web.access import asker
-from grader.web.jobs import Site
+from grader.web.collector import Collector
 from grader.web.listing import highlighted
+from grader.web.site import Site
 
 
 def site() -> Site:
     return cast(Site, current_app.config["SITE"])
+
+
+def collector() -> Collector:
+    return site().collector or abort(404, "Students hand in only while `grader serve` runs.")
 
 
 def book() -> Gradebook:
@@ -104,11 +112,35 @@ def work(student: str) -> str:
     return fingerprint(book().entry(student).digests)
 
 
+def report_of(book: Gradebook, student: str) -> Response:
+    """The page that the student gets. It carries a policy of its own, which allows no script."""
+    work = book.submission(student)
+    page = student_page(book.course, book.grade(student), book.result(student), work)
+    policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    return Response(page, headers={"Content-Security-Policy": policy})
+
+
+def attachment(content: bytes, name: str) -> Response:
+    """A file that the browser saves, and never shows."""
+    response = send_file(io.BytesIO(content), "application/octet-stream", True, name)
+    response.headers["Cache-Control"] = "no-store"
+    response.headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
+    return response
+
+
+def _local(when: datetime | str) -> datetime:
+    course = collector().course if asker().role == "student" else book().course
+    when = datetime.fromisoformat(when) if isinstance(when, str) else when
+    return when.astimezone(ZoneInfo(course.late.timezone))
+
+
 @cache
 def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
     made.globals.update(request=request, asker=asker, in_view=in_view, work=work)
+    made.globals.update(waiting_requests=lambda: requests.count(book(), waiting=True))
+    made.tests.update(passing=passes)
     made.filters.update(
         highlighted=highlighted,
         veiled=veiled,
@@ -116,7 +148,7 @@ def templates() -> Environment:
         shade=shade,
         answer_files=answer_files,
         json=lambda value: json.encode(value).decode(),
-        local=lambda when: when.astimezone(ZoneInfo(book().course.late.timezone)),
+        local=_local,
     )
     return made
 

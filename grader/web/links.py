@@ -4,6 +4,7 @@ They are kept apart from the gradebook, in a file that only its owner can read, 
 the gradebook lets nobody in.
 """
 
+import json
 import secrets
 import sqlite3
 from contextlib import closing
@@ -43,10 +44,16 @@ class Links:
         )
 
     def issue(self, role: Role, name: str) -> Person:
-        """The link that this person has, or else a new one."""
-        made = (role, name, secrets.token_hex(9), secrets.token_hex(18))
-        self._run("INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)", *made)
-        return Person(*self._run("SELECT * FROM links WHERE role = ? AND name = ?", role, name)[0])
+        return self.issue_all(role, [name])[0]
+
+    def issue_all(self, role: Role, names: list[str]) -> list[Person]:
+        """The link that each of these people has, or else a new one."""
+        made = [(name, secrets.token_hex(9), secrets.token_hex(18)) for name in names]
+        parts = ", ".join(f"json_extract(value, '$[{place}]')" for place in range(3))
+        sql = f"INSERT OR IGNORE INTO links SELECT ?, {parts} FROM json_each(?)"
+        self._run(sql, role, json.dumps(made))
+        people = {person.name: person for person in self.people(role)}
+        return [people[name] for name in names]
 
     def revoke(self, role: Role, name: str) -> None:
         self._run("DELETE FROM links WHERE role = ? AND name = ?", role, name)

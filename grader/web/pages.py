@@ -7,10 +7,10 @@ from flask import Blueprint, Response, abort, request, send_from_directory
 
 from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
-from grader.reports import student_page, stylesheet
+from grader.reports import stylesheet
 from grader.reports.parts import parts_of
 from grader.web.access import allow
-from grader.web.context import Field, Paging, book, render, templates
+from grader.web.context import Field, Paging, book, render, report_of, templates
 from grader.web.links import STAFF
 
 routes = Blueprint("pages", __name__)
@@ -110,12 +110,7 @@ def student() -> str:
 @routes.get("/report")
 @allow(*STAFF)
 def report() -> Response:
-    """The page that the student gets. It carries a policy of its own, which allows no script."""
-    name = request.args.get("id", "")
-    work = book().submission(name)
-    page = student_page(book().course, book().grade(name), book().result(name), work)
-    policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
-    return Response(page, headers={"Content-Security-Policy": policy})
+    return report_of(book(), request.args.get("id", ""))
 
 
 @routes.get("/history")
@@ -138,5 +133,6 @@ def script(name: str) -> Response:
 @routes.get("/style.css")
 @allow(*STAFF, "student")
 def style() -> Response:
-    sheets = (templates().get_template(name).render() for name in ("passages.css", "review.css"))
+    names = ("passages.css", "review.css", "my-work.css")
+    sheets = (templates().get_template(name).render() for name in names)
     return Response("".join((str(stylesheet()), *sheets)), mimetype="text/css")

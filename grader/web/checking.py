@@ -1,0 +1,141 @@
+"""The order in which uploads are checked and graded.
+
+    upload -> quick lane: public checks, with half a second for a call
+                 `-> slow lane: the problems that are left, with the course's own limits
+           -> hidden lane: grading, which begins only while the quick lane is empty
+
+Each lane has its own workers, and the later ones run at a lower priority. The lanes hold nothing
+that the gradebook lacks, so they are simply made anew after a kill, or a change to the course.
+"""
+
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TypeVar
+
+from grader.gradebook import Gradebook
+from grader.gradebook.edition import edition
+from grader.gradebook.uploads import Upload
+from grader.grading.lanes import Lane, public_turn, warm_up
+from grader.grading.worker import DEAD, Worker
+from grader.model.errors import GraderError
+from grader.run import CACHE
+from grader.sandbox import Isolation
+
+T = TypeVar("T")
+Borrow = Callable[[], AbstractContextManager[Gradebook]]
+
+RETRY = 5  # Seconds after a fault of ours.
+
+
+class Checker:
+    """For one edition of the course."""
+
+    def __init__(self, book: Borrow, jobs: int, isolation: Isolation) -> None:
+        self.book, self.error, self.closed = book, "", False
+        with book() as opened:
+            self.course, self.checks = opened.course, opened.scheme.checks
+            cache, waiting = opened.out / CACHE, opened.waiting_uploads()
+            self._outlined = False
+            unscored = opened.students() if self.course.serve.scored_attempts else []
+        cache.mkdir(exist_ok=True)
+        self.quick: Lane[Upload] = Lane(partial(self._try, partial(self._check, hurry=True)))
+        self.slow: Lane[Upload] = Lane(partial(self._try, partial(self._check, hurry=False)))
+        self.hidden: Lane[str] = Lane(partial(self._try, self._grade))
+        self._slow_students: set[str] = set()  # Their last upload needed the slow lane.
+        self._workers: list[Worker] = []
+
+        def start(serve: Callable[[Worker], None], niceness: int, hidden: bool = False) -> None:
+            self._workers.append(Worker(self.course, isolation, cache, hidden, niceness))
+            threading.Thread(target=serve, args=[self._workers[-1]], daemon=True).start()
+
+        for upload in waiting:
+            self.quick.put(upload.owner, upload)
+        for student in unscored:
+            self.hidden.put(student, student)
+        for _ in range(jobs):
+            start(self._serve_quickly, 3)
+            start(self.slow.serve, 10)
+        # Loops can take minutes to grade, so one worker is kept free of them.
+        for takes_slow in [False, *[True] * max(1, jobs - 1)]:
+            start(partial(self.hidden.serve, may_go=partial(self._may_grade, takes_slow)), 15, True)
+
+    def close(self) -> None:
+        self.closed = True
+        for lane in (self.quick, self.slow, self.hidden):
+            lane.close()
+        for worker in self._workers:
+            worker.close()
+
+    def _serve_quickly(self, worker: Worker) -> None:
+        self._try(lambda worker, _: worker.call(warm_up), worker, None)
+        self.quick.serve(worker)
+
+    def _may_grade(self, takes_slow: bool, student: str) -> bool:
+        return not len(self.quick) and (takes_slow or student not in self._slow_students)
+
+    def _try(self, work: Callable[[Worker, T], None], worker: Worker, job: T) -> None:
+        """A job that fails stays undone in the gradebook, where `catch_up` finds it again."""
+        try:
+            work(worker, job)
+            self.error = ""
+        except Exception as error:
+            worker.stop()
+            if not self.closed:
+                known = isinstance(error, (GraderError, *DEAD))
+                if (said := str(error) or "A worker died.") != self.error:
+                    print(f"grader: {said if known else traceback.format_exc()}", file=sys.stderr)
+                self.error = said
+                time.sleep(RETRY)
+
+    def catch_up(self) -> None:
+        """Queues the work that has no result, whoever stored it or chose it."""
+        with self.book() as book:
+            for student in book.ungraded():
+                self.hidden.put(student, student)
+            for upload in book.waiting_uploads():
+                if upload.owner not in self.quick and upload.owner not in self.slow:
+                    self.quick.put(upload.owner, upload)
+
+    def _check(self, worker: Worker, upload: Upload, hurry: bool) -> None:
+        with self.book() as book:
+            if book.upload(upload.attempt) != upload:  # A newer one has come.
+                return
+            files = book.work_of(upload.sender, upload.attempt).code
+            results, members = book.public(upload.attempt), book.sharing(upload.sender)
+        names = [name for name in self.course.coding if name not in results]
+        results |= worker.call(public_turn, files, names, hurry)
+        left = not results.keys() >= self.course.coding.keys()
+        with self.book() as book:
+            book.store_public(upload.attempt, results, waiting=left)
+            if left and book.upload(upload.attempt) == upload:
+                self._slow_students.update(members)
+                self.slow.put(upload.owner, upload)
+            elif hurry:
+                self._slow_students.difference_update(members)
+        for member in members if hurry else ():
+            self.hidden.put(member, member)
+
+    def _grade(self, worker: Worker, student: str) -> None:
+        """One attempt that counts, or whose score is shown. The others wait until they do."""
+        with self.book() as book:
+            entry, shown = book.entry(student), self.course.serve.scored_attempts
+            told = [one for one in entry.attempts if not one.replaced]
+            wanted = [*told[:shown], *entry.attempts[entry.counted :][:1]]
+            missing = [one for one in wanted if not book.verdict(one.work)]
+            if not missing:
+                return
+            work = book.work_of(student, missing[-1].id)
+        outline = None if self._outlined else worker.outline()
+        result = worker.grade(work, None)
+        if edition(self.course) == self.checks:  # Or else a worker may have read some of each.
+            with self.book() as book:
+                if outline is not None:
+                    book.set_outline(outline)
+                book.store_result(work, result, self.checks)
+            self._outlined = True
+            self.hidden.put(student, student)

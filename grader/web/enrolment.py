@@ -1,0 +1,77 @@
+"""Who may hand in, and the file of their links."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import json
+
+from grader.gradebook import Gradebook
+from grader.gradebook.marks import TEAM
+from grader.lms.roster import Roster, plain_id
+from grader.lms.sheet import GROUPS, IDS, NAMES, read_sheet, write_table
+from grader.model.errors import GraderError
+from grader.model.text import clean
+from grader.reports.files import draft_of
+
+LINKS_FILE = "links.csv"
+NO_GROUP = ("", "-", "none", "no group", "not in a group", "default group")
+
+
+class Student(NamedTuple):
+    name: str
+    email: str = ""
+    group: str = ""  # As the roster has it, whether or not the course has groups hand in.
+
+    @property
+    def group_id(self) -> str:
+        return " ".join(self.group.casefold().split())
+
+
+def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
+    """By id. With no roster they are those of the last one, or else all in the gradebook."""
+    known = {one: book.name(one) for one in (*book.students(), *book.students("missing"))}
+    if roster is None:
+        stored = json.decode(book.db.meta("roster") or "{}", type=dict[str, Student])
+        return stored or {one: Student(name * (name != one)) for one, name in known.items()}
+    students = _read(roster, known)
+    with book.db.transaction():
+        book.db.put("meta", "roster", json.encode(students))
+        book.set_missing({key: student.name for key, student in students.items()})
+    return students
+
+
+def _read(path: Path, known: dict[str, str]) -> dict[str, Student]:
+    roster = Roster(read_sheet(path), IDS + NAMES)
+    ids = {row: clean(roster.id_of(row)) for row in roster.rows}
+    # The gradebook may know a student by another of their row's ids, as a download gave it.
+    for key, match in roster.match((key, "") for key in known.keys() - ids.values()).items():
+        for row in () if match.group else match.rows:
+            same = known[key] == key or set(_words(known[key])) == set(_words(row.name))
+            if same and ids[row] not in known:
+                ids[row] = key
+    students, places = {}, dict[str, tuple[str, Student]]()
+    for row, key in ids.items():
+        group = row.get(*GROUPS) * (row.get(*GROUPS).casefold() not in NO_GROUP)
+        student = Student(*map(clean, (row.name, row.get("email", "emailaddress"), group)))
+        if key.startswith(TEAM) or (not row.get(*IDS) and any(map(row.columns.get, IDS))):
+            raise GraderError(f"{row.place}: this student needs an id.")
+        place, earlier = places.setdefault(plain_id(key), (row.place, student))
+        if place == row.place:
+            students[key] = student
+        elif earlier != student or not row.get(*IDS):  # Or else it is one student, listed twice.
+            raise GraderError(
+                f"{place} and {row.place} are both {key}. Give each an id of its own."
+            )
+    if not students:
+        raise GraderError(f"{path} lists no students.")
+    return students
+
+
+def _words(name: str) -> list[str]:
+    return name.casefold().replace(",", " ").split()
+
+
+def write_links(out: Path, rows: list[tuple[str, str, str]]) -> None:
+    with draft_of(out / LINKS_FILE) as draft:
+        draft.touch(0o600)
+        draft.write_bytes(write_table([("student", "name", "link"), *rows]).encode())

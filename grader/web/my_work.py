@@ -1,0 +1,175 @@
+"""A student's own pages. Whose they are is said by the link alone, never by the request."""
+
+from collections import Counter
+from pathlib import PureWindowsPath
+
+from flask import Blueprint, Response, abort, redirect, request
+from msgspec import json
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
+from werkzeug.wrappers import Response as Reply
+
+from grader.gradebook import Gradebook, requests
+from grader.gradebook.attempts import Attempt
+from grader.gradebook.grades import Marks
+from grader.model.causes import causes_of, passes
+from grader.model.errors import GraderError
+from grader.model.handing_in import when_to_hand_in
+from grader.model.text import clean
+from grader.model.wheel import make_zip
+from grader.submissions.tree import MB
+from grader.web.access import allow, asker
+from grader.web.context import attachment, collector, link, render, report_of
+from grader.web.receipts import numbered, receipt
+from grader.web.server import arrival
+
+routes = Blueprint("my_work", __name__)
+
+FORM_BYTES = 2**16  # Room for what a form wraps its files in.
+
+
+@routes.get("/my-work")
+@allow("student")
+def home() -> str:
+    return _home()
+
+
+def _home(refusal: str = "", draft: str = "") -> str:
+    student = asker().name
+    with collector().book() as book:
+        course, attempts = book.course, numbered(book, student).items()
+        receipts = [receipt(book, student, *each) for each in reversed(attempts)]
+        extension, is_open = Marks(book.marks(student)).extension, book.report_is_open(student)
+        asked = requests.asked_by(book, student) if is_open else []
+    return render(
+        "my-work.html",
+        course=course,
+        student=collector().students[student],
+        deadlines=when_to_hand_in(course),
+        extension=extension,
+        receipts=receipts,
+        is_open=is_open,
+        requests=asked,
+        refusal=refusal,
+        draft=draft,
+    )
+
+
+@routes.post("/upload")
+@allow("student")
+def upload() -> Reply:
+    student = asker().name
+    collector().admit(student)
+    attempt = collector().take(student, *_one_file(), arrival())
+    with collector().book() as book:
+        number, found = next(e for e in numbered(book, student).items() if e[1].id == attempt)
+        if _wants_json():
+            return _as_json(receipt(book, student, number, found))
+    return redirect(link("attempt", number=number), 303)
+
+
+def _one_file() -> tuple[str, bytes]:
+    """Several are kept as one zip, so that an upload has one hash."""
+    most = collector().course.serve.upload_mb
+    request.max_content_length = most * MB + FORM_BYTES
+    try:
+        sent = [file for file in request.files.getlist("files") if file.filename]
+    except RequestEntityTooLarge:
+        abort(413, f"An upload may have up to {most} MB, in up to 1,000 files.")
+    files, seen = {}, Counter[str]()
+    for file in sent:
+        name = " ".join(clean(PureWindowsPath(file.filename or "").name).split())[-200:]
+        seen[name] += 1  # A phone calls each photo image.jpg.
+        files[f"{seen[name]}/{name}" if seen[name] > 1 else name] = file.read()
+    if not files:
+        abort(400, "Choose your files first.")
+    return ("files.zip", make_zip(files)) if len(files) > 1 else files.popitem()
+
+
+@routes.get("/attempt")
+@allow("student")
+def attempt() -> Reply | str:
+    with collector().book() as book:
+        told = receipt(book, asker().name, *_asked_for(book))
+    if _wants_json():
+        return _as_json(told)
+    problems, course = told.public, collector().course
+    return render(
+        "my-attempt.html",
+        course=course,
+        receipt=told,
+        problems=problems,
+        causes=causes_of(problems),
+        passed=[name for name, problem in problems.items() if passes(problem)],
+    )
+
+
+@routes.get("/my-file")
+@allow("student")
+def my_file() -> Response:
+    """An upload as it came. It is only ever saved, whatever it holds."""
+    with collector().book() as book:
+        found = book.upload(_asked_for(book)[1].id) or abort(404, "That attempt has no file here.")
+        content = book.original(found.attempt)
+    return attachment(content, found.file)
+
+
+def _asked_for(book: Gradebook) -> tuple[int, Attempt]:
+    number = request.args.get("number", 0, type=int)
+    return number, numbered(book, asker().name).get(number) or abort(404, "No such attempt.")
+
+
+@routes.get("/my-report")
+@allow("student")
+def my_report() -> Response:
+    with collector().book() as book:
+        _require_report(book)
+        return report_of(book, asker().name)
+
+
+@routes.post("/ask")
+@allow("student")
+def ask() -> Reply | tuple[str, int]:
+    problem, text = request.form.get("problem", ""), request.form.get("text", "")
+    with collector().book() as book:
+        _require_report(book)
+        if problem not in book.course.problems:
+            abort(404, "There is no such problem.")
+        if why := requests.objection(book, asker().name, problem, text):
+            return _home(why, text), 400
+        requests.ask(book, asker().name, problem, text)
+    return redirect("my-work#requests", 303)
+
+
+def _require_report(book: Gradebook) -> None:
+    if not book.report_is_open(asker().name):
+        abort(404, "Your report is not released yet.")
+    if book.grade(asker().name).status in ("missing", "withdrawn"):
+        abort(404, "There is no report, because no work of yours is graded here.")
+
+
+def _wants_json() -> bool:
+    return request.accept_mimetypes.best == "application/json"
+
+
+def _as_json(value: object) -> Response:
+    return Response(json.encode(value), mimetype="application/json")
+
+
+@routes.errorhandler(HTTPException)
+def refuse(error: HTTPException) -> Response:
+    why, code = error.description or error.name, error.code or 500
+    why = f"Nothing was handed in. {why}" if request.endpoint == "my_work.upload" else why
+    if code == 403 or _wants_json():
+        return Response(why, code, mimetype="text/plain")
+    if code >= 500:
+        return Response(render("error.html", message=why), code)
+    return Response(_home(why), code)
+
+
+@routes.errorhandler(GraderError)
+@routes.errorhandler(OSError)
+def apologise(error: Exception) -> Response:
+    """The fault's own words may quote the course's hidden files, so only staff get them."""
+    collector().report(str(error))
+    words = "The server has a fault, such as a full disk. Try again, and tell the staff."
+    return refuse(ServiceUnavailable(words))

@@ -1,0 +1,59 @@
+"""All that a student may know of their attempts before the release, and nothing else."""
+
+from zoneinfo import ZoneInfo
+
+from msgspec import structs
+
+from grader.gradebook import Gradebook
+from grader.gradebook.attempts import Attempt
+from grader.gradebook.grades import Marks
+from grader.gradebook.late import lateness
+from grader.model.receipt import Receipt
+from grader.model.records import ProblemResult, answer_files
+from grader.reports.templating import points
+from grader.submissions import notes_for_student
+
+
+def numbered(book: Gradebook, student: str) -> dict[int, Attempt]:
+    return dict(enumerate((one for one in book.attempts(student) if not one.replaced), 1))
+
+
+def receipt(book: Gradebook, student: str, number: int, attempt: Attempt) -> Receipt:
+    course, work, upload = book.course, attempt.work.about, book.upload(attempt.id)
+    late = lateness(course.late, work, Marks(book.marks(student)).extension, None)
+    when = work.submitted_at and work.submitted_at.astimezone(ZoneInfo(course.late.timezone))
+    written = [name for name, problem in course.problems.items() if problem.asks_for_answer]
+    public = book.public(attempt.id)
+    scored = number <= course.serve.scored_attempts
+    verdict = book.verdict(attempt.work) if scored else None
+    score = "a result that the staff must look at" if verdict else ""
+    if verdict and verdict.result.status == "graded":
+        problems = verdict.result.problems.values()
+        earned, most = sum(one.score for one in problems), sum(one.max for one in problems)
+        score = f"{points(earned)} of {points(most)}"
+    days = f"{late.days} day{'s' * (late.days > 1)} late" if late.days else ""
+    return Receipt(
+        number=number,
+        time=f"{when.day} {when:%b %Y, %H:%M:%S %Z}" if when else "",
+        late="after the cut-off" if late.past_cutoff else days,
+        file=upload.file if upload else "",
+        sha256=upload.sha256 if upload else "",
+        sender=book.name(upload.sender) if upload and upload.sender != student else "",
+        notes=notes_for_student(work, course),
+        unreadable=work.unreadable,
+        titles={name: problem.title for name, problem in course.problems.items()},
+        answered=tuple(name for name in written if answer_files(name, work.files)),
+        unanswered=tuple(name for name in written if not answer_files(name, work.files)),
+        public={
+            name: _without_our_faults(public[name]) for name in course.coding if name in public
+        },
+        waiting=bool(upload and upload.waiting),
+        scored=scored,
+        score=score,
+    )
+
+
+def _without_our_faults(result: ProblemResult) -> ProblemResult:
+    """The traceback of a broken check is about the server's files."""
+    checks = (structs.replace(c, detail="") if c.outcome == "error" else c for c in result.public)
+    return structs.replace(result, public=tuple(checks))

@@ -1,0 +1,83 @@
+"""`grader review` and `grader serve`, from their start to their end."""
+
+import signal
+import socket
+import threading
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from grader import sandbox
+from grader.gradebook import Gradebook
+from grader.grading.pool import core_count
+from grader.model.course import load_course
+from grader.model.errors import GraderError
+from grader.web.app import create_app
+from grader.web.collector import Collector
+from grader.web.enrolment import LINKS_FILE
+from grader.web.server import listen, run_server
+from grader.web.site import Site
+from grader.web.team import staff_name
+
+MAX_JOBS = 8  # Unless more are asked for: each job is three workers.
+
+
+def review(site: Site, port: int, name: str) -> None:
+    site.open().close()  # A missing or foreign gradebook is reported before anything listens.
+    _run(site, listen("127.0.0.1", port), name)
+
+
+def serve(
+    site: Site, host: str, port: int, name: str, roster: Path | None, jobs: int | None
+) -> None:
+    course = load_course(site.root)
+    if not course.solutions.is_dir():
+        raise GraderError(f"{course.root} has no solutions folder, so it has no hidden checks.")
+    if not (site.no_sandbox or sandbox.available()):
+        raise GraderError("This system has no sandbox for students' code. See docs/sandbox.md.")
+    site.out.mkdir(parents=True, exist_ok=True)
+    try:
+        only_server = FileLock(site.out / ".serve.lock").acquire(timeout=1)
+    except Timeout:
+        raise GraderError(f"Another `grader serve` is using {site.out}. Stop it first.") from None
+    with only_server, listen(host, port) as listener:
+        site.collector = collector = Collector(
+            Gradebook(site.out, course, create=True),
+            roster,
+            _address(site, listener),
+            jobs or min(core_count(), MAX_JOBS),
+            "process" if site.no_sandbox else "sandbox",
+        )
+        said = [f"The links of {len(collector.students)} students are in {site.out / LINKS_FILE}."]
+        if not collector.students:
+            said = ["There are no students yet. Name the class list with --roster."]
+        if not course.serve.groups and any(one.group for one in collector.students.values()):
+            said.append("Each student hands in alone. For groups, set groups = true under [serve].")
+        try:
+            _run(site, listener, name, *said)
+        finally:
+            collector.checker.close()
+
+
+def _address(site: Site, listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return site.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _run(site: Site, listener: socket.socket, name: str, *said: str) -> None:
+    app, lead = create_app(site), site.links.issue("lead", staff_name(name))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopped = threading.Event()
+    try:
+        threading.Thread(target=site.watch, args=[stopped], daemon=True).start()
+        if not site.collector:
+            site.publisher.start()  # A review that was killed may have left the reports behind.
+            site.grader.start()
+        print(f"Review at {_address(site, listener)}{lead.link}")
+        print(f"This link is for {lead.name} alone. Team has links for other markers.")
+        print(*said, "Ctrl-C stops.", sep="\n", flush=True)
+        run_server(app, listener, site.url)
+    finally:
+        stopped.set()
+        site.publisher.wait()
+    site.finish()

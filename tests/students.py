@@ -1,0 +1,88 @@
+"""A real `grader serve`, and people who talk to it."""
+
+import csv
+import http.client
+import json
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+from reviewing import eventually
+
+
+@contextmanager
+def collecting(root, *options, **popen):
+    """Serves the course in `root`. Yields the process, with the lead's link as `link`."""
+    command = [sys.executable, "-m", "grader", "serve", "--out=out", "--port=0", "--jobs=1"]
+    command += ["--name=Lead", *map(str, options)]
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True, **popen) as server:
+        try:
+            server.link = re.search(r"https?://\S+", server.stdout.readline())[0]
+            yield server
+        finally:
+            server.terminate()
+            server.wait(60)
+
+
+def links(root):
+    with (root / "out/links.csv").open(encoding="utf-8", newline="") as file:
+        return {row["student"]: row["link"] for row in csv.DictReader(file)}
+
+
+class Reply(NamedTuple):
+    status: int
+    text: str
+    headers: http.client.HTTPMessage
+
+    @property
+    def json(self):
+        assert self.status == 200, self.text
+        return json.loads(self.text)
+
+
+class Client:
+    """Whoever holds a link."""
+
+    def __init__(self, link):
+        self.host = urlsplit(link).netloc
+        self.folder, self.secret = link.partition("token=")[2].split(".")
+
+    def send(self, method, page, body=None, **headers):
+        usual = {"Cookie": f"review={self.secret}", "Origin": f"http://{self.host}"}
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection = http.client.HTTPConnection(self.host, timeout=60)
+        try:
+            path = page if page.startswith("/") else f"/{self.folder}/{page}"
+            connection.request(method, path, body, usual | headers)
+            reply = connection.getresponse()
+            return Reply(reply.status, reply.read().decode(errors="replace"), reply.headers)
+        finally:
+            connection.close()
+
+    def get(self, page, **query):
+        return self.send("GET", f"{page}?{urlencode(query)}")
+
+    def post(self, page, **form):
+        kind = "application/x-www-form-urlencoded"
+        return self.send("POST", page, urlencode(form), Content_Type=kind)
+
+    def upload(self, *files, **headers):
+        """Each file is a name and its content."""
+        body = b""
+        for name, content in files:
+            head = f'--edge\r\nContent-Disposition: form-data; name="files"; filename="{name}"'
+            content = content.encode() if isinstance(content, str) else content
+            body += f"{head}\r\n\r\n".encode() + content + b"\r\n"
+        kind = "multipart/form-data; boundary=edge"
+        headers = {"Content_Type": kind, "Accept": "application/json"} | headers
+        return self.send("POST", "upload", body + b"--edge--\r\n", **headers)
+
+    def receipt(self, number):
+        return self.send("GET", f"attempt?number={number}", Accept="application/json").json
+
+    def checked(self, number):
+        eventually(lambda: not self.receipt(number).get("waiting"))
+        return self.receipt(number)

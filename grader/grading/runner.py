@@ -134,7 +134,7 @@ class Runner(ExitStack):
             zygote = self.zygotes.ready_for(program.files)
             job = Job(program, zygote, waiting, skipped=whole.skipped, learnt=learnt, **options)
             part = process.run(job)
-            if share < 1 and self.hurry and _is_cut_short(part, self.hurry):
+            if share < 1 and part.timed_out:
                 raise OutOfTimeError
             learnt.update(part.learnt)
             whole.verdicts += part.verdicts
@@ -162,11 +162,6 @@ class Runner(ExitStack):
 def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:
     advice = tuple(dict.fromkeys(verdict.result.advice + advice))
     return replace(verdict, result=structs.replace(verdict.result, advice=advice))
-
-
-def _is_cut_short(run: Outcome, limit: float) -> bool:
-    stopped = any(verdict.result.fault == "timeout" for verdict in run.verdicts)
-    return stopped or bool(run.skipped) or run.slowest >= limit
 
 
 def _is_perfect(run: Outcome) -> bool:

@@ -65,6 +65,7 @@ class Outcome:
     learnt: dict[str, Skipped] = field(default_factory=dict)
     heard: list[Any] = field(default_factory=list)
     slowest: float = 0
+    timed_out: bool = False  # A call did, even if its check caught that.
     found: Any = None  # What the job's `instead` returned.
 
 
@@ -201,6 +202,7 @@ class Suite:
             process.zygote.new_child().end()  # Raises if the sandbox itself is what broke.
         outcome.skipped, outcome.learnt = process.skipped, process.learnt
         outcome.slowest = process.slowest
+        outcome.timed_out = any(getattr(end, "kind", "") == "timeout" for end in process.deaths)
         return outcome
 
     def run_one(self, item: pytest.Function, following: Any) -> evidence.Evidence:

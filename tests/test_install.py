@@ -1,4 +1,4 @@
-"""Installed away from the checkout, the harness grades this course and a quite different one."""
+"""Installed away from the checkout, the harness grades other courses and follows the manual."""
 
 import json
 import shutil
@@ -6,11 +6,10 @@ import subprocess
 import sys
 import venv
 import zipfile
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parents[1]
+from browsing import chromium
+from manual import ROOT, Reader, parts
 
 
 def run(*command, cwd=None):
@@ -50,11 +49,22 @@ def test_the_wheel_holds_the_harness_alone(wheel):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_grades_both_courses(source, request, tmp_path):
+def test_an_installed_copy_follows_the_manual_and_grades_each_course(source, request, tmp_path):
     venv.create(tmp_path / "env", with_pip=True)
     pip, grader = (tmp_path / "env/bin" / name for name in ("pip", "grader"))
     package = request.getfixturevalue("wheel") if source == "wheel" else f"git+{ROOT.as_uri()}"
     run(pip, "install", "--quiet", "--no-compile", package)
+
+    reader = Reader(tmp_path / "env/bin")
+    with chromium() as browser:
+        adopted = reader.adopt_grade_and_mark(tmp_path, browser.new_page())
+    if source == "wheel":  # Once is enough, since a student installs everything again.
+        reader.run(parts("students.md")[0], adopted)
+        (tmp_path / "one").mkdir()
+        shutil.copy(tmp_path / "my-work/submission.zip", tmp_path / "one/s5.zip")
+        run(grader, "grade", tmp_path / "one", cwd=adopted)
+        assert "s5,,graded,12,15,0,0,bound,6,6,0" in (adopted / "reports/grades.csv").read_text()
+
     clusters = shutil.copytree(ROOT / "tests/clusters", tmp_path / "clusters")
     run(grader, "build", cwd=clusters)
     run(grader, "init", tmp_path / "new")

@@ -1,27 +1,20 @@
-"""The manual's links lead somewhere, and its commands run."""
+"""The manual's links lead somewhere, and its walk-throughs and commands work as written."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+import zipfile
 
 import pytest
+from browsing import chromium
+from manual import BLOCK, ROOT, Reader, parts
 
-ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "reports/README.md"]
-
-
-def commands(page):
-    """`make` runs these very tests, and CI runs it. Servers are in `console` blocks."""
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
-    return [line for block in blocks for line in block.splitlines() if not line.startswith("make ")]
+WALKED = {"adopt.md", "instructors.md", "review.md", "students.md"}  # The last in test_install.py.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+    for target in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', page.read_text()):
         file, _, anchor = target.partition("#")
         path = page.parent / file if file else page
         assert path.exists(), target
@@ -31,18 +24,25 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
+def test_staff_adopt_grade_mark_and_export(tmp_path):
+    reader = Reader()
+    with chromium() as browser:
+        course = reader.adopt_grade_and_mark(tmp_path, browser.new_page())
+    with zipfile.ZipFile(course / "reports/export/pages-feedback.zip") as pages:
+        report = pages.read("s3.html").decode()
+    assert "stats.py, line 7" in report and "Take the mean of each column." in report
+    for page in "instructors.md", "review.md":
+        reader.run(parts(page)[1], course)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name not in WALKED and BLOCK.search(page.read_text())],
+    ids=lambda page: page.name,
+)
 def test_commands_run(page, tmp_path):
     for folder in ("assignment", "solutions"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "course.toml", tmp_path)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-exc", "\n".join(commands(page))],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    Reader().run(page.read_text(), tmp_path)

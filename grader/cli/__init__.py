@@ -26,6 +26,10 @@ COMMANDS = (
     "build",
     "audit",
 )
+HELP = """An autograder for numerical programming assignments in Python.
+
+Staff start with adopt, then build, grade, review and export. Students use check and pack.
+"""
 
 
 def main() -> None:
@@ -38,7 +42,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback(help="A fair, explained, safe and fast autograder.")(lambda: None)
+    app.callback(help=HELP)(lambda: None)
     asked = [name for name in COMMANDS if sys.argv[1:2] == [name]]
     for name in asked or COMMANDS:
         app.command(name)(importlib.import_module(f"grader.cli.{name}").run)

@@ -14,7 +14,7 @@ def run(
         Path | None, typer.Option(help="The zip's folder.", show_default="dist, in the course")
     ] = None,
 ) -> None:
-    """Regenerate assignment/ from the solutions, and write the students' zip."""
+    """Write the zip that students get. It renews the stubs in assignment/ from solutions/."""
     from grader.authoring.build import build, left_behind
     from grader.model.course import load_course
 

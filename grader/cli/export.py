@@ -36,7 +36,10 @@ def run(
         str | None, typer.Option(help="The assignment's column, if that file has several.")
     ] = None,
 ) -> None:
-    """Write the grades and feedback for an LMS, a zip of pages, or an autograder for Gradescope."""
+    """Write the files that take grades and reports back to students.
+
+    Only settled grades are exported. For Gradescope, this writes an autograder.
+    """
     from grader.gradebook import Gradebook
     from grader.lms.autograder import ZIP_NAME, write_autograder
     from grader.lms.export import plan_pages

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-CourseFolder = Annotated[Path, typer.Option("--course", help="The course's folder.")]
+CourseFolder = Annotated[Path, typer.Option("--course", help="The folder that holds course.toml.")]
 OutFolder = Annotated[Path, typer.Option("--out", help="The folder of reports and gradebook.")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, help="Processes to use.", show_default="all cores")

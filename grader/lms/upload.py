@@ -46,7 +46,10 @@ def plan_upload(
         names = {grade.student: grade.name for grade in grades}
         sheet = canvas.new_sheet(title or course.title, f"{total:g}", names)
     else:
-        raise GraderError(f"Download the gradebook from {lms.NAME}, and name it with --gradebook.")
+        raise GraderError(
+            f"Download the gradebook from {lms.NAME}, and name it with --gradebook. "
+            "With no LMS, use `grader export pages`."
+        )
     column = _choose_column(sheet, lms.grade_columns(sheet), title, course)
     maximum = column.maximum and read_points(column.maximum, f"{sheet.name}, {column.title}")
     if not maximum or not total:

@@ -32,7 +32,8 @@ def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
     width = max(map(len, results), default=0)
     causes = causes_of(results)
     for name, result in results.items():
-        heading = f" {name:{width}}  {course.problems[name].title}"
+        title = course.problems[name].title
+        heading = f" {name}" if title == name else f" {name:{width}}  {title}"
         if not result.attempted:
             say(f"{heading}: not attempted", "yellow", label="todo")
             continue

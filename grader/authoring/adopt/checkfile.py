@@ -87,10 +87,8 @@ def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
             name = f"{stem}_{len(right) + 1}"
         if is_whole:
             right[name] = group[0].right
-            label = (
-                "the result" if re.fullmatch(r"result(_\d+)?", label) else f"`{label.strip('[]')}`"
-            )
-            checks.append(_line(how, value, f'"{label}"', f"right.{name}", group, exact))
+            label = case.title if re.fullmatch(r"result(_\d+)?", label) else label.strip("[]")
+            checks.append(_line(how, value, f'"`{label}`"', f"right.{name}", group, exact))
         else:
             right[name] = {claim.key: claim.right for claim in group}
             line = _line(

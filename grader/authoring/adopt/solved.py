@@ -27,8 +27,9 @@ from grader.model.errors import GraderError
 MAX_MUTANTS = 80  # Of one problem.
 SLOWDOWN = 50  # A student's call may take this many times as long as the reference's.
 INTRODUCTION = (
-    "Write your code between the markers. `grader check` runs the public checks, and the hidden "
-    "ones are like them, on other values."
+    "Run `pip install -r requirements.txt` once, in the folder that holds `course.toml`. Write "
+    "your code between the markers. `grader check` runs the public checks, and the hidden ones are "
+    "like them, on other values."
 )
 
 

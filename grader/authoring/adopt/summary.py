@@ -13,9 +13,10 @@ def summary(draft: Draft, folder: Path) -> str:
         lines += ["", "Left to you:", *(f"  - {note}" for note in draft.left)]
     lines += [
         "",
-        "Next, read the checks in solutions/checks, which are yours to edit. In that folder:",
+        "The checks in solutions/checks and the text in assignment/README.md are yours to edit.",
+        f"Next, in {folder}:",
+        "  grader build               write the students' zip",
         "  grader grade SUBMISSIONS   grade a class",
         "  grader audit               test the checks",
-        "  grader build               write the students' zip",
     ]
     return "\n".join(lines)

@@ -33,7 +33,8 @@ class Reader:
     def __init__(self, programs=Path(sys.executable).parent):
         path = f"{programs}{os.pathsep}{os.environ['PATH']}"
         self.environment = os.environ | {"PATH": path, "PIP_COMPILE": "0", "NO_COLOR": "1"}
-        self.environment.pop("PYTHONPATH", None)
+        for name in "PYTHONPATH", "PYTHONDONTWRITEBYTECODE":
+            self.environment.pop(name, None)
 
     def run(self, text, folder):
         blocks = BLOCK.findall(text)

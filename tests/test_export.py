@@ -49,7 +49,7 @@ class Trip:
         """As `export`, and quicker."""
         with Gradebook(self.out, self.course) as book:
             export = plan_upload(book, UPLOADS[lms], self.out / "export", self.sheet(sheet), column)
-            export.write(book, self.out / "export")
+            export.write(self.out / "export")
         return export
 
     def table(self, name, encoding="utf-8", separator=","):

@@ -20,6 +20,7 @@ COMMANDS = (
     "review",
     "serve",
     "export",
+    "term",
     "similar",
     "adopt",
     "init",

@@ -1,13 +1,12 @@
 """`grader export`."""
 
 from enum import Enum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from grader.cli.listing import show_list
-from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
+from grader.cli.listing import show_export
+from grader.cli.options import HERE, REPORTS, ColumnTitle, CourseFolder, LmsGradebook, OutFolder
 from grader.model.errors import GraderError
 
 
@@ -29,12 +28,8 @@ def run(
     ],
     course: CourseFolder = HERE,
     out: OutFolder = REPORTS,
-    gradebook: Annotated[
-        Path | None, typer.Option(help="The gradebook or worksheet that the LMS gave you.")
-    ] = None,
-    column: Annotated[
-        str | None, typer.Option(help="The assignment's column, if that file has several.")
-    ] = None,
+    gradebook: LmsGradebook = None,
+    column: ColumnTitle = None,
 ) -> None:
     """Write the files that take grades and reports back to students.
 
@@ -45,7 +40,6 @@ def run(
     from grader.lms.export import plan_pages
     from grader.lms.upload import UPLOADS, plan_upload
     from grader.model.course import load_course
-    from grader.model.text import clean
 
     loaded, folder = load_course(course), out / "export"
     if (gradebook or column) and lms.value not in UPLOADS:
@@ -61,13 +55,4 @@ def run(
             export = plan_pages(book)
         else:
             export = plan_upload(book, UPLOADS[lms.value], folder, gradebook, column)
-        title = f"Left out ({len(export.left_out)}), as {folder / lms.value}-left-out.txt lists"
-        show_list(title, export.left_out, rest="that file")
-        typer.echo(export.summary)
-        for notice in export.notices:
-            typer.echo(clean(notice))
-        files = export.write(book, folder)
-    for path in files:
-        typer.echo(f"{'Wrote' if lms is System.pages else 'Upload'} {path}")
-    if not files:
-        typer.echo("There is nothing to upload yet.")
+        show_export(export, folder)

@@ -17,6 +17,10 @@ Lead = Annotated[
 NoSandbox = Annotated[
     bool, typer.Option("--no-sandbox", help="Let student code do all that you can do.")
 ]
+LmsGradebook = Annotated[
+    Path | None, typer.Option(help="The gradebook or worksheet that the LMS gave you.")
+]
+ColumnTitle = Annotated[str | None, typer.Option(help="The column to fill, if it has several.")]
 
 HERE = Path()
 REPORTS = Path("reports")

@@ -49,7 +49,8 @@ class Store:
 
     def _add_student(self, student: str, name: str) -> None:
         if student not in self:
-            self.db.put("students", student, self._page(student), name, "")
+            taken = self.db.value("SELECT 1 FROM students WHERE page = ?", [f"{student}.html"])
+            self.db.put("students", student, page_name(student, bool(taken)), name, "")
 
     def _page_and_name(self, student: str) -> tuple[str, str]:
         sql = "SELECT page, name FROM students WHERE student = ?"
@@ -107,14 +108,14 @@ class Store:
     def _read_series(self, digest: str) -> Series:
         return msgpack.decode(self._blob(digest), type=Series)
 
-    def _page(self, student: str) -> str:
-        """A file name that any disk takes, and that no classmate has in any letter case."""
-        taken = self.db.value("SELECT 1 FROM students WHERE page = ?", [f"{student}.html"])
-        if PLAIN_NAME.fullmatch(student) and not taken:
-            return f"{student}.html"
-        plain = unicodedata.normalize("NFKD", student).encode("ascii", "ignore").decode()
-        words = "-".join(re.findall(r"\w+", plain))[:60] or "student"
-        return f"{words}~{fingerprint(student)[:12]}.html"
+
+def page_name(student: str, taken: bool) -> str:
+    """A file name that any disk takes. The plain one may be `taken`, in another letter case."""
+    if PLAIN_NAME.fullmatch(student) and not taken:
+        return f"{student}.html"
+    plain = unicodedata.normalize("NFKD", student).encode("ascii", "ignore").decode()
+    words = "-".join(re.findall(r"\w+", plain))[:60] or "student"
+    return f"{words}~{fingerprint(student)[:12]}.html"
 
 
 def _with_series(result: Result, change: Callable[[Series], Series]) -> Result:

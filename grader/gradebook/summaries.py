@@ -65,6 +65,10 @@ class Summaries:
         """The id, if no name is known."""
         return self.db.value("SELECT name FROM totals WHERE student = ?", [student]) or student
 
+    def names(self) -> dict[str, str]:
+        """By id, of the class and its missing students."""
+        return dict(self.db.run("SELECT student, name FROM totals WHERE status != 'withdrawn'"))
+
     def pages(self) -> set[str]:
         sql = f"SELECT page FROM totals JOIN students USING (student) WHERE {LISTED}"
         return set(self.db.column(sql))

@@ -17,13 +17,14 @@ RENAME = "<!-- Your feedback. Rename this file to feedback.html, and open it in 
 
 
 class Page(NamedTuple):
+    book: Gradebook
     student: str
     grade: Grade  # As the page shows it: a group's has the group's name.
     scaled: str = ""  # The score as the LMS will show it, if its maximum is another.
     renamed: bool = False  # The LMS will hand it over under another name.
 
-    def html(self, book: Gradebook) -> str:
-        work = book.submission(self.student)
+    def html(self) -> str:
+        book, work = self.book, self.book.submission(self.student)
         page = student_page(book.course, self.grade, book.result(self.student), work, self.scaled)
         return RENAME * self.renamed + page
 
@@ -37,10 +38,10 @@ class Export:
     grades: tuple[str, bytes] | None = None  # The suffix and content of the file of grades.
     pages: dict[str, Page] = field(default_factory=dict)  # By their names in the zip.
 
-    def leave_out(self, grade: Grade, why: str) -> None:
-        self.left_out.append(f"{grade.student} {grade.name}".strip() + f": {why}")
+    def leave_out(self, student: str, name: str, why: str) -> None:
+        self.left_out.append(f"{student} {name}".strip() + f": {why}")
 
-    def write(self, book: Gradebook, folder: Path) -> list[Path]:
+    def write(self, folder: Path) -> list[Path]:
         """Returns the files to hand on. Those of the last export are removed."""
         feedback = folder / f"{self.name}-feedback.zip"
         for old in [*folder.glob(f"{self.name}-grades.*"), feedback]:
@@ -53,7 +54,7 @@ class Export:
             files.append(feedback)
             with draft_of(feedback) as draft, _zip(draft) as archive:
                 for name, page in self.pages.items():
-                    archive.writestr(name, _as_named(name, page.html(book)))
+                    archive.writestr(name, _as_named(name, page.html()))
         with replacing(folder / f"{self.name}-left-out.txt") as file:
             file.writelines(f"{line}\n" for line in self.left_out)
         return files
@@ -70,11 +71,11 @@ def plan_pages(book: Gradebook) -> Export:
     export = Export("pages")
     for grade in all_grades(book):
         if grade.unsettled:
-            export.leave_out(grade, "; ".join(grade.unsettled))
+            export.leave_out(grade.student, grade.name, "; ".join(grade.unsettled))
         else:
-            export.pages[grade.page] = Page(grade.student, grade)
+            export.pages[grade.page] = Page(book, grade.student, grade)
     for grade in book.grades(book.students("missing")):
-        export.leave_out(grade, "no submission")
+        export.leave_out(grade.student, grade.name, "no submission")
     export.summary = f"Pages: {len(export.pages)}. Give each student only their own."
     return export
 

@@ -38,7 +38,7 @@ UNITS = {
     "sec": (1, 1),
 }
 STATUSES = (
-    "Submitted for grading|Draft|Reopened|No submission|"
+    "Submitted|Draft|Reopened|No submission|"
     "Zur Bewertung abgegeben|Entwurf|Erneut geöffnet|Keine Abgabe"
 )
 AMOUNT = rf"(\d+) ({'|'.join(UNITS)})s? "

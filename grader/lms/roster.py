@@ -75,6 +75,9 @@ class Roster:
             return Match(doubt=f"{len(rows)} students have this name or id ({places})")
         return Match(tuple(rows), doubt="" if rows else f"not in {self.sheet.name}")
 
+    def has(self, student: str) -> bool:
+        return plain_id(student) in self._by_id
+
     def id_of(self, row: Row) -> str:
         """The id that the student's own submission would have."""
         text = row.get(*self.keys, *IDS, *NAMES).lstrip("#") or row.name

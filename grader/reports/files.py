@@ -1,5 +1,7 @@
 """Writing files, so that no reader ever sees half of one."""
 
+import csv
+import io
 import re
 import uuid
 from collections.abc import Iterable, Iterator
@@ -37,10 +39,9 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[str | float | None]]) -> None:
-    import pandas as pd  # Late, since it takes longer to import than a page takes to write.
-
-    table = pd.DataFrame([list(map(_cell, row)) for row in rows], dtype=object)
-    text = table.to_csv(header=False, index=False, lineterminator="\r\n")
+    table = io.StringIO()
+    csv.writer(table).writerows(map(_cell, row) for row in rows)
+    text = table.getvalue()
     # Excel needs the byte-order mark to read accents, and scripts are better off without it.
     write_whole(path, text.encode("utf-8" if text.isascii() else "utf-8-sig", "replace"))
 

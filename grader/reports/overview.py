@@ -11,7 +11,7 @@ from grader.gradebook import Grade, Gradebook
 from grader.model.records import ProblemResult, Result
 from grader.model.search import PLAIN
 from grader.reports.files import PARTIAL, replacing, write_csv
-from grader.reports.pages import FOLDERS, is_page, write_students
+from grader.reports.pages import FOLDERS, remove_pages, write_students
 from grader.reports.tally import Tally
 from grader.reports.templating import environment
 
@@ -29,9 +29,9 @@ def remove_leftovers(book: Gradebook) -> None:
     """Deletes the reports of a demo that was replaced, and what a killed run left half written."""
     out = book.out
     if book.db.meta("demo left files"):
-        pages = [path for folder in FOLDERS for path in out.glob(f"{folder}/*") if is_page(path)]
+        remove_pages(path for folder in FOLDERS for path in out.glob(f"{folder}/*"))
         exports = [path for pattern in EXPORTS for path in out.glob(f"export/{pattern}")]
-        for path in (*pages, *exports, *(out / name for name in CLASS_FILES)):
+        for path in (*exports, *(out / name for name in CLASS_FILES)):
             path.unlink(missing_ok=True)
         book.db.put("meta", "demo left files", False)
     for folder in (".", *FOLDERS):

@@ -1,7 +1,7 @@
 """The two pages of each student, and the page of `grader check`."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -167,15 +167,14 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
             file.write(stamp + staff_page(course, grade, result, submission))
     if students is None:
         paths = [path for folder in FOLDERS for path in book.out.glob(f"{folder}/*")]
-        kept = book.pages()  # Asked second, since a run may be adding students.
-        for path in paths:
-            if path.name not in kept and is_page(path):  # Of a row that has left the class.
-                path.unlink(missing_ok=True)
+        remove_pages(paths, book.pages())  # Asked second, since a run may be adding students.
 
 
-def is_page(path: Path) -> bool:
-    """Whether we wrote it."""
-    return path.suffix == ".html" and _first_line(path).startswith(STAMP)
+def remove_pages(paths: Iterable[Path], kept: Container[str] = ()) -> None:
+    """Only those that we wrote."""
+    for path in paths:
+        if path.name not in kept and path.suffix == ".html" and _first_line(path).startswith(STAMP):
+            path.unlink(missing_ok=True)
 
 
 def _first_line(path: Path) -> str:

@@ -107,7 +107,7 @@ def _export(
         if shown and (dropped := _left_out(export) - _left_out(shown)):
             who = some_of(sorted(dropped))
             raise GraderError(f"That file would now leave out {who}. Make it again, in Export.")
-        files = export.write(book(), folder)
+        files = export.write(folder)
     for path in files:
         site().exports[path.name] = state, partial(_export, lms, sheet, column, shown or export)
     return export, files

@@ -1,0 +1,1 @@
+"""Several assignments as one term. It reads their gradebooks, and changes no grade in them."""

@@ -1,0 +1,186 @@
+"""Where each student stands in the term: derived from the gradebooks, and never stored."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from fractions import Fraction
+from pathlib import Path
+
+from grader.gradebook import Gradebook
+from grader.gradebook.database import FILE_NAME
+from grader.lms.roster import plain_id
+from grader.lms.sheet import read_sheet
+from grader.model.course import COURSE_FILE, Course, load_course
+from grader.model.errors import GraderError, did_you_mean
+from grader.model.text import read_toml
+from grader.reports.templating import moment
+from grader.term import weighting
+from grader.term.people import Person, people_of
+from grader.term.settings import AssignmentSettings, TermSettings
+
+NOTHING = "nothing handed in"
+
+
+@dataclass
+class Assignment:
+    name: str
+    settings: AssignmentSettings
+    out: Path
+    course: Course | None = None
+    book: Gradebook | None = None
+
+    @property
+    def due(self) -> datetime | None:
+        late = self.course and self.course.late
+        return late.zoned(late.due) if late and late.due else None
+
+
+@dataclass
+class Cell:
+    """One student's assignment. It has a `percent` only if that is settled."""
+
+    assignment: Assignment
+    state: str = ""  # In words that the student may read.
+    why: str = ""  # Staff.
+    percent: Fraction | None = None
+    score: float | None = None
+    reported: float | None = None  # The score in the assignment's own report, before late days.
+    days_late: int = 0
+    late_days: int = 0  # Spent.
+    held: bool = False  # They come back if an attempt that needs fewer proves to be the best.
+    released: bool = True
+    dropped: bool = False
+
+    @property
+    def waits(self) -> bool:
+        return self.percent is None and self.state != "excused"
+
+
+@dataclass
+class Standing:
+    person: Person
+    budget: int
+    left: int
+    cells: list[Cell] = field(default_factory=list)
+    total: float | None = None  # In percent.
+    so_far: float | None = None  # Until there is a total: of what is settled, with none dropped.
+
+
+@contextmanager
+def open_term(path: Path) -> Iterator["Term"]:
+    with ExitStack() as books:
+        yield Term(path, books)
+
+
+class Term:
+    def __init__(self, path: Path, books: ExitStack) -> None:
+        self.path, self.settings = path, read_toml(path, TermSettings)
+        listed = [self._open(name, one, books) for name, one in self.settings.assignments.items()]
+        if len({one.out.resolve() for one in listed}) < len(listed):
+            raise GraderError(f"{path}: two assignments have the same output folder.")
+        last = datetime.max.replace(tzinfo=timezone.utc)
+        self.assignments = sorted(listed, key=lambda one: one.due or last)
+        self.weights = {one.name: Fraction(one.settings.weight) for one in listed}
+        self.books = {one.name: one.book for one in self.assignments if one.book}
+        roster = read_sheet(path.parent / self.settings.roster) if self.settings.roster else None
+        self.people = people_of(self.settings, self.books, roster)
+        self._extra = {
+            self._named(student, "extra_late_days"): days
+            for student, days in self.settings.extra_late_days.items()
+        }
+        self._listed = {
+            (key, one.name, self._named(student, f"{key} of {one.name}"))
+            for one in listed
+            for key in ("zero", "excused")
+            for student in getattr(one.settings, key)
+        }
+        gone = {self._named(student, "withdrawn") for student in self.settings.withdrawn}
+        self.people = [person for person in self.people if person.id not in gone]
+
+    def _open(self, name: str, settings: AssignmentSettings, books: ExitStack) -> Assignment:
+        folder = self.path.parent / (settings.course or name)
+        out = self.path.parent / settings.out if settings.out else folder / "reports"
+        if not (folder / COURSE_FILE).is_file():
+            if settings.planned:
+                return Assignment(name, settings, out)
+            raise GraderError(
+                f"{self.path}: {name} has no {COURSE_FILE} in {folder}. Name its folder with "
+                "`course`, or set `planned = true` if it is still to be written."
+            )
+        course = load_course(folder)
+        book = books.enter_context(Gradebook(out, course)) if (out / FILE_NAME).exists() else None
+        for student in settings.ids:
+            if book and student not in book:
+                raise GraderError(f"{self.path}: ids of {name} has {student!r}, and {out} has not.")
+        return Assignment(name, settings, out, course, book if book and not book.demo else None)
+
+    def _named(self, student: str, where: str) -> str:
+        """The id of the student whom term.toml means."""
+        ids = [person.id for person in self.people]
+        alike = [one for one in ids if plain_id(one) == plain_id(student)]
+        if student not in ids and len(alike) != 1:
+            raise GraderError(
+                f"{self.path}: {where} names {student!r}, who is in no gradebook or roster of the "
+                f"term.{did_you_mean(student, ids)}"
+            )
+        return student if student in ids else alike[0]
+
+    @property
+    def has_late_days(self) -> bool:
+        return bool(self.settings.late_days or any(self._extra.values()))
+
+    def standing(self, person: Person, for_student: bool = False) -> Standing:
+        """`for_student`, nothing in it depends on a score that has not been released."""
+        budget = self.settings.late_days + self._extra.get(person.id, 0)
+        found = Standing(person, budget, budget)
+        for one in self.assignments:
+            most = one.settings.max_late_days
+            offered = found.left if most is None else min(found.left, most)
+            found.cells.append(self._cell(one, person, offered, for_student))
+            found.left -= found.cells[-1].late_days
+        scores = {c.assignment.name: c.percent for c in found.cells if c.percent is not None}
+        if scores and any(cell.waits for cell in found.cells):
+            found.so_far = float(weighting.mean(scores, self.weights))
+        elif scores:
+            droppable = [one.name for one in self.assignments if one.settings.droppable]
+            drop = self.settings.drop_lowest
+            total, dropped = weighting.total(scores, self.weights, droppable, drop)
+            found.total = float(total)
+            for cell in found.cells:
+                cell.dropped = cell.assignment.name in dropped
+        return found
+
+    def _cell(self, one: Assignment, person: Person, offered: int, for_student: bool) -> Cell:
+        book, rows = one.book, person.rows.get(one.name, [])
+        if ("excused", one.name, person.id) in self._listed:
+            return Cell(one, "excused")
+        if not book or not book.scheme.points():
+            return Cell(one, "not graded yet", f"there are no grades in {one.out}")
+        if len(rows) > 1:
+            return Cell(one, "not final", f"{' and '.join(rows)} are both theirs: withdraw one")
+        grade = book.grade(rows[0], offered) if rows else None
+        cell = Cell(one, released=one.settings.released)
+        if grade:
+            cell.days_late, cell.late_days = grade.late.days, grade.late.covered
+        due = grade.late.due if grade else one.due
+        if for_student and not cell.released:
+            cell.state = "not released"
+            if rows and book.course.attempts == "best":  # Which is best would give a score away.
+                cell.days_late, cell.late_days = 0, book.late_days_at_stake(rows[0], offered)
+                cell.held = bool(cell.late_days)
+        elif due and due > datetime.now(timezone.utc):
+            cell.state = f"not due until {moment(due)}"
+        elif book.unfinished:
+            cell.state, cell.why = "not final", "a run of `grader grade` has not finished"
+        elif not grade or grade.status == "missing":
+            cell.state = NOTHING
+            if ("zero", one.name, person.id) in self._listed:
+                cell.percent = Fraction()
+        elif grade.unsettled or grade.score is None:
+            cell.state, cell.why = "not final", "; ".join(grade.unsettled)
+        else:
+            cell.score = grade.score
+            cell.reported = book.grade(rows[0]).score if grade.late.covered else grade.score
+            cell.percent = 100 * Fraction(grade.score) / Fraction(grade.max)
+        return cell

@@ -13,7 +13,10 @@ from grader.model.records import Plot, Series
 from grader.sandbox.messages import MAX_FIGURES, MAX_POINTS, MAX_SERIES
 
 # Code that mentions one of these may look at a picture that it has saved.
-READS_PICTURES = (b"imread", b"imageio", b"PIL", b"getsize", b"st_size", b'"rb"', b"'rb'")
+READS_PICTURES = (
+    *(b"imread", b"imageio", b"PIL", b"getsize", b"st_size", b'"rb"', b"'rb'"),
+    *(b"canvas", b"renderer"),
+)
 
 wants_pixels: Callable[[str], bool] = lambda path: False  # noqa: E731
 _drawn: dict[Any, Plot] = {}  # By axes.
@@ -23,6 +26,7 @@ def prepare() -> None:
     """Once, before any student code: the same settings and fonts on every machine."""
     import matplotlib
     from matplotlib import font_manager, pyplot
+    from matplotlib.backend_bases import FigureCanvasBase
     from matplotlib.figure import Figure
 
     matplotlib.rcdefaults()
@@ -36,6 +40,12 @@ def prepare() -> None:
     figure.savefig(blank := io.BytesIO(), format="png")
     pyplot.close(figure)
     real_savefig: Any = Figure.savefig
+    real_draw_idle = FigureCanvasBase.draw_idle
+
+    def draw_idle(self: Any, *args: Any, **options: Any) -> None:
+        """It asks for a window to be refreshed. `pyplot.savefig` does so after it has saved."""
+        if wants_pixels(""):
+            real_draw_idle(self, *args, **options)
 
     def savefig(self: Any, fname: Any, **options: Any) -> None:
         read(self)
@@ -49,6 +59,7 @@ def prepare() -> None:
             file.write(blank.getvalue())
 
     setattr(Figure, "savefig", savefig)  # noqa: B010
+    setattr(FigureCanvasBase, "draw_idle", draw_idle)  # noqa: B010
     setattr(pyplot, "show", _after_reading(pyplot.show))  # noqa: B010
 
 

@@ -52,7 +52,8 @@ class Clock:
 
 class Replayer(Server):
     def __init__(self, scratch: Path, requests: bytes, clock: Clock) -> None:
-        super().__init__(scratch, io.BytesIO(requests), io.BytesIO())
+        super().__init__(scratch)
+        self.incoming, self.outgoing = io.BytesIO(requests), io.BytesIO()
         self.shared.call_back = clock.around(self.shared.call_back, -1)
         for operation in "do_import", "do_call", "do_operator":
             setattr(self, operation, clock.around(getattr(self, operation)))

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import resource
 import shutil
 import signal
@@ -18,6 +19,7 @@ WRITE_FILE, READ_FILE, READ_DIR = 1 << 1, 1 << 2, 1 << 3
 REMOVE_DIR, REMOVE_FILE, MAKE_DIR, MAKE_REG = 1 << 4, 1 << 5, 1 << 7, 1 << 8
 REFER, TRUNCATE = 1 << 13, 1 << 14
 PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 1, 22, 38, 2
+MADV_COLLAPSE, HUGE_PAGE, LARGE_KILOBYTES = 25, 2 << 20, 200_000
 NOBODY = 65534
 MAX_OPEN_FILES = 64
 SPARE_ADDRESSES = 4 << 30
@@ -80,6 +82,17 @@ class Confinement:
         die_with_parent()  # After setuid, which clears it.
         header = struct.pack("HP", len(self.program) // 8, ctypes.addressof(self.program))
         _checked(libc.prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), header))
+
+
+def use_huge_pages() -> None:
+    """A process as large as PyTorch's then forks in half the time. The kernel may refuse."""
+    if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < LARGE_KILOBYTES:
+        return
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        if found := re.fullmatch(r"(\w+)-(\w+) rw-p \S+ \S+ 0 *(\[heap\])?", line):
+            start, end = int(found[1], 16), int(found[2], 16)
+            for page in range(start + -start % HUGE_PAGE, end - HUGE_PAGE + 1, HUGE_PAGE):
+                libc.madvise(ctypes.c_void_p(page), ctypes.c_size_t(HUGE_PAGE), MADV_COLLAPSE)
 
 
 def die_with_parent(how: int = signal.SIGKILL) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MAX_ENTRIES = 2000
+MAX_DEPTH = 8  # So that no path is too long for the system.
 
 
 def is_overfull(folder: Path, limit: int) -> bool:
@@ -29,21 +30,22 @@ def is_overfull(folder: Path, limit: int) -> bool:
 
 
 def empty_folder(folder: Path) -> None:
-    """Unlike `shutil.rmtree`, copes with any depth and any modes: it moves sub-folders up."""
-    while entries := list(os.scandir(folder)):
-        for entry in entries:
-            path = Path(entry)
+    """Unlike `shutil.rmtree`, copes with any depth and any modes: it moves deep folders up."""
+
+    def empty(path: str, depth: int) -> None:
+        for entry in list(os.scandir(path)):
             if not entry.is_dir(follow_symlinks=False):
-                path.unlink()
+                os.unlink(entry)  # noqa: PTH108
                 continue
-            path.chmod(0o700)
-            for inner in list(os.scandir(path)):
-                if inner.is_dir(follow_symlinks=False):
-                    Path(inner).chmod(0o700)
-                    Path(inner).rename(folder / uuid.uuid4().hex)
-                else:
-                    Path(inner).unlink()
-            path.rmdir()
+            os.chmod(entry, 0o700)  # noqa: PTH101
+            if depth < MAX_DEPTH:
+                empty(entry.path, depth + 1)
+                os.rmdir(entry)  # noqa: PTH106
+            else:
+                Path(entry).rename(folder / uuid.uuid4().hex)
+
+    while os.listdir(folder):  # noqa: PTH208
+        empty(str(folder), 0)
 
 
 def remove_folder(folder: Path) -> None:

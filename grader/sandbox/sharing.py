@@ -20,6 +20,7 @@ from grader.sandbox.values import Codec
 from grader.sandbox.wire import Frame, WireError
 
 State = tuple[object, list[Any]]  # What compares by value, and what by identity.
+MAX_COPIED = 1 << 18  # An array's bytes are quicker to copy than to hash, but take memory.
 
 
 class SharedObjects(Codec):
@@ -117,6 +118,8 @@ def _state_of(value: Any) -> State:
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return value.shape, list(value.flat) if value.dtype == object else []
+        if value.nbytes <= MAX_COPIED:
+            return (value.shape, np.ndarray.tobytes(value)), []
         raw: Any = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
         return (value.shape, hashlib.sha256(raw).digest()), []
     if tensors.is_tensor(value):

@@ -35,11 +35,17 @@ TIME_IS_UP = getattr(signal, "SIGBREAK", None) or signal.SIGUSR1
 
 _real_input = input
 _decode_request = msgspec.msgpack.Decoder(Request).decode
+_decode_opening = msgspec.msgpack.Decoder(tuple[Program, list[tuple[Place, Failure]]]).decode
 
 
 class Server:
-    def __init__(self, scratch: Path, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-        self.scratch, self.incoming, self.outgoing = scratch, incoming, outgoing
+    """A zygote makes one, and each of its children serves with its own copy."""
+
+    incoming: BinaryIO
+    outgoing: BinaryIO
+
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
         self.folder = scratch / "course" / "src"
         self.loader = Loader(Program({}, {}, frozenset()), self.folder)
         self.shared = ChildObjects(self._call_back)
@@ -51,10 +57,13 @@ class Server:
         self.tracer: Tracer | None = None
         self.stop_at: Callable[[BaseException], None] | None = None
 
-    def serve(self) -> None:
+    def prepare_process(self) -> None:
         signal.signal(TIME_IS_UP, self._report_overrun)
         tempfile.tempdir = str(self.scratch)
         os.environ.update(dict.fromkeys(("HOME", "TMPDIR", "MPLCONFIGDIR"), tempfile.tempdir))
+
+    def serve(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self.incoming, self.outgoing = incoming, outgoing
         try:
             while True:
                 self._answer(*self._receive())
@@ -135,9 +144,7 @@ class Server:
         os._exit(0)
 
     def do_open(self, encoded: bytes) -> None:
-        program, skipped = msgspec.msgpack.decode(
-            encoded, type=tuple[Program, list[tuple[Place, Failure]]]
-        )
+        program, skipped = _decode_opening(encoded)
         self.folder.mkdir(parents=True, exist_ok=True)
         for name, content in program.files.items():
             lay_file(self.folder / name, content)
@@ -239,5 +246,7 @@ def main() -> None:
     refuse_what_the_sandbox_does(rules)
     outgoing.write(b"\n")  # Ready.
     outgoing.flush()
-    Server(Path(rules.scratch), incoming, outgoing).serve()
+    server = Server(Path(rules.scratch))
+    server.prepare_process()
+    server.serve(incoming, outgoing)
     os._exit(0)

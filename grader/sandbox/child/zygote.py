@@ -18,7 +18,7 @@ import msgspec
 from grader.sandbox.child import libraries
 from grader.sandbox.child.guard import refuse_what_the_sandbox_does
 from grader.sandbox.child.server import Server
-from grader.sandbox.kernel import Confinement, die_with_parent
+from grader.sandbox.kernel import Confinement, die_with_parent, use_huge_pages
 from grader.sandbox.messages import NUMBER, Rules
 from grader.sandbox.python import take_streams
 from grader.sandbox.scratch import remove_folder
@@ -28,8 +28,11 @@ def main(host: int) -> None:
     # Forks of the host hold the control socket too, so its closing is no sign that we may end.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     die_with_parent(signal.SIGTERM)
-    with suppress(SystemExit):
-        _serve(host)
+    try:
+        with suppress(SystemExit):
+            _serve(host)
+    except BaseException:
+        traceback.print_exc(file=sys.__stderr__)  # The server has taken `sys.stderr`.
     os._exit(0)  # Extension modules that the jail loaded, but never started, crash a normal exit.
 
 
@@ -46,8 +49,12 @@ def _serve(host: int) -> None:
         libraries.prepare(rules)
         if confinement:
             confinement.measure()
+        jailed = confinement and confinement.ruleset is None
+        server = Server(Path("/scratch" if jailed else rules.scratch))
+        server.prepare_process()
         gc.collect()
         gc.freeze()  # Or each child's first collection would copy every page.
+        use_huge_pages()
         pages = Path("/proc/self/statm").read_text().split()
         megabytes = (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE >> 20
         control.sendall(NUMBER.pack(0))
@@ -59,7 +66,7 @@ def _serve(host: int) -> None:
                 child = os.fork()
                 if child == 0:
                     control.close()
-                    _become_child(descriptors[0], rules, confinement)
+                    _become_child(descriptors[0], server, rules, confinement)
                 os.close(descriptors[0])
                 control.sendall(NUMBER.pack(child) + NUMBER.pack(megabytes))
             else:
@@ -80,7 +87,9 @@ def _end(child: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def _become_child(channel: int, rules: Rules, confinement: Confinement | None) -> None:
+def _become_child(
+    channel: int, server: Server, rules: Rules, confinement: Confinement | None
+) -> None:
     try:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.dup2(channel, 0)
@@ -98,7 +107,6 @@ def _become_child(channel: int, rules: Rules, confinement: Confinement | None) -
             os.write(complaints, traceback.format_exc().encode())
             raise
         os.close(complaints)
-        jailed = confinement and confinement.ruleset is None
-        Server(Path("/scratch" if jailed else rules.scratch), *streams).serve()
+        server.serve(*streams)
     finally:
         os._exit(1)

@@ -90,6 +90,8 @@ class Watch:
         """Asleep or blocked by its own doing, and not just waiting for its turn."""
         if sys.platform != "linux":
             return cpu < TICK / 10
+        if cpu >= TICK * 0.9 or self.process.status() in BUSY:  # Far cheaper than what follows.
+            return False
         with suppress(psutil.Error):  # A thread has just ended, so it was running.
             threads = self.process.threads()
             return not any(psutil.Process(thread.id).status() in BUSY for thread in threads)

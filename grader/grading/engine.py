@@ -36,7 +36,7 @@ class Engine(ExitStack):
             from grader.grading.baseline import Baseline  # pytest loads while the zygote does.
             from grader.grading.runner import Runner
 
-            self.runner = self.enter_context(Runner(course, zygotes, debug))
+            self.runner = self.enter_context(Runner(course, zygotes, hidden, debug))
             self.baseline = (
                 Baseline(self.runner, Keys(course, isolation), cache) if hidden else None
             )

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from grader.checks.programs import programs, reference_program
 from grader.grading.explain import explain_stopped
-from grader.grading.forks import CheckProcess
-from grader.grading.suite import CheckFile, Job, Outcome
+from grader.grading.forks import CheckProcesses
+from grader.grading.suite import CheckFolder, Job, Outcome
 from grader.grading.verdict import Check, Verdict, score_of
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -21,6 +21,7 @@ from grader.sandbox.host.process import Skipped
 from grader.sandbox.host.program import make_program
 from grader.sandbox.host.zygotes import Zygotes, imported_by
 from grader.sandbox.messages import Place, Program
+from grader.sandbox.python import can_fork
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,8 @@ class Code:
     files: dict[str, bytes]
     # The top-level statements that hang, so that each problem need not find them again.
     learnt: dict[str, Skipped] = field(default_factory=dict)
-    learnt_later: dict[str, Skipped] = field(
-        default_factory=dict
-    )  # In a notebook's later readings.
+    # The same, in a notebook's later readings.
+    learnt_later: dict[str, Skipped] = field(default_factory=dict)
 
 
 class OutOfTimeError(Exception):
@@ -42,42 +42,46 @@ class OutOfTimeError(Exception):
 class Runner(ExitStack):
     hurry: float | None = None  # Seconds for a call, in place of the course's limit.
 
-    def __init__(self, course: Course, zygotes: Zygotes, debug: bool) -> None:
+    def __init__(self, course: Course, zygotes: Zygotes, hidden: bool, debug: bool) -> None:
         super().__init__()
-        self.course, self.zygotes, self.debug = course, zygotes, debug
+        self.course, self.zygotes = course, zygotes
         self.stubs = course.stubs()
         temporary = tempfile.TemporaryDirectory(prefix="grader-", ignore_cleanup_errors=True)
         self.folder = Path(self.enter_context(temporary)).resolve()
-        self.processes: dict[Path, CheckProcess] = {}
-        files = {path for side in (False, True) for path in self._folder(side).glob("*.py")}
+        self.sides = {
+            side: CheckProcesses(CheckFolder(course, side, zygotes, self.folder, debug))
+            for side in {False, hidden}
+        }
+        self.listed: dict[Path, list[Check]] = {}
+        files: set[Path] = set()
+        for side in self.sides.values():
+            self.callback(side.close)
+            files.update(side.folder.path.glob("*.py"))
         for path in sorted(files):
             problem = path.stem.removeprefix("test_")
             if path.stem != problem and problem not in course.coding:
                 raise GraderError(f"{path}:1: course.toml has no problem {problem} with a file.")
-        # Here, so that no fork has to.
-        files |= set(course.solutions.glob("answers.py"))
-        sources = [*course.reference().values(), *(path.read_bytes() for path in files)]
-        preload(imported_by(sources, course.packages), str(self.folder))
-        reference_program(course)
+        sources = [path.read_bytes() for path in files]
+        if hidden:
+            sources += course.reference().values()
+            sources += [path.read_bytes() for path in course.solutions.glob("answers.py")]
+            reference_program(course)
+        preload(imported_by(sources, course.packages), str(self.folder))  # So that no fork has to.
+        if hidden and can_fork():
+            from grader.sandbox.kernel import use_huge_pages
 
-    def _folder(self, hidden: bool) -> Path:
-        return (self.course.solutions if hidden else self.course.assignment) / "checks"
+            use_huge_pages()
 
-    def _process(self, problem: str, hidden: bool) -> CheckProcess | None:
-        path = self._folder(hidden) / f"test_{problem}.py"
-        if path not in self.processes and path.is_file():
-            file = CheckFile(self.course, path, self.zygotes, self.folder, self.debug)
-            self.processes[path] = CheckProcess(file)
-            self.callback(self.processes[path].close)
-        return self.processes.get(path)
+    def _file(self, problem: str, hidden: bool) -> Path:
+        return self.sides[hidden].folder.path / f"test_{problem}.py"
 
     def checks(self, problem: str, hidden: bool) -> list[Check]:
-        process = self._process(problem, hidden)
-        is_read = self.course.problems[problem].by_hand == "code"
-        if hidden and not is_read and not (process and process.checks):
-            path = self._folder(hidden) / f"test_{problem}.py"
-            raise GraderError(f"{path}:1: there is no check here.")
-        return process.checks if process else []
+        file = self._file(problem, hidden)
+        if file not in self.listed:
+            self.listed[file] = self.sides[hidden].ask(file, None) if file.is_file() else []
+        if hidden and not self.listed[file] and self.course.problems[problem].by_hand != "code":
+            raise GraderError(f"{file}:1: there is no check here.")
+        return self.listed[file]
 
     def program(self, problem: str, code: Code, checks: list[Check]) -> Program:
         names = {*self.course.problems[problem].forbid, *(n for c in checks for n in c.forbid)}
@@ -126,14 +130,14 @@ class Runner(ExitStack):
         learnt: dict[str, Skipped],
         options: dict[str, Any],
     ) -> Outcome:
-        whole, process = Outcome(), self._process(problem, hidden)
+        whole, file = Outcome(), self._file(problem, hidden)
         waiting = [check.id for check in checks]
         share = self.hurry / self.course.limits.cpu_seconds if self.hurry else 1
         options = options | {"time_share": share} if share < 1 else options
-        while process and waiting:
+        while waiting:
             zygote = self.zygotes.ready_for(program.files)
             job = Job(program, zygote, waiting, skipped=whole.skipped, learnt=learnt, **options)
-            part = process.run(job)
+            part = self.sides[hidden].ask(file, job)
             if share < 1 and part.timed_out:
                 raise OutOfTimeError
             learnt.update(part.learnt)
@@ -154,9 +158,9 @@ class Runner(ExitStack):
         **options: Any,
     ) -> Any:
         """What the job's `instead` returns, in a fork that has collected the checks."""
-        process, zygote = self._process(problem, hidden), self.zygotes.ready_for(program.files)
-        assert process
-        return process.run(Job(program, zygote, checks, learnt=code.learnt, **options)).found
+        zygote = self.zygotes.ready_for(program.files)
+        job = Job(program, zygote, checks, learnt=code.learnt, **options)
+        return self.sides[hidden].ask(self._file(problem, hidden), job).found
 
 
 def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:

@@ -1,4 +1,4 @@
-"""One file of checks in a real pytest session, driven through pytest's public hooks."""
+"""A file of checks in a real pytest session, driven through pytest's public hooks."""
 
 import inspect
 import io
@@ -70,17 +70,21 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class CheckFile:
+class CheckFolder:
     course: Course
-    path: Path
+    hidden: bool
     zygotes: Zygotes
-    folder: Path  # For temporary files, and computed answers.
+    temporary: Path  # Computed answers are kept there too.
     debug: bool
 
-    def collected(self, then: Callable[["Suite"], T]) -> T:
-        """Starts pytest, and calls `then` in the place of its run loop."""
+    @property
+    def path(self) -> Path:
+        return (self.course.solutions if self.hidden else self.course.assignment) / "checks"
+
+    def start_pytest(self, then: Callable[["Suite"], T]) -> T:
+        """Calls `then` in the place of its run loop, with nothing collected yet."""
         suite, root = Suite(self, then), self.course.root
-        options = [*OPTIONS, f"--basetemp={self.folder / 'temporary'}", "--capture=no"]
+        options = [*OPTIONS, f"--basetemp={self.temporary / 'temporary'}", "--capture=no"]
         before = Path.cwd(), set(sys.modules), sys.dont_write_bytecode
         for name in "PYTEST_ADDOPTS", "PYTEST_PLUGINS":
             os.environ.pop(name, None)
@@ -99,8 +103,8 @@ class CheckFile:
                     del sys.modules[name]
         if isinstance(suite.returned, BaseException):
             raise suite.returned
-        if suite.errors or not suite.returned:
-            raise GraderError("\n".join(suite.errors) or f"{self.path}: {complaints.getvalue()}")
+        if not suite.returned:
+            raise GraderError(f"{self.path}: {complaints.getvalue()}")
         result: T = suite.returned[0]
         return result
 
@@ -110,11 +114,14 @@ class Suite:
 
     process: StudentProcess
     job: Job
+    session: pytest.Session
 
-    def __init__(self, file: CheckFile, then: Callable[["Suite"], Any]) -> None:
-        self.file, self.course, self.then = file, file.course, then
-        self.fixtures = Fixtures(file.course, lambda path: self.process, file.folder)
-        self.hidden = self.fixtures.side_of(file.path) == file.course.solutions
+    def __init__(self, folder: CheckFolder, then: Callable[["Suite"], Any]) -> None:
+        self.folder, self.course, self.hidden = folder, folder.course, folder.hidden
+        self.then, self.data = then, folder.path.with_name("data")
+        self.fixtures = Fixtures(self.course, lambda path: self.process, folder.temporary)
+        StudentProcess.temporary = folder.temporary / "temporary"
+        self.file: Path | None = None
         self.checks: dict[str, Check] = {}
         self.items: dict[str, pytest.Function] = {}
         self.errors: list[str] = []
@@ -129,19 +136,37 @@ class Suite:
             error = call.excinfo.value
             self.errors.append(locate(error.__cause__ or error, self.course, node.path))
 
+    def pytest_collection(self, session: pytest.Session) -> bool:
+        if self.file:
+            session.perform_collect([self.file.relative_to(self.course.root).as_posix()])
+        return True
+
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self.session = session
         try:
-            if not self.errors:
-                for item in session.items:
-                    assert isinstance(item, pytest.Function)
-                    self._add(item)
-                self.returned = [self.then(self)]
+            self.returned = [self.then(self)]
         except BaseException as error:  # pytest would only print it.
             self.returned = error
         return True
 
+    def collect(self, file: Path) -> "Suite":
+        self.file = file
+        try:
+            self.session.ihook.pytest_collection(session=self.session)
+        except pytest.UsageError as error:
+            self.errors = self.errors or [f"{file}: {error}"]
+        if self.errors:
+            raise GraderError("\n".join(self.errors))
+        for item in self.session.items:
+            assert isinstance(item, pytest.Function)
+            self._add(item)
+        return self
+
+    def answer(self, job: Job | None) -> Outcome | list[Check]:
+        return self.run(job) if job else list(self.checks.values())
+
     def _add(self, item: pytest.Function) -> None:
-        place = f"{item.path}:{(item.reportinfo()[1] or 0) + 1}"
+        place = f"{item.path}:{(item.location[1] or 0) + 1}"
         marker = item.get_closest_marker("points") if self.hidden else None
         worth = marker.args[0] if marker and marker.args else None if self.hidden else 0
         if worth is None and item.get_closest_marker("skip"):
@@ -167,14 +192,12 @@ class Suite:
     def begin(self, job: Job, kind: type[P]) -> P:
         """Makes the process that the checks will talk to."""
         self.job = job
-        data = self.fixtures.side_of(self.file.path) / "data"
-        zygote = self.file.zygotes.all[job.zygote]
-        self.process = process = kind(zygote, job.program, data, evidence.current)
-        StudentProcess.temporary = self.file.folder / "temporary"
+        zygote = self.folder.zygotes.all[job.zygote]
+        self.process = process = kind(zygote, job.program, self.data, evidence.current)
         process.skipped, process.learnt = job.skipped, job.learnt
         process.usual = {asked for _, asked, _ in job.right_forms} if job.right_forms else None
-        process.terminal = (_read_line, _write) if self.file.debug else None
-        self.fixtures.time_share = math.inf if self.file.debug else job.time_share
+        process.terminal = (_read_line, _write) if self.folder.debug else None
+        self.fixtures.time_share = math.inf if self.folder.debug else job.time_share
         self.fixtures.compute_public_answers = job.compute_public_answers
         return process
 
@@ -188,7 +211,7 @@ class Suite:
         terminal = sys.stdout
         try:
             for name, item, following in zip(job.checks, items, [*items[1:], None], strict=True):
-                sys.stdout = terminal if self.file.debug else io.StringIO()
+                sys.stdout = terminal if self.folder.debug else io.StringIO()
                 seen = self.run_one(item, following)
                 outcome.unfinished = process.must_repeat
                 if not process.must_repeat:

@@ -1,7 +1,7 @@
 """The pool, on a dask.distributed cluster that shares no files with this machine.
 
-Each Dask worker is sent the course once, to set up a `Station`. Submissions go only to workers
-whose station proved itself. Dask holds a station as an actor, so it drops it when our client goes,
+Each Dask worker is sent the course once, to set up a `CourseCopy`. Submissions go only to workers
+whose copy proved itself. Dask holds a copy as an actor, so it drops it when our client goes,
 however that happens.
 """
 
@@ -17,7 +17,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from grader.grading.cluster_worker import Call, Station, ask_station, close_stations, environment
+from grader.grading.cluster_worker import Call, CourseCopy, ask_copy, close_copies, environment
 from grader.grading.pool import Pool
 from grader.model.course import COURSE_FILE, Course
 from grader.model.errors import GraderError
@@ -62,12 +62,12 @@ class ClusterPool(Pool):
         files = {name: (course.root / name).read_bytes() for name in names}
         self.address, self.run = address, uuid.uuid4().hex
         proof = PROBE, self.keys.submission(PROBE), environment(course)
-        self.setup = Call(Station, self.run, course, files, isolation, *proof)
+        self.setup = Call(CourseCopy, self.run, course, files, isolation, *proof)
         self.patience = parse_timedelta(dask.config.get("grader.patience", "60s"))
         self.client = _connect(address)
         self.threads = ThreadPoolExecutor(MAX_BACKLOG)
         self.fit: dict[str, int] = {}  # The threads of each worker that may grade.
-        self.stations: dict[str, Any] = {}  # Dask's futures, by worker.
+        self.copies: dict[str, Any] = {}  # Dask's futures, by worker.
         self.refused: dict[str, str] = {}
         self.stopped = ""  # Why.
         threading.Thread(target=self._watch, daemon=True).start()
@@ -96,7 +96,7 @@ class ClusterPool(Pool):
             if not (workers := list(self.fit)):
                 time.sleep(POLL_SECONDS / 10)
                 continue
-            task = self._send(Call(ask_station, self.run, method, *arguments), workers)
+            task = self._send(Call(ask_copy, self.run, method, *arguments), workers)
             while not self.stopped and not self.fit.keys().isdisjoint(workers):
                 try:
                     worker, answer = task.result(timeout=1)
@@ -128,13 +128,13 @@ class ClusterPool(Pool):
         try:
             while not self.stopped:
                 live = {w: n for w, n in self.client.nthreads().items() if w not in self.refused}
-                self.stations = {
-                    w: self.stations.get(w) or self._send(self.setup, [w], actor=True) for w in live
+                self.copies = {
+                    w: self.copies.get(w) or self._send(self.setup, [w], actor=True) for w in live
                 }
-                for worker, station in self.stations.items():
-                    if station.status == "error" and worker not in self.fit:
-                        self._refuse(worker, station.exception())
-                self.fit = {w: n for w, n in live.items() if self.stations[w].status == "finished"}
+                for worker, course_copy in self.copies.items():
+                    if course_copy.status == "error" and worker not in self.fit:
+                        self._refuse(worker, course_copy.exception())
+                self.fit = {w: n for w, n in live.items() if self.copies[w].status == "finished"}
                 if live:
                     last_hope = time.monotonic()
                 elif time.monotonic() - last_hope > self.patience:
@@ -157,6 +157,6 @@ class ClusterPool(Pool):
         lost, self.stopped = self.stopped == self._lost(), "Grading was stopped."
         if not lost:
             with suppress(Exception):
-                self.client.run(close_stations, self.run, workers=list(self.fit), on_error="ignore")
+                self.client.run(close_copies, self.run, workers=list(self.fit), on_error="ignore")
         self.client.close()
         super().__exit__(*exception)

@@ -24,7 +24,7 @@ from grader.sandbox import Isolation
 # Its input closes even if the Dask worker is killed, so the solutions never stay on its disk.
 JANITOR = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
-_stations: "weakref.WeakValueDictionary[tuple[str, str], Station]" = weakref.WeakValueDictionary()
+_copies: "weakref.WeakValueDictionary[tuple[str, str], CourseCopy]" = weakref.WeakValueDictionary()
 
 
 class Call:
@@ -38,7 +38,7 @@ class Call:
         return self.parts
 
 
-class Station:
+class CourseCopy:
     def __init__(
         self,
         run: str,
@@ -71,7 +71,7 @@ class Station:
                 self.idle.put(worker)
             self.ask("outline")
             self.close = weakref.finalize(self, stack.pop_all().close)
-        _stations[run, host.address] = self
+        _copies[run, host.address] = self
 
     def ask(self, method: str, *arguments: object) -> object:
         worker = self.idle.get()
@@ -85,20 +85,20 @@ class Station:
             self.idle.put(worker)
 
 
-def ask_station(run: str, method: str, *arguments: object) -> tuple[str, object]:
+def ask_copy(run: str, method: str, *arguments: object) -> tuple[str, object]:
     """This worker's address, and its answer: an error if it is unfit, None if it has restarted."""
     address = _dask_worker().address
     try:
-        station = _stations.get((run, address))
-        return address, station and station.ask(method, *arguments)
+        course_copy = _copies.get((run, address))
+        return address, course_copy and course_copy.ask(method, *arguments)
     except Exception as error:
         return address, GraderError(str(error))
 
 
-async def close_stations(run: str) -> None:
-    for (owner, _), station in list(_stations.items()):
+async def close_copies(run: str) -> None:
+    for (owner, _), course_copy in list(_copies.items()):
         if owner == run:
-            await asyncio.to_thread(station.close)
+            await asyncio.to_thread(course_copy.close)
 
 
 def environment(course: Course) -> set[str]:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 import pytest
-import typer
 
 from grader.authoring.markers import END, START
 from grader.authoring.mutants import mutants_of
@@ -61,9 +60,9 @@ def test_it_needs_no_sandbox(toy, monkeypatch, capsys):
     from grader.cli.audit import run
 
     monkeypatch.setattr("grader.sandbox.available", lambda: False)
-    with pytest.raises(typer.Exit) as stop:
-        run(["correlate"], toy.root, 1)
-    assert stop.value.exit_code == 0
+    with pytest.raises(SystemExit) as stop:
+        run.callback(["correlate"], toy.root, 1)
+    assert stop.value.code == 0
     assert "No gaps." in capsys.readouterr().out
 
 

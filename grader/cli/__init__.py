@@ -5,9 +5,9 @@ import io
 import os
 import sys
 
-import typer
+import click
 
-from grader.model.errors import GraderError
+from grader.model.errors import GraderError, did_you_mean
 from grader.sandbox.python import ONE_THREAD
 
 COMMANDS = (
@@ -33,22 +33,33 @@ Staff start with adopt, then build, grade, review and export. Students use check
 """
 
 
+class Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, COMMANDS)}")
+        command: click.Command = importlib.import_module(f"grader.cli.{cmd_name}").run
+        command.short_help = (command.help or "").partition("\n")[0]  # Or it is cut to fit.
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
 def main() -> None:
     os.environ.update(ONE_THREAD)  # Before NumPy loads.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    app.callback(help=HELP)(lambda: None)
-    asked = [name for name in COMMANDS if sys.argv[1:2] == [name]]
-    for name in asked or COMMANDS:
-        app.command(name)(importlib.import_module(f"grader.cli.{name}").run)
+    settings = {"show_default": True, "max_content_width": 100}
     try:
-        app(prog_name="grader")
+        Commands(help=HELP, context_settings=settings).main(prog_name="grader")
     except (GraderError, OSError) as error:
         print(f"grader: {error}", file=sys.stderr)
         sys.exit(2)

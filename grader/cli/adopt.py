@@ -1,25 +1,28 @@
 """`grader adopt`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from grader.cli import options
 
 
-def run(
-    source: Annotated[Path, typer.Argument(help="The solved assignment: a folder or one file.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, for the course.")],
-    starter: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="The assignment as students get it, if it has no markers."
-        ),
-    ] = None,
-) -> None:
+@click.command()
+@click.argument("source", type=options.PATH)
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.option(
+    "--starter",
+    metavar="DIR",
+    type=options.PATH,
+    help="The assignment as students get it, if it has no markers.",
+)
+def run(source: Path, folder: Path, starter: Path | None) -> None:
     """Make a course, with its checks, from a solved assignment.
 
     Put your solution between the lines ### BEGIN SOLUTION and ### END SOLUTION, and have a script
     or notebook call each function. An nbgrader or Otter notebook works as it is.
+
+    SOURCE is the solved assignment: a folder or one file. DIR is a new folder, for the course.
     """
     from grader.authoring.adopt import adopt
     from grader.authoring.adopt.summary import summary

@@ -3,33 +3,34 @@
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 from msgspec.structs import replace
 
-from grader.cli.options import HERE, CourseFolder, Jobs
+from grader.cli import options
 from grader.model.errors import GraderError
 
 if TYPE_CHECKING:
     from grader.authoring.audit import Audit
 
 
-def run(
-    problems: Annotated[
-        list[str] | None, typer.Argument(help="Problem ids.", show_default="all")
-    ] = None,
-    course: CourseFolder = HERE,
-    jobs: Jobs = None,
-) -> None:
-    """Test the checks: right solutions must pass them, and wrong ones must not."""
+@click.command()
+@click.argument("problems", nargs=-1)
+@options.course
+@options.jobs
+def run(problems: tuple[str, ...], course: Path, jobs: int | None) -> None:
+    """Test the checks: right solutions must pass them, and wrong ones must not.
+
+    PROBLEMS are ids. With none, all are tested.
+    """
     from grader import sandbox
     from grader.authoring.audit import Audit
     from grader.grading.pool import Pool
     from grader.model.course import load_course
 
     loaded = replace(load_course(course), where=False)
-    chosen = problems or list(loaded.problems)
+    chosen = list(problems or loaded.problems)
     if unknown := [name for name in chosen if name not in loaded.problems]:
         raise GraderError(f"There is no problem {unknown[0]}. Try: {', '.join(loaded.problems)}.")
     with (
@@ -48,7 +49,7 @@ def run(
             _print_mutants(audit)
     gaps = dict.fromkeys(" ".join(gap.split()) for gap in audit.gaps)
     print(f"\n{len(gaps)} gap(s):" if gaps else "\nNo gaps.", *gaps, sep="\n  ")
-    raise typer.Exit(1 if gaps else 0)
+    raise SystemExit(1 if gaps else 0)
 
 
 def _print_margins(audit: "Audit") -> None:

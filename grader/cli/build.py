@@ -1,19 +1,18 @@
 """`grader build`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from grader.cli.options import HERE, CourseFolder
+from grader.cli import options
 
 
-def run(
-    course: CourseFolder = HERE,
-    out: Annotated[
-        Path | None, typer.Option(help="The zip's folder.", show_default="dist, in the course")
-    ] = None,
-) -> None:
+@click.command()
+@options.course
+@click.option(
+    "--out", type=options.PATH, help="The zip's folder.", show_default="dist, in the course"
+)
+def run(course: Path, out: Path | None) -> None:
     """Write the zip that students get. It renews the stubs in assignment/ from solutions/."""
     from grader.authoring.build import build, left_behind
     from grader.model.course import load_course

@@ -1,39 +1,28 @@
 """`grader export`."""
 
-from enum import Enum
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
+from grader.cli import options
 from grader.cli.listing import show_export
-from grader.cli.options import HERE, REPORTS, ColumnTitle, CourseFolder, LmsGradebook, OutFolder
 from grader.model.errors import GraderError
 
-
-class System(str, Enum):
-    canvas = "canvas"
-    moodle = "moodle"
-    blackboard = "blackboard"
-    brightspace = "brightspace"
-    gradescope = "gradescope"
-    pages = "pages"
+TARGETS = ("canvas", "moodle", "blackboard", "brightspace", "gradescope", "pages")
 
 
-def run(
-    lms: Annotated[
-        System,
-        typer.Argument(
-            help="Where the files will go. `pages` suits any class.", case_sensitive=False
-        ),
-    ],
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    gradebook: LmsGradebook = None,
-    column: ColumnTitle = None,
-) -> None:
+@click.command()
+@click.argument("lms", type=click.Choice(TARGETS, case_sensitive=False))
+@options.course
+@options.out
+@options.gradebook
+@options.column
+def run(lms: str, course: Path, out: Path, gradebook: Path | None, column: str | None) -> None:
     """Write the files that take grades and reports back to students.
 
     Only settled grades are exported. For Gradescope, this writes an autograder.
+
+    `pages` is a zip of the reports, which suits any class.
     """
     from grader.gradebook import Gradebook
     from grader.lms.autograder import ZIP_NAME, write_autograder
@@ -42,17 +31,17 @@ def run(
     from grader.model.course import load_course
 
     loaded, folder = load_course(course), out / "export"
-    if (gradebook or column) and lms.value not in UPLOADS:
-        raise GraderError(f"`grader export {lms.value}` takes no --gradebook or --column.")
-    if lms is System.gradescope:
+    if (gradebook or column) and lms not in UPLOADS:
+        raise GraderError(f"`grader export {lms}` takes no --gradebook or --column.")
+    if lms == "gradescope":
         target = folder / ZIP_NAME
         points = write_autograder(loaded, target)
-        typer.echo(f"Upload {target}, and set Autograder Points to {points:g}.")
-        typer.echo("It holds the solutions, so it is for staff only.")
+        click.echo(f"Upload {target}, and set Autograder Points to {points:g}.")
+        click.echo("It holds the solutions, so it is for staff only.")
         return
     with Gradebook(out, loaded) as book:
-        if lms is System.pages:
+        if lms == "pages":
             export = plan_pages(book)
         else:
-            export = plan_upload(book, UPLOADS[lms.value], folder, gradebook, column)
+            export = plan_upload(book, UPLOADS[lms], folder, gradebook, column)
         show_export(export, folder)

@@ -1,28 +1,26 @@
 """`grader extend`."""
 
 import getpass
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
+from grader.cli import options
 from grader.model.errors import GraderError, did_you_mean
 
 
-def run(
-    student: Annotated[
-        str, typer.Argument(help="The student's id, as in grades.csv, or a group's name.")
-    ],
-    when: Annotated[
-        str, typer.Argument(help="2027-01-22, '2027-01-22 17:00', or none to take it back.")
-    ],
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    early: Annotated[
-        bool, typer.Option("--early", help="The student has no submission in the gradebook yet.")
-    ] = False,
-) -> None:
-    """Give one student, or their whole group, a later due date."""
+@click.command()
+@click.argument("student")
+@click.argument("when")
+@options.course
+@options.out
+@click.option("--early", is_flag=True, help="The student has no submission in the gradebook yet.")
+def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
+    """Give one student, or their whole group, a later due date.
+
+    STUDENT is an id, as in grades.csv, or a group's name. WHEN is like 2027-01-22 or
+    '2027-01-22 17:00', or none to take the extension back.
+    """
     from grader.gradebook import Gradebook, Target, Value
     from grader.gradebook.late import read_moment
     from grader.model.course import load_course
@@ -46,12 +44,12 @@ def run(
         value = Value(when=until) if until else None
         book.save(target, value, who=getpass.getuser(), seen=book.version(target))
         whom = ", ".join(members) or student
-        typer.echo(f"{whom}: due {moment(until)}." if until else f"{whom}: no extension.")
+        click.echo(f"{whom}: due {moment(until)}." if until else f"{whom}: no extension.")
         if before:
             write_students(book, members)
             write_class_files(book)
         for old in before:
             whose = f" of {old.student}" if len(before) > 1 else ""
-            typer.echo(
+            click.echo(
                 f"Score{whose}: {points(old.score)} -> {points(book.grade(old.student).score)}"
             )

@@ -1,40 +1,40 @@
 """`grader grade`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
+from grader.cli import options
 from grader.cli.listing import show_list
-from grader.cli.options import HERE, REPORTS, CourseFolder, Jobs, OutFolder
 from grader.model.errors import GraderError
 
 
+@click.command()
+@click.argument("submissions", type=options.PATH, required=False)
+@options.course
+@options.out
+@options.jobs
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Grade on the Dask cluster with this scheduler."
+)
+@click.option("--roster", type=options.PATH, help="The class list, as a CSV file.")
+@options.no_sandbox
+@click.option("--demo", is_flag=True, help="Grade a class made from the course's own solutions.")
 def run(
-    submissions: Annotated[
-        Path | None,
-        typer.Argument(
-            help="A folder with a folder, zip or notebook for each student, or an LMS download. "
-            "With none, the gradebook's submissions are graded again.",
-            show_default=False,
-        ),
-    ] = None,
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    jobs: Jobs = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Grade on the Dask cluster with this scheduler."),
-    ] = None,
-    roster: Annotated[Path | None, typer.Option(help="The class list, as a CSV file.")] = None,
-    no_sandbox: Annotated[
-        bool, typer.Option("--no-sandbox", help="Let student code do all that you can do.")
-    ] = False,
-    demo: Annotated[
-        bool, typer.Option("--demo", help="Grade a class made from the course's own solutions.")
-    ] = False,
+    submissions: Path | None,
+    course: Path,
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    roster: Path | None,
+    no_sandbox: bool,
+    demo: bool,
 ) -> None:
-    """Grade a class, and write its reports and gradebook."""
+    """Grade a class, and write its reports and gradebook.
+
+    SUBMISSIONS is a folder with a folder, zip or notebook for each student, or an LMS download.
+    With none, the gradebook's submissions are graded again.
+    """
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -71,13 +71,13 @@ def run(
                 progress=lambda done, total: bar.update(task, completed=done, total=total),
             )
     except KeyboardInterrupt:
-        typer.echo("Stopped. What was graded is saved: the same command goes on from there.")
-        raise typer.Exit(130) from None
+        click.echo("Stopped. What was graded is saved: the same command goes on from there.")
+        raise SystemExit(130) from None
     for line in summary.headlines:
-        typer.echo(line)
+        click.echo(line)
     for title, entries in summary.concerns.items():
         show_list(title, entries, rest="the index")
     show_list("Scores that moved", summary.moves)
     if summary.before and not summary.moves:
-        typer.echo("No score moved.")
-    typer.echo(f"Open {out / 'index.html'}")
+        click.echo("No score moved.")
+    click.echo(f"Open {out / 'index.html'}")

@@ -1,13 +1,19 @@
 """`grader init`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from grader.cli import options
 
 
-def run(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]) -> None:
-    """Start a course from a small, complete example."""
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.PATH)
+def run(folder: Path) -> None:
+    """Start a course from a small, complete example.
+
+    DIR is a new folder.
+    """
     from grader.authoring.init import create_course
 
     course = create_course(folder)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
+import click
 
 if TYPE_CHECKING:
     from grader.lms.export import Export
@@ -17,11 +17,11 @@ def show_list(title: str, entries: list[str], rest: str = "") -> None:
 
     shown = entries[:MAX_LISTED] if rest else entries
     if entries:
-        typer.echo(f"{title}:")
+        click.echo(f"{title}:")
     for entry in shown:
-        typer.echo("  " + " ".join(clean(entry, 400).split()))
+        click.echo("  " + " ".join(clean(entry, 400).split()))
     if len(entries) > len(shown):
-        typer.echo(f"  and {len(entries) - len(shown)} more, in {rest}")
+        click.echo(f"  and {len(entries) - len(shown)} more, in {rest}")
 
 
 def show_export(export: "Export", folder: Path) -> None:
@@ -31,9 +31,9 @@ def show_export(export: "Export", folder: Path) -> None:
     title = f"Left out ({len(export.left_out)}), as {folder / export.name}-left-out.txt lists"
     show_list(title, export.left_out, rest="that file")
     for line in (export.summary, *export.notices):
-        typer.echo(clean(line))
+        click.echo(clean(line))
     files = export.write(folder)
     for path in files:
-        typer.echo(f"{'Wrote' if export.name == 'pages' else 'Upload'} {path}")
+        click.echo(f"{'Wrote' if export.name == 'pages' else 'Upload'} {path}")
     if not files:
-        typer.echo("There is nothing to upload yet.")
+        click.echo("There is nothing to upload yet.")

@@ -1,26 +1,30 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-CourseFolder = Annotated[Path, typer.Option("--course", help="The folder that holds course.toml.")]
-OutFolder = Annotated[Path, typer.Option("--out", help="The folder of reports and gradebook.")]
-Jobs = Annotated[
-    int | None, typer.Option("--jobs", min=1, help="Processes to use.", show_default="all cores")
-]
-Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="0 picks a free one.")]
-Lead = Annotated[
-    str | None, typer.Option("--name", help="Your name in the history. Your login, unless given.")
-]
-NoSandbox = Annotated[
-    bool, typer.Option("--no-sandbox", help="Let student code do all that you can do.")
-]
-LmsGradebook = Annotated[
-    Path | None, typer.Option(help="The gradebook or worksheet that the LMS gave you.")
-]
-ColumnTitle = Annotated[str | None, typer.Option(help="The column to fill, if it has several.")]
+PATH = click.Path(path_type=Path)
+EXISTING = click.Path(path_type=Path, exists=True)
 
-HERE = Path()
-REPORTS = Path("reports")
+course = click.option("--course", type=PATH, default=".", help="The folder that holds course.toml.")
+handout = click.option(
+    "--course", type=PATH, help="The unzipped hand-out, if you are not inside it."
+)
+out = click.option(
+    "--out", type=PATH, default="reports", help="The folder of reports and gradebook."
+)
+jobs = click.option(
+    "--jobs", type=click.IntRange(1), help="Processes to use.", show_default="all cores"
+)
+port = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8229, help="0 picks a free one."
+)
+name = click.option("--name", help="Your name in the history. Your login, unless given.")
+no_sandbox = click.option(
+    "--no-sandbox", is_flag=True, help="Let student code do all that you can do."
+)
+gradebook = click.option(
+    "--gradebook", type=PATH, help="The gradebook or worksheet that the LMS gave you."
+)
+column = click.option("--column", help="The column to fill, if that file has several.")

@@ -1,27 +1,26 @@
 """`grader pack`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from grader.cli import options
 
 
-def run(
-    folder: Annotated[
-        Path | None,
-        typer.Argument(
-            exists=True, help="A folder or notebook.", show_default="your work in the hand-out"
-        ),
-    ] = None,
-    course: Annotated[
-        Path | None, typer.Option(help="The unzipped hand-out, if you are not inside it.")
-    ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(help="The zip to write.", show_default="submission.zip, beside course.toml"),
-    ] = None,
-) -> None:
-    """Make the zip to submit, and say what is missing from it."""
+@click.command()
+@click.argument("folder", type=options.EXISTING, required=False)
+@options.handout
+@click.option(
+    "--out",
+    type=options.PATH,
+    help="The zip to write.",
+    show_default="submission.zip, beside course.toml",
+)
+def run(folder: Path | None, course: Path | None, out: Path | None) -> None:
+    """Make the zip to submit, and say what is missing from it.
+
+    FOLDER is a folder or notebook (default: your work in the hand-out).
+    """
     from grader.student.pack import pack
     from grader.student.work import elsewhere, find_course
 

@@ -1,17 +1,20 @@
 """`grader review`."""
 
 import getpass
+from pathlib import Path
 
-from grader.cli.options import HERE, REPORTS, CourseFolder, Lead, NoSandbox, OutFolder, Port
+import click
+
+from grader.cli import options
 
 
-def run(
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    port: Port = 8229,
-    name: Lead = None,
-    no_sandbox: NoSandbox = False,
-) -> None:
+@click.command()
+@options.course
+@options.out
+@options.port
+@options.name
+@options.no_sandbox
+def run(course: Path, out: Path, port: int, name: str | None, no_sandbox: bool) -> None:
     """Read reports, comment, mark and export in the browser."""
     from grader.model.course import load_course
     from grader.web.serving import review

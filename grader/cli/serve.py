@@ -2,26 +2,37 @@
 
 import getpass
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from grader.cli.options import HERE, REPORTS, CourseFolder, Jobs, Lead, NoSandbox, OutFolder, Port
+from grader.cli import options
 
 
+@click.command()
+@options.course
+@options.out
+@click.option(
+    "--roster",
+    type=options.PATH,
+    help="The class list, as a CSV file.",
+    show_default="the last one given",
+)
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@options.port
+@click.option("--url", default="", help="The https address of the proxy in front.")
+@options.name
+@options.jobs
+@options.no_sandbox
 def run(
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    roster: Annotated[
-        Path | None,
-        typer.Option(help="The class list, as a CSV file.", show_default="the last one given"),
-    ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Port = 8229,
-    url: Annotated[str, typer.Option(help="The https address of the proxy in front.")] = "",
-    name: Lead = None,
-    jobs: Jobs = None,
-    no_sandbox: NoSandbox = False,
+    course: Path,
+    out: Path,
+    roster: Path | None,
+    host: str,
+    port: int,
+    url: str,
+    name: str | None,
+    jobs: int | None,
+    no_sandbox: bool,
 ) -> None:
     """Take in students' work, answer with the public checks, and serve the review."""
     from grader.model.course import load_course

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
+from grader.cli import options
 
 
-def run(
-    submissions: Annotated[Path, typer.Argument(help="A class's folder, or an LMS download.")],
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-) -> None:
-    """Rank pairs of submissions by the code that they share. No code is run."""
+@click.command()
+@click.argument("submissions", type=options.PATH)
+@options.course
+@options.out
+def run(submissions: Path, course: Path, out: Path) -> None:
+    """Rank pairs of submissions by the code that they share. No code is run.
+
+    SUBMISSIONS is a class's folder, or an LMS download.
+    """
     from grader.lms import read_class
     from grader.model.course import load_course
     from grader.model.records import Submission
@@ -30,13 +32,13 @@ def run(
         for attempts in download.attempts():
             submission = combine(attempts, loaded)
             if submission.unreadable:
-                typer.echo(clean(f"Left out {submission.student}: {submission.unreadable}"))
+                click.echo(clean(f"Left out {submission.student}: {submission.unreadable}"))
             else:
                 yield submission
 
     comparison = Comparison(loaded, readable())
     write_similar(loaded, comparison, out)
-    typer.echo(f"Compared {len(comparison.students)} submissions.")
+    click.echo(f"Compared {len(comparison.students)} submissions.")
     for pair in comparison.pairs[:5]:
-        typer.echo(clean(f"  {pair.score:.2f}  {pair.a} and {pair.b}"))
-    typer.echo(f"Open {out / 'similar.html'}")
+        click.echo(clean(f"  {pair.score:.2f}  {pair.a} and {pair.b}"))
+    click.echo(f"Open {out / 'similar.html'}")

@@ -1,27 +1,25 @@
 """`grader submit`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from grader.cli import options
 
 
-def run(
-    link: Annotated[str, typer.Argument(help="Your personal link, in quotes.")],
-    path: Annotated[
-        Path | None,
-        typer.Argument(
-            exists=True, help="A folder, zip or notebook.", show_default="your work in the hand-out"
-        ),
-    ] = None,
-    course: Annotated[
-        Path | None, typer.Option(help="The unzipped hand-out, if you are not inside it.")
-    ] = None,
-    wait: Annotated[
-        float, typer.Option(min=0, help="Seconds to wait for the public checks.")
-    ] = 120,
-) -> None:
-    """Hand in your work. Exits 0 only once the server has stored it."""
+@click.command()
+@click.argument("link")
+@click.argument("path", type=options.EXISTING, required=False)
+@options.handout
+@click.option(
+    "--wait", type=click.FloatRange(0), default=120, help="Seconds to wait for the public checks."
+)
+def run(link: str, path: Path | None, course: Path | None, wait: float) -> None:
+    """Hand in your work. Exits 0 only once the server has stored it.
+
+    LINK is your personal link, in quotes. PATH is a folder, zip or notebook (default: your work in
+    the hand-out).
+    """
     from grader.student.submit import submit
 
     submit(link, path, course, wait)

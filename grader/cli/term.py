@@ -1,27 +1,29 @@
 """`grader term`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
+from grader.cli import options
 from grader.cli.listing import show_export, show_list
-from grader.cli.options import ColumnTitle, LmsGradebook
 from grader.model.errors import GraderError
 
 
+@click.command()
+@click.argument("file", type=options.PATH, default="term.toml")
+@click.option(
+    "--out", type=options.PATH, help="The folder to write.", show_default="term, beside the file"
+)
+@click.option("--export", metavar="LMS", help="canvas, moodle, blackboard or brightspace.")
+@options.gradebook
+@options.column
 def run(
-    file: Annotated[Path, typer.Argument(help="The term's file.")] = Path("term.toml"),
-    out: Annotated[
-        Path | None, typer.Option(help="The folder to write.", show_default="term, beside the file")
-    ] = None,
-    export: Annotated[
-        str | None, typer.Option(metavar="LMS", help="canvas, moodle, blackboard or brightspace.")
-    ] = None,
-    gradebook: LmsGradebook = None,
-    column: ColumnTitle = None,
+    file: Path, out: Path | None, export: str | None, gradebook: Path | None, column: str | None
 ) -> None:
-    """Add up a term's assignments, with their weights, dropped scores and late days."""
+    """Add up a term's assignments, with their weights, dropped scores and late days.
+
+    FILE lists them (default: term.toml).
+    """
     from grader.lms.upload import UPLOADS
     from grader.term import output
     from grader.term.standing import open_term
@@ -37,9 +39,9 @@ def run(
         standings = [term.standing(person) for person in term.people]
         output.write_term(term, standings, out)
         output.link_assignments(term)
-        typer.echo(output.table(term, standings))
+        click.echo(output.table(term, standings))
         show_list("Waiting", output.concerns_of(standings), rest="the page")
-        typer.echo(f"Wrote {out / 'term.csv'}. Open {out / 'index.html'}")
+        click.echo(f"Wrote {out / 'term.csv'}. Open {out / 'index.html'}")
         if lms:
             plan = output.plan_export(term, standings, lms, out / "export", gradebook, column)
             show_export(plan, out / "export")

@@ -1,21 +1,24 @@
 """`grader withdraw`."""
 
 import getpass
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
-from grader.cli.options import HERE, REPORTS, CourseFolder, OutFolder
+from grader.cli import options
 from grader.model.errors import GraderError, did_you_mean
 
 
-def run(
-    students: Annotated[list[str], typer.Argument(help="Ids, as in grades.csv.")],
-    course: CourseFolder = HERE,
-    out: OutFolder = REPORTS,
-    undo: Annotated[bool, typer.Option("--undo", help="Put them back in the class.")] = False,
-) -> None:
-    """Take students out of the reports and exports. Their work and marks are kept."""
+@click.command()
+@click.argument("students", nargs=-1, required=True)
+@options.course
+@options.out
+@click.option("--undo", is_flag=True, help="Put them back in the class.")
+def run(students: tuple[str, ...], course: Path, out: Path, undo: bool) -> None:
+    """Take students out of the reports and exports. Their work and marks are kept.
+
+    STUDENTS are ids, as in grades.csv.
+    """
     from grader.gradebook import Gradebook, Target, Value
     from grader.model.course import load_course
     from grader.reports import write_reports
@@ -28,5 +31,5 @@ def run(
         for student in students:
             target, value = Target(kind="withdrawn", student=student), None if undo else Value()
             book.save(target, value, who=getpass.getuser(), seen=book.version(target))
-            typer.echo(f"{student}: {'in the class' if undo else 'withdrawn'}.")
+            click.echo(f"{student}: {'in the class' if undo else 'withdrawn'}.")
         write_reports(book)

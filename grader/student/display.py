@@ -4,7 +4,7 @@ import os
 import sys
 from textwrap import indent
 
-import typer
+import click
 
 from grader.model.causes import Cause, causes_of, passes, place
 from grader.model.course import Course
@@ -19,8 +19,8 @@ def say(text: str = "", colour: str | None = None, depth: int = 0, label: str = 
     wanted = False if os.environ.get("NO_COLOR") else bool(os.environ.get("FORCE_COLOR")) or None
     encoding = sys.stdout.encoding or "ascii"  # An old Windows console cannot show every letter.
     text = indent(clean(text, 20_000), "  " * depth).encode(encoding, "replace").decode(encoding)
-    styled = typer.style(label, colour, bold=True) + text if label else typer.style(text, colour)
-    typer.echo(styled, color=wanted)
+    styled = click.style(label, colour, bold=True) + text if label else click.style(text, colour)
+    click.echo(styled, color=wanted)
 
 
 def show_notes(submission: Submission) -> None:

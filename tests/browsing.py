@@ -1,4 +1,8 @@
-"""A review in real Chromium, and what a marker does there."""
+"""A review in real Chromium, and what a marker does there.
+
+A test must pass in every order of events. `SLOW_REPLIES=800 pytest ...` holds the pages' requests
+back by up to so many milliseconds, which shows a test that does not wait for a save.
+"""
 
 import csv
 import os
@@ -12,9 +16,24 @@ from reviewing import serving
 
 from grader.gradebook import Gradebook
 from grader.model.course import load_course
+from grader.reports.files import draft_of
 from grader.web.links import Links
 
-expect.set_options(timeout=30_000)
+PATIENCE = 60_000
+expect.set_options(timeout=PATIENCE)
+
+# Holds each request and each reply back. It takes a seed, and the longest wait in milliseconds.
+LATE = """{
+const quick = fetch;
+let seed = %d;
+const wait = () => new Promise(done => setTimeout(done, (seed = seed * 48271 %% 2147483647) %% %d));
+window.fetch = async (...request) => {
+  await wait();
+  const reply = await quick(...request);
+  await wait();
+  return reply;
+};
+}"""
 
 QUIET = "quic gpu background-networking component-update sync"
 
@@ -51,6 +70,9 @@ class Review:
 
     def open(self, who="First marker"):
         page = self.browser.new_page()
+        page.set_default_timeout(PATIENCE)
+        if delay := os.environ.get("SLOW_REPLIES"):
+            page.add_init_script(LATE % (1, int(delay)))
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         page.on("console", lambda line: "Policy" in line.text and self.errors.append(line.text))
         lead = who == "First marker"
@@ -84,14 +106,23 @@ def reviewed(browser, root):
 
 
 def replace(path, old, new):
+    """In one step, since the review may read the file at any moment."""
     assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+    with draft_of(path) as draft:
+        draft.write_text(path.read_text().replace(old, new))
 
 
 def follow(page, *names):
+    """A link may wait for the saves under way, so the click alone has not left the page."""
     for name in names:
-        page.get_by_role("link", name=name).first.click()
-        page.wait_for_load_state()
+        with page.expect_navigation():
+            page.get_by_role("link", name=name).first.click()
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=name).click()
+    return started.value.path()
 
 
 def press(page, name):

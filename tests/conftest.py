@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -15,6 +16,9 @@ ROOT = Path(__file__).parents[1]
 
 collect_ignore = ["clusters"]  # A second course, whose checks are not our tests.
 
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture(scope="session")
 def grader():
@@ -26,6 +30,21 @@ def grader():
         return subprocess.run(list(map(str, command)), cwd=cwd, **options)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: Playwright holds the event loop, which other tests need."""
+    from browsing import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
 
 
 @pytest.fixture

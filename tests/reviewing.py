@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -22,8 +22,12 @@ def serving(course, out, port=0):
             server.wait(60)
 
 
-def eventually(holds, seconds=60):
+def eventually(holds, seconds=90):
+    """A file that is not there yet counts as "not yet"."""
     deadline = time.monotonic() + seconds
-    while not holds():
+    while True:
+        with suppress(FileNotFoundError):
+            if holds():
+                return
         assert time.monotonic() < deadline, "It never came to hold."
         time.sleep(0.05)

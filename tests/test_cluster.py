@@ -8,12 +8,12 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from importlib import metadata
 from pathlib import Path
 
 import psutil
 import pytest
+from reviewing import eventually
 
 import grader as package
 from benchmarks.cluster import LoopbackCluster
@@ -22,7 +22,7 @@ from grader.model.catalogue import apply_patch, load_mistakes
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
-BUSY = b"\nsum(range(2_000_000))\n"  # So that a run lasts long enough to be disturbed.
+BUSY = b"\nimport time\ntime.sleep(0.07)\n"  # On any machine, a run lasts long enough to disturb.
 
 
 @pytest.fixture
@@ -96,13 +96,6 @@ def results(out):
     return [json.loads(line) for line in (out / "results.jsonl").read_text().splitlines()]
 
 
-def until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def pages(tmp_path):
     return len(list(tmp_path.glob("out/students/*.html")))
 
@@ -124,7 +117,7 @@ def wait_until_clean(cluster, processes):
         except psutil.NoSuchProcess:
             return False
 
-    until(lambda: not copies(cluster) and not any(map(alive, processes)))
+    eventually(lambda: not copies(cluster) and not any(map(alive, processes)))
 
 
 def test_a_cluster_gives_the_local_results_and_keeps_nothing(
@@ -133,10 +126,10 @@ def test_a_cluster_gives_the_local_results_and_keeps_nothing(
     workers = [cluster.add_worker(), cluster.add_worker(threads=2)]
     cluster.wait_for_workers()  # Or the first may grade the whole class before the second has come.
     run = start(cluster.address)
-    until(lambda: len(copies(cluster)) == 2 and pages(tmp_path))
+    eventually(lambda: len(copies(cluster)) == 2 and pages(tmp_path))
     toy.solutions.rename(tmp_path / "away")  # The workers must not be reading these.
     processes = [process for worker in workers for process in started_by(worker)]
-    until(lambda: pages(tmp_path) >= 12)
+    eventually(lambda: pages(tmp_path) >= 12)
     (tmp_path / "away").rename(toy.solutions)
     assert same_as_local(run) == ""
     wait_until_clean(cluster, processes)
@@ -149,7 +142,7 @@ def test_a_killed_worker_and_a_late_one_change_nothing(
     victim, *_ = [cluster.add_worker() for _ in range(at_start)]
     cluster.wait_for_workers()
     run = start(cluster.address)
-    until(lambda: len(copies(cluster)) == at_start and pages(tmp_path) >= 2)
+    eventually(lambda: len(copies(cluster)) == at_start and pages(tmp_path) >= 2)
     processes = started_by(victim)
     victim.kill()
     assert pages(tmp_path) < 24
@@ -162,7 +155,7 @@ def test_a_killed_worker_and_a_late_one_change_nothing(
 def test_a_stopped_run_leaves_nothing_and_resumes(cluster, start, same_as_local, tmp_path, how):
     worker = cluster.add_worker()
     run = start(cluster.address)
-    until(lambda: pages(tmp_path))
+    eventually(lambda: pages(tmp_path))
     processes = started_by(worker)
     run.send_signal(how)
     finish(run, 130 if how == signal.SIGINT else -how)
@@ -218,8 +211,9 @@ def test_no_worker_is_a_clear_error(cluster, start):
 
 def test_a_lost_scheduler_is_a_clear_error(cluster, start, tmp_path):
     worker = cluster.add_worker()
-    run = start(cluster.address, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="2s")
-    until(lambda: pages(tmp_path))
+    cluster.wait_for_workers()
+    run = start(cluster.address, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="6s")
+    eventually(lambda: pages(tmp_path))
     processes = started_by(worker)
     cluster.scheduler.kill()
     assert "was lost" in finish(run, 2)

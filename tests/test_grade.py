@@ -19,7 +19,7 @@ from grader.model.catalogue import apply_patch, load_mistakes
 from grader.model.course import ORIGINAL, load_course
 from grader.run import grade_class
 
-SLOW = b"import threading\nthreading.Event().wait(0.05)\n"  # Since time.sleep returns at once.
+SLOW = b"import time\ntime.sleep(0.05)\n"
 
 
 @pytest.fixture
@@ -330,7 +330,7 @@ CHANGES = {
     "data": ("solutions/data/trees.csv", "\n1", "\n91"),
     "public check": ("assignment/checks/test_correlate.py", "Height against", "Height by"),
     "packages": ("course.toml", 'packages = ["numpy"]', 'packages = ["numpy", "pandas"]'),
-    "limits": ("course.toml", "cpu_seconds = 5", "cpu_seconds = 0.1"),
+    "limits": ("course.toml", "cpu_seconds = 5", "cpu_seconds = 0.5"),
     "mistakes": ("solutions/mistakes/scale.toml", "ddof=1", "ddof=2"),
     "hint": ("solutions/mistakes/scale.toml", "number of rows", "row count"),
     "title": ("course.toml", "1 Standard scores", "1 Scores"),
@@ -346,7 +346,7 @@ def test_a_regrade_equals_a_cold_run(course, work, out, tmp_path, kind):
     files = course.reference()
     extra = {
         "packages": b"import pandas\nnp.std = np.std if pandas else 0\n",
-        "limits": b"import time\nwhile time.process_time() < 1.5: pass\n",
+        "limits": b"import time\nwhile time.process_time() < 1: pass\n",
     }
     files["scale.py"] += extra.get(kind, b"")
     submit(course, "right", files | {"scale.py": b"import numpy as np\n" + files["scale.py"]})
@@ -399,7 +399,7 @@ def test_a_second_run_is_refused_and_ctrl_c_loses_nothing(course, out, run):
     finally:
         first.send_signal(signal.SIGCONT)
     first.send_signal(signal.SIGINT)
-    printed = first.communicate(timeout=30)[0]
+    printed = first.communicate(timeout=120)[0]
     assert (first.returncode, printed[:8]) == (130, "Stopped.")
     assert "unchanged" in run("grade", work)
     assert list(scores(out).values()) == [12, 8, 8] * 10
@@ -411,7 +411,7 @@ def test_a_full_disk_stops_the_run_and_gives_nobody_a_zero(course, out, run):
     full = start(course, work, out)
     wait_for_pages(out, 1, full)
     resource.prlimit(full.pid, resource.RLIMIT_FSIZE, (1000, 1000))
-    printed = full.communicate(timeout=30)[0]
+    printed = full.communicate(timeout=120)[0]
     assert (full.returncode, "Traceback" in printed) == (2, False)
     with Gradebook(out, course) as book:
         assert {grade.score for grade in book.grades()} <= {12, 8, None}

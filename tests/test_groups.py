@@ -1,11 +1,10 @@
 """Groups of wrong answers, and the names and hints that staff give them."""
 
-import shutil
-
 import pytest
 from books import SIGN, add, enter, open_book, problem
+from browsing import follow
 from msgspec import structs
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from reviewing import eventually, serving
 
 from grader.gradebook import Gradebook
@@ -87,19 +86,18 @@ def test_a_bad_hint_is_refused_and_a_bad_file_is_named(book):
 
 
 @pytest.mark.slow
-def test_staff_see_the_edit_and_name_its_group_in_the_review(book):
+def test_staff_see_the_edit_and_name_its_group_in_the_review(book, page):
     for student in ("s1", "s2"):
         add(book, student, mended("axis"))
-    with serving(book.course, book.out) as server, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with serving(book.course, book.out) as server:
         page.goto(server.link)
-        page.get_by_role("link", name="Groups").click()
+        follow(page, "Groups")
         expect(page.locator(".diff .new")).to_have_text("+m = 2")
         page.get_by_label("Name of the mistake").fill("Sums the <rows>")
         page.get_by_label("Hint").fill(NAMED["text"])
         page.get_by_role("button", name="Save name and hint").click()
-        expect(page.get_by_role("heading", name="Sums the <rows>")).to_be_visible(timeout=30_000)
+        expect(page.get_by_role("heading", name="Sums the <rows>")).to_be_visible()
         report = book.out / "students/s2.html"
-        eventually(lambda: report.exists() and NAMED["text"] in report.read_text("utf-8"))
+        eventually(lambda: NAMED["text"] in report.read_text("utf-8"))
         page.get_by_role("button", name="Remove").click()
         eventually(lambda: NAMED["text"] not in report.read_text("utf-8"))

@@ -155,7 +155,8 @@ def test_watch_checks_again_after_a_save(staff, home):
     with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE, text=True) as watcher:
         try:
             assert watcher.stdout.readline().startswith("todo")
-            (home / "assignment/src/scale.py").write_bytes(staff.reference()["scale.py"])
+            (draft := home / "draft").write_bytes(staff.reference()["scale.py"])
+            draft.replace(home / "assignment/src/scale.py")  # One change, and so one more run.
             assert any(line.startswith("pass") for line in watcher.stdout)
             assert watcher.stdout.readline().startswith("Watching")
         finally:

@@ -1,7 +1,6 @@
 """What a student's page and the class index say, and how they look in a browser."""
 
 import re
-import shutil
 from datetime import datetime
 
 import pytest
@@ -9,7 +8,7 @@ from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, pro
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 from test_search import FOUND, NOT_FOUND
 
 from grader.authoring.build import _handout_page
@@ -20,18 +19,6 @@ from grader.reports import write_reports
 
 UNTOUCHED = ProblemResult(score=0, max=7, attempted=False)
 LONG_NAME = "María de los Ángeles Fernández de Córdoba y Venkatanarasimharajuvaripeta"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def hand_in(book, student, files=FILES, **problems):
@@ -177,7 +164,7 @@ def test_the_index_lists_a_shared_crash_with_an_example_and_its_students(book, p
     idle = page.locator("section", has=page.get_by_role("heading", name="Nothing attempted"))
     assert idle.get_by_role("link").all_inner_texts() == ["stubs"]
     named.get_by_role("link").first.click()
-    assert page.url.endswith("staff/sign.html#mean")
+    page.wait_for_url("**/staff/sign.html#mean")
 
 
 def test_the_index_searches_by_the_reviews_rule_and_keeps_its_view(book, page):
@@ -192,11 +179,10 @@ def test_the_index_searches_by_the_reviews_rule_and_keeps_its_view(book, page):
     page.get_by_role("button", name="Student").click()
     assert rows.all_inner_texts() == ["n-2", "n-1", "n-0"]
     page.locator("#class tbody tr:visible a").first.click()
+    page.wait_for_url("**/staff/*")
     page.go_back()
-    assert (page.input_value("#search"), rows.all_inner_texts()) == (
-        "sample",
-        ["n-2", "n-1", "n-0"],
-    )
+    expect(page.locator("#search")).to_have_value("sample")
+    expect(rows).to_have_text(["n-2", "n-1", "n-0"])
 
 
 @pytest.mark.parametrize(

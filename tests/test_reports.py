@@ -1,26 +1,19 @@
 import csv
 import json
 import re
-import shutil
 from xml.etree import ElementTree
 
 import pytest
 from books import ANSWERED, FILES, SIGN, add, enter, problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
 from grader.model.records import CheckResult, NamedMistake, Plot, ProblemResult, Series
 from grader.reports import check_page, render_markdown, write_reports
 from grader.reports.charts import chart
 
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=1</script>{{7*7}}'
-
-
-@pytest.fixture(scope="module")
-def page():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
 
 def plot(text):
@@ -117,7 +110,8 @@ def test_the_index_sorts_searches_and_lists_faults_apart(book, page):
         assert card.get_by_role("link").all_inner_texts() == [student]
     assert "1 / 4" in page.locator(".rates table").first.inner_text()
     rows.click()
-    assert "Corrupt." in page.inner_text("main")
+    page.wait_for_url("**/staff/s5.html")
+    expect(page.locator("main")).to_contain_text("Corrupt.")
 
 
 def test_no_page_is_wider_than_a_phone(book, page):

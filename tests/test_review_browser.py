@@ -3,12 +3,11 @@
 import csv
 import io
 import shutil
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 from books import enter
-from browsing import chromium, follow, override, press, replace, reviewed, step
+from browsing import download, follow, override, press, replace, reviewed, step
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 from reviewing import eventually
@@ -16,12 +15,6 @@ from reviewing import eventually
 pytestmark = pytest.mark.slow
 
 RIGHT, WRONG = "np.std(table, axis=0)", "np.std(table, axis=0, ddof=1)"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +52,8 @@ def test_one_comment_reaches_a_group_but_not_who_was_taken_out(review):
     press(page, "Take s4 out")
     expect(page.get_by_text("✓ 2 students")).to_be_visible()
     eventually(lambda: review.scores("scale") == [6, 3.5, 3.5, 2])
-    told = ["<strong>notes</strong>" in review.report(f"s{number}") for number in range(1, 5)]
-    assert told == [False, True, True, False]
+    told = {"s1": False, "s2": True, "s3": True, "s4": False}
+    eventually(lambda: {who: "<strong>notes" in review.report(who) for who in told} == told)
 
     follow(page, "History")
     expect(page.get_by_role("cell", name="New marker")).to_have_count(2)
@@ -150,14 +143,16 @@ def test_two_markers_never_overwrite_each_other_unawares(review):
     expect(first.get_by_role("button", name="Remove")).to_be_visible()
 
     second.get_by_label("Comment to the student").blur()
-    second.keyboard.type("2n")  # The conflict holds the page.
+    second.keyboard.type("2")
     expect(second.get_by_role("alert")).to_contain_text("First marker changed this")
     press(second, "Keep theirs")
     expect(second.get_by_role("checkbox").first).to_be_checked()
     expect(second.get_by_role("checkbox").nth(1)).not_to_be_checked()
 
-    press(second, "Save comment")  # The page was redrawn since, and still it does not overwrite.
+    # Going on saves the comment. The page was redrawn since, and still it does not overwrite.
+    second.keyboard.type("n")
     expect(second.get_by_role("alert")).to_contain_text("It now reads: Theirs.")
+    expect(second.get_by_role("status")).to_contain_text("Something on this page is not saved")
     expect(second.get_by_label("Comment to the student")).to_have_value("Mine.")
     press(second, "Replace it with mine")
     eventually(lambda: "Mine." in review.report("s1"))
@@ -189,14 +184,18 @@ def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
     follow(page, "Regrade")
     checks = review.root / "solutions/checks/test_scale.py"
     replace(checks, "points(2)", "points(3)")
+    gate = review.root.parent / "go"  # The regrade cannot end before this is there.
+    waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)\n"
+    replace(checks, "import pytest\n", f"import pytest\n{waits}")
     press(page, "Regrade the class")
     expect(page.get_by_role("progressbar")).to_be_visible()
     with review.book() as book:  # A colleague's mark is no move.
         enter(book, "ticks", "s2", "bounds", items=(book.rubric("bounds")[0].id,))
+    gate.touch()
     moved = page.locator(".regraded").first
     expect(moved).to_contain_text("the checks give another score (scale)", timeout=120_000)
     expect(moved.get_by_role("link")).to_have_text(["s1", "s3", "s4"])
-    assert review.scores("scale") == [7, 5, 3, 3]
+    eventually(lambda: review.scores("scale") == [7, 5, 3, 3])
 
     review.server.terminate()
     review.server.wait()
@@ -223,8 +222,8 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
     follow(page, "Class", "Changed since marked", "s2")
     expect(page.get_by_text("The work has changed since it was marked")).to_be_visible()
     page.locator("[id^=stale]").get_by_role("button", name="Still right").click()
-    expect(page.get_by_text("The work has changed since it was marked")).to_be_hidden()
-    assert review.scores("scale")[1] == 5
+    expect(page.get_by_text("The work has changed since it was marked")).to_have_count(0)
+    eventually(lambda: review.scores("scale")[1] == 5)
 
 
 def row_of(review, student):
@@ -242,7 +241,7 @@ def test_one_click_uses_or_ignores_a_file_and_the_work_is_regraded(review, grade
     follow(page, "Not settled", "s4")
     page.get_by_role("button", name="Use for").first.click()
     expect(page.locator(".total b")).to_have_text("12", timeout=120_000)
-    expect(page.get_by_role("button", name="Ignore it")).to_be_hidden()
+    expect(page.get_by_role("button", name="Ignore it")).to_have_count(0)
     eventually(lambda: row_of(review, "s4")["score"] == "12")
 
     press(page, "Take it back")
@@ -264,7 +263,7 @@ def test_staff_choose_an_attempt_withdraw_a_row_and_give_a_zero(review, grader):
     page.get_by_text("Withdraw from the class").click()
     press(page, "Withdraw")
     eventually(lambda: row_of(review, "s4") is None)
-    assert not (review.root / "reports/students/s4.html").exists()
+    eventually(lambda: not (review.root / "reports/students/s4.html").exists())
     follow(page, "Class", "Withdrawn")
     press(page, "Put back")
     eventually(lambda: row_of(review, "s4"))
@@ -274,7 +273,8 @@ def test_staff_choose_an_attempt_withdraw_a_row_and_give_a_zero(review, grader):
     press(page, "Add")
     press(page, "Give a zero")
     eventually(lambda: row_of(review, "s5"))
-    assert row_of(review, "s5")["score"] == "0" and "Nothing was handed in" in review.report("s5")
+    assert row_of(review, "s5")["score"] == "0"
+    eventually(lambda: "Nothing was handed in" in review.report("s5"))
     follow(page, "History")
     page.get_by_role("row").filter(has_text="s5").get_by_role("button", name="Undo").click()
     eventually(lambda: row_of(review, "s5") is None)
@@ -286,9 +286,7 @@ def test_an_export_holds_the_marks_and_leaves_out_the_unmarked(review, tmp_path)
     override(page, "5.5", "Nearly.")
     follow(page, "Export")
     expect(page.get_by_role("listitem").filter(has_text="await a marker").first).to_be_visible()
-    with page.expect_download() as download:
-        follow(page, "Download grades.csv")
-    *_, row = csv.DictReader(Path(download.value.path()).read_text().splitlines())
+    *_, row = csv.DictReader(download(page, "Download grades.csv").read_text().splitlines())
     assert row["scale"] == "5.5"
 
     columns = [f"{name} [Total Pts: {row['max']} Score] |{n}" for n, name in enumerate("AB", 1)]
@@ -302,9 +300,7 @@ def test_an_export_holds_the_marks_and_leaves_out_the_unmarked(review, tmp_path)
     page.get_by_label("Column").fill("B")
     press(page, "Make the files")
     expect(page.get_by_text("Left out (3)")).to_be_visible()
-    with page.expect_download() as download:
-        follow(page, "Download blackboard-grades")
-    text = Path(download.value.path()).read_text(encoding="utf-8-sig")
+    text = download(page, "Download blackboard-grades").read_text(encoding="utf-8-sig")
     assert list(csv.reader(io.StringIO(text))) == [["Username", columns[1]], ["s4", row["score"]]]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, problem
-from browsing import chromium, follow, press, program, replace, reviewed, step
+from browsing import LATE, download, follow, press, program, replace, reviewed, step
 from downloads import PNG
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -23,26 +23,10 @@ NAMES = {"s1": "García, José", "s2": "Łukasz Nowak", "s3": "Søren Holm", "s4
 SUNDAY = datetime(2027, 3, 14, 17, tzinfo=timezone.utc)  # A day late.
 TEMPLATE = "# 3 A proof\n\n<!-- Write your answer\nbelow. -->\n"
 
-# Holds each request and each reply back, by up to this many milliseconds.
-SLOW = """
-const quick = fetch;
-let seed = %d;
-const wait = () => new Promise(done => setTimeout(done, (seed = seed * 48271 %% 2147483647) %% %d));
-window.fetch = async (...request) => {
-  await wait();
-  const reply = await quick(...request);
-  await wait();
-  return reply;
-};
+CLICKS = """
 window.clicks = [];
 addEventListener("input", ({target}) => clicks.push([target.value, target.checked]));
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 def whole_set():
@@ -122,6 +106,7 @@ def test_a_refresh_swallows_no_click_and_moves_no_focus(review):
     page.route("**/answer?*", lambda route: held.append(route))
     page.get_by_role("checkbox").first.click()
     saved(page)
+    eventually(lambda: page.title() and held)  # Playwright hears of a route only during a call.
     page.get_by_role("checkbox").nth(1).hover()
     page.mouse.down()
     with page.expect_request_finished():
@@ -224,7 +209,7 @@ def test_an_override_that_hides_something_is_flagged(review):
     )
     follow(page, "García")
     press(page, "Still right")
-    expect(page.get_by_text("In doubt")).to_be_hidden()
+    expect(page.get_by_text("In doubt")).to_have_count(0)
 
 
 def test_the_files_follow_an_edit_of_the_course_and_no_old_export_is_served(review):
@@ -232,7 +217,6 @@ def test_the_files_follow_an_edit_of_the_course_and_no_old_export_is_served(revi
     with review.book() as book:
         enter(book, "ticks", "s2", "proof", items=("end",))
         enter(book, "ticks", "s2", "spread")
-    eventually((review.root / "reports/grades.csv").exists)
     eventually(lambda: review.scores("score")[1] == 11.7)
     follow(page, "Export")
     page.get_by_role("combobox").select_option("pages")
@@ -243,9 +227,7 @@ def test_the_files_follow_an_edit_of_the_course_and_no_old_export_is_served(revi
     eventually(lambda: review.scores("score")[1] == 10.8)
     replace(review.root / "course.toml", "percent_per_day = 10", "percent_per_day = 50")
     eventually(lambda: review.scores("score")[1] == 6 and "is 50%" in review.report("s2"))
-    with page.expect_download() as download:
-        follow(page, "Download pages-feedback")
-    with zipfile.ZipFile(download.value.path()) as pages:
+    with zipfile.ZipFile(download(page, "Download pages-feedback")) as pages:
         assert b"is 50%" in pages.read("s2.html")
     follow(page, "Regrade")
     expect(page.locator("#since tbody tr > *")).to_have_text(
@@ -275,7 +257,7 @@ def test_markers_are_handed_different_answers_and_see_what_is_left(review):
     expect(first.locator("#question-spread .tag")).to_have_text(["4 with Second marker"])
     follow(first, "Team")
     press(first, "Revoke the link of Second marker")
-    expect(first.get_by_text("Second marker")).to_be_hidden()
+    expect(first.get_by_text("Second marker")).to_have_count(0)
     second.keyboard.press("1")
     expect(second.get_by_role("alert")).to_contain_text("revoked")
     follow(first, "Marking")
@@ -324,8 +306,8 @@ def test_a_rubric_is_edited_on_the_page_or_in_its_file(review):
     expect(page.locator("#rubric .score")).to_have_text("3 / 4")
 
     replace(file, "points = 2", "points = 0.5")
-    with file.open("a") as text:
-        text.write('[[items]]\nid = "angle"\ntext = "Finds $\\theta$"\npoints = 1.5\n')
+    added = '[[items]]\nid = "angle"\ntext = "Finds $\\theta$"\npoints = 1.5\n'
+    replace(file, file.read_text(), file.read_text() + added)
     follow(page, "Marking")
     expect(page.get_by_text("1 for a second look")).to_be_visible()
     follow(page, "3 A proof")
@@ -456,7 +438,7 @@ class Marker:
 
     def __init__(self, page, name, chance):
         self.page, self.name, self.chance, self.logs = page, name, chance, {}
-        page.add_init_script(SLOW % (chance.randrange(1, 10**6), 250))
+        page.add_init_script(LATE % (chance.randrange(1, 10**6), 250) + CLICKS)
         page.on("dialog", lambda leaving: leaving.accept())
         follow(page, "Marking", "3 A proof")
         self.arrive()
@@ -533,6 +515,7 @@ def test_three_hasty_markers_lose_no_mark_and_repeat_none(browser, tmp_path):
 
 
 def test_a_pdf_is_marked_in_firefox(root):
+    from selenium.common import WebDriverException
     from selenium.webdriver import ActionChains, Firefox, FirefoxOptions, FirefoxService, Keys
     from selenium.webdriver.support.wait import WebDriverWait
 
@@ -544,15 +527,19 @@ def test_a_pdf_is_marked_in_firefox(root):
         serving(course, root / "reports") as server,
         Firefox(options, FirefoxService(program("geckodriver"))) as firefox,
     ):
+        # A script fails if its page is left or redrawn under it.
+        until = WebDriverWait(firefox, 60, 0.1, [WebDriverException]).until
 
         def see(selector, text=""):
             script = (
                 "return document.querySelector(arguments[0])?.textContent.includes(arguments[1])"
             )
-            WebDriverWait(firefox, 60).until(
-                lambda _: firefox.execute_script(script, selector, text)
+            return until(
+                lambda _: (
+                    firefox.execute_script(script, selector, text)
+                    and firefox.find_element("css selector", selector)
+                )
             )
-            return firefox.find_element("css selector", selector)
 
         def keys(text):
             ActionChains(firefox).send_keys(text.replace("\n", Keys.ENTER)).perform()
@@ -562,9 +549,9 @@ def test_a_pdf_is_marked_in_firefox(root):
         firefox.get(f"{firefox.current_url}answer?problem=proof&answer={b's3'.hex()}")
         keys("g2\n")
         firefox.switch_to.frame(see("#pdf-1-2"))
-        second = see(".page[data-page-number='2'] .textLayer", "Page 2 of the proofs")
-        assert second.size["width"] > 750
-        assert see("#pageNumber").get_property("value") == "2"
+        second = ".page[data-page-number='2'] .textLayer", "Page 2 of the proofs"
+        until(lambda _: see(*second).size["width"] > 750)
+        until(lambda _: see("#pageNumber").get_property("value") == "2")
         firefox.switch_to.default_content()
 
         see("#pdf-1-2").click()  # The PDF takes the keys, and the pointer brings them back.

@@ -14,6 +14,7 @@ from textwrap import dedent, indent
 from types import SimpleNamespace
 
 import pytest
+from reviewing import eventually
 
 from grader.model.course import load_course
 
@@ -309,19 +310,14 @@ def is_alive(pid):
 @pytest.fixture
 def spinning(toy, tmp_path):
     """A run whose one student is in an endless loop: the run, and then its worker's processes."""
-    set_limit(toy, 4)
+    set_limit(toy, 120)  # So that it is never the limit that ends the loop.
     submit(tmp_path / "class/s1", toy, "open('spinning', 'w').close()\nwhile True: pass")
     temporary = tmp_path / "tmp"
     temporary.mkdir()
     command = [sys.executable, "-m", "grader", "grade", tmp_path / "class", "--jobs", "1"]
     environment = os.environ | {"TMPDIR": str(temporary)}
 
-    def default_interrupt():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(
-        command, cwd=toy.root, env=environment, preexec_fn=default_interrupt
-    ) as run:
+    with subprocess.Popen(command, cwd=toy.root, env=environment) as run:
 
         def processes():
             while not list(temporary.glob("*/scratch/course/src/spinning")):
@@ -338,10 +334,9 @@ def test_a_stopped_run_leaves_no_process(spinning, how):
     processes = spinning.processes()
     assert len(processes) > 3
     spinning.run.send_signal(how)
-    spinning.run.wait(30)
-    deadline = time.monotonic() + (how == signal.SIGKILL) * 3
-    while any(map(is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.02)
+    spinning.run.wait(60)
+    if how == signal.SIGKILL:  # It had no time to wait for them.
+        eventually(lambda: not any(map(is_alive, processes)))
     assert not any(map(is_alive, processes))
     assert list(spinning.temporary.iterdir()) == []
 

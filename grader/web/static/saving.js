@@ -147,7 +147,8 @@ export async function run(form, submitter) {
   } catch (error) {
     outcome(form, true, {textContent: error.message});
   }
-  await refresh();
+  const refreshed = refresh();
+  if (!$(".outcome", form)) await refreshed; // Who reads an outcome may press again at once.
   form.ariaBusy = null;
 }
 

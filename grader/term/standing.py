@@ -126,6 +126,11 @@ class Term:
             )
         return student if student in ids else alike[0]
 
+    def person_at(self, out: Path, student: str) -> Person | None:
+        """Whose row that is, in the gradebook of the folder `out`."""
+        here = next((one.name for one in self.assignments if one.out.resolve() == out), "")
+        return next((one for one in self.people if student in one.rows.get(here, ())), None)
+
     @property
     def has_late_days(self) -> bool:
         return bool(self.settings.late_days or any(self._extra.values()))
@@ -160,7 +165,8 @@ class Term:
         if len(rows) > 1:
             return Cell(one, "not final", f"{' and '.join(rows)} are both theirs: withdraw one")
         grade = book.grade(rows[0], offered) if rows else None
-        cell = Cell(one, released=one.settings.released)
+        is_open = book.report_is_open(rows[0]) if rows else book.released
+        cell = Cell(one, released=one.settings.released or is_open)
         if grade:
             cell.days_late, cell.late_days = grade.late.days, grade.late.covered
         due = grade.late.due if grade else one.due

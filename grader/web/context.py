@@ -19,6 +19,7 @@ from grader.model.records import answer_files
 from grader.reports import environment, student_page
 from grader.reports.tally import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
+from grader.term.output import TEMPLATES as TERM_TEMPLATES
 from grader.web.access import asker
 from grader.web.collector import Collector
 from grader.web.listing import highlighted
@@ -136,7 +137,7 @@ def _local(when: datetime | str) -> datetime:
 
 @cache
 def templates() -> Environment:
-    made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES)
+    made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES, TERM_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
     made.globals.update(request=request, asker=asker, in_view=in_view, work=work)
     made.globals.update(waiting_requests=lambda: requests.count(book(), waiting=True))

@@ -11,6 +11,7 @@ from werkzeug.wrappers import Response as Reply
 from grader.gradebook import Gradebook, requests
 from grader.gradebook.attempts import Attempt
 from grader.gradebook.grades import Marks
+from grader.gradebook.term_link import term_link
 from grader.model.causes import causes_of, passes
 from grader.model.errors import GraderError
 from grader.model.handing_in import when_to_hand_in
@@ -48,6 +49,7 @@ def _home(refusal: str = "", draft: str = "") -> str:
         extension=extension,
         receipts=receipts,
         is_open=is_open,
+        term=term_link(book.out),
         requests=asked,
         refusal=refusal,
         draft=draft,

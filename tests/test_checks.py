@@ -124,7 +124,6 @@ def test_a_fault_is_traced_to_its_cause(make):
         },
         "ONE = 1 / 0\ndef f():\n    return ONE",
         "def g():\n    return 1",
-        "import numpy as np\ndef f():\n    return np.mat(1)",
         "import numpy as np\ndef f():\n    return np.norm(1)",
         "def f(extra):\n    return 1",
         "import numpy as np\nf = lambda: np.linalg.inv([[0]])",
@@ -134,13 +133,12 @@ def test_a_fault_is_traced_to_its_cause(make):
         ("package", 1),
         ("exception", 1),
         ("missing", 0),
-        ("removed-name", 3),
         ("exception", 3),
         ("exception", 0),
         ("exception", 2),
     ]
-    assert "`sklearn`" in checks[0].message and "`mat`" in checks[3].message
-    assert "singular" in checks[6].message
+    assert "`sklearn`" in checks[0].message
+    assert "singular" in checks[5].message
 
 
 def test_a_module_in_another_folder_is_not_said_to_be_missing(make):

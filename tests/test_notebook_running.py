@@ -1,6 +1,7 @@
 """A notebook that is right when run from the top gets full marks, whatever else is in it."""
 
 import pytest
+from msgspec.structs import replace
 from notebooks import code, dump, markdown
 from small import HEADER, write
 
@@ -23,6 +24,7 @@ SLOW = (
     "import time\ndef slow():\n    end = time.process_time() + 0.2\n"
     "    while time.process_time() < end: pass\n    return 3"
 )
+FROM_MINE = "def f(w): return w * mine.T[0]"
 FILLS = "def fill(t):\n    t.append(3)"
 
 # In each, f(2) is 6.
@@ -100,6 +102,19 @@ FUNCTIONS = [
     [SLOW, "exec('K = %d' % slow())", USES_K],
     [SLOW, "k = slow()", "open('k', 'w').write(str(k))", "K = int(open('k').read())", USES_K],
     [SLOW, "K = 1\ndef set_up(): globals().update(K=slow())", "set_up()", USES_K],
+    [SLOW, "%%writefile mine.py\nT = []", "import mine\nmine.T.append(slow())", FROM_MINE],
+    [SLOW, "import math\nvars(math).update(K=slow())", "def f(w): return w * math.K"],
+    # IPython's memory of what cells gave.
+    ["1 + 2", "print('None is not kept')", "4;", "K = _", USES_K],
+    ["max(1,\n    3)  # Three", "5", "K = __", USES_K],
+    ["for _ in 'ab': pass", "%time 3", "9", "K = Out[2] * _2 // 3", USES_K],
+    ["_ = 3", "5", "K = _", USES_K],
+    # Cells that were run in another order.
+    ["K = len(rows)", USES_K, "rows = open('data/k.csv').read()\nrows += '.'"],
+    ["K = 1\nK *= size()", USES_K, "def size(): return len(rows)", "rows = []", "rows += 'abc'"],
+    ["print(rows)", "K = 1", "K = 3\nrows = []", USES_K],
+    # A syntax error nearby.
+    [f"{RIGHT}\nK = (", "class A:\n  def g(self) 1\n  def h(self): return 6\nf = A.h"],
     # Data where it lay on the student's machine.
     ["K = int(open('/content/drive/My Drive/hw 1/data/k.csv').read())", USES_K],
     ["K = int(open(r'C:\\Users\\me\\Downloads\\k.csv').read())", USES_K],
@@ -130,7 +145,10 @@ VARIABLES = [
     [RIGHT, "total = f(2)", "for total in range(3):\n    print(total)"],
     ["a, total = divmod(13, 7)"],
     ["if True:\n    total = 6"],
-    ["# YOUR CODE HERE\ntotal = 6", "total = 100  # What if?"],
+    ["# YOUR CODE HERE\ntotal = 6", "total = 2 * 3"],
+    ["# YOUR CODE HERE\ntotal = 7", "total = 6"],
+    ["2 * 3", "total = _"],
+    ["total = sum(rows)", "rows = [1, 2, 3]"],
     [
         "import numpy as np\nnp.random.seed(1)",
         "np.random.rand(3)",
@@ -199,7 +217,6 @@ def test_an_answer_that_was_replaced_or_never_right_gets_none(engine, cells):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("f", [f"# YOUR CODE HERE\n{RIGHT}", "def f(w): return 0"]),
         ("f", [f"K = 3\n{USES_K}", "K = 4"]),
         ("total", ["total = 6", "total = total + 1"]),
     ],
@@ -209,6 +226,20 @@ def test_points_that_a_run_from_the_top_would_not_earn_are_explained(engine, nam
     [advice] = found.advice
     assert found.score == 1
     assert f"without the statement at cell 2 of the notebook, line 1 (`{cells[1]}`)" in advice
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"# YOUR CODE HERE\n{RIGHT}", "def f(w): return 0"],
+        [RIGHT, "def f(*all): return 0"],
+        ["# YOUR CODE HERE\ntotal = 6", "total = 7"],
+    ],
+)
+def test_points_that_a_second_answer_would_lose_are_for_staff_to_give(engine, cells):
+    result = engine.grade(read(engine, cells))
+    assert result.status == "needs-attention"
+    assert "two answers" in result.reason and f"line 1 (`{cells[1]}`)" in result.reason
 
 
 def test_nothing_is_said_of_a_statement_that_was_run_or_changes_nothing(engine):
@@ -255,22 +286,15 @@ def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(
         return work, [at for each in work.learnt_later.values() for at in each]
 
     assert stopped([HANGS, RIGHT])[1] == []
-    # The second problem skips whatever the first has found slow: here, a line that it needs.
-    work, places = stopped(
-        [
-            "any(iter(int, 1))",
-            "__import__('hw').__dict__.update(K=6)",
-            "def f(w): return 1",
-            "total = K",
-        ]
-    )
-    [(file, line)] = places
-    assert grade_problem(engine.runner, engine.baseline, "total", work, {}).score == 1
+    work, places = stopped(["any(iter(int, 1))", "def f(w): return 1", "total = 7"])
+    [(file, line)] = set(places)
+    # The second problem skips whatever the first has found slow, with the failure that it met.
     for skipped in work.learnt_later.values():
-        skipped[file, line + 2] = skipped[file, line]
+        skipped[file, line] = known = replace(skipped[file, line], text="Met before.")
     found = grade_problem(engine.runner, engine.baseline, "total", work, {})
     assert found.score == 0
-    assert any("cell 2 of the notebook, line 1" in advice for advice in found.advice)
+    assert [skipped[file, line] for skipped in work.learnt_later.values()] == [known] * 2
+    assert any("cell 1 of the notebook, line 1" in advice for advice in found.advice)
 
 
 def test_a_name_that_is_used_again_is_judged_where_its_problem_ends(tmp_path):

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from grader.model.course import load_course
+
 pytestmark = pytest.mark.slow
 
 
@@ -38,3 +40,4 @@ def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name)
     full = before["demo-01"]
     assert all(found == full for name, found in scores(course).items() if name not in before)
     assert grader("build", cwd=course).returncode == 0
+    assert load_course(course).copies_arguments

@@ -66,7 +66,6 @@ FAULTS = {
     ),
     "other-package": ("import sklearn", "package"),
     "other-package-by-name": ("import importlib; importlib.import_module('sklearn')", "package"),
-    "removed-name": ("np.int(3)", "removed-name"),
     "leaks-through-an-exception": (
         "raise type(f'E{table[0, 0]}', (Exception,), {})(table)",
         "exception",

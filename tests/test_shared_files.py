@@ -80,6 +80,28 @@ def test_each_is_attempted_by_its_own_blocks_and_follows_through(course):
     assert found == [{"rate": 1}, {"twice": 0}, {"made": 1}, {"used": 1}]
 
 
+def test_a_syntax_error_costs_only_the_problem_that_it_lies_in(course):
+    right, example = solved(*SOLUTIONS), "TEXT = '''\ndef double(x): 1\n'''\n"
+    works = [
+        ({"rate"}, right.replace("RATE = 0.5", "RATE = (0.5")),
+        ({"twice"}, example + right.replace("def double(x):", "def double(x)")),
+        ({"twice"}, right.replace("return a * b", '"""Never closed')),
+        ({"used"}, right.replace("        return double(x)", "    return double(x)")),
+        ({"made"}, right.replace("n + 1", "n +")),
+        (set(), right + "Thanks for reading!"),
+    ]
+    files = [{"nets/parts.py": work} for _, work in works]
+    files.append({"nets/parts.py": right, "nets/base.py": "class Base: ...\ndef spare(:\n"})
+    files.append({"nets/parts.py": solved("rate", "made").replace("n + 1", "n +")})
+    *results, helper, begun = grade(course, *files)
+    for (lost, _), result in zip(works, results, strict=True):
+        faults = {n: p.checks[0].fault for n, p in result.problems.items() if not p.score}
+        assert faults == dict.fromkeys(lost, "syntax")
+    assert results[4].problems["made"].checks[0].code == "self.size = n +"
+    assert [problem.score for problem in helper.problems.values()] == [1] * 4
+    assert [name for name, one in begun.problems.items() if one.attempted] == ["rate", "made"]
+
+
 def test_a_students_copy_knows_the_names_too(course, tmp_path):
     shutil.copytree(course.root, tmp_path / "copy", ignore=shutil.ignore_patterns("solutions"))
     assert {name: p.names for name, p in load_course(tmp_path / "copy").problems.items()} == {

@@ -18,7 +18,14 @@ from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
 from grader.grading.engine import engine_for_own_code
 from grader.model.cells import read_cells
-from grader.model.course import COURSE_FILE, DERIVED_NAMES, ORIGINAL, Course, read_sources
+from grader.model.course import (
+    COURSE_FILE,
+    DERIVED_NAMES,
+    ORIGINAL,
+    Course,
+    read_sources,
+    settings_to_keep,
+)
 from grader.model.errors import GraderError
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
 from grader.model.script import script_of
@@ -94,6 +101,7 @@ def generate(course: Course) -> dict[str, bytes]:
 def update_assignment(course: Course, generated: dict[str, bytes]) -> None:
     for path in _stale_stubs(course, generated):
         path.unlink()
+    _write(course.root, {COURSE_FILE: settings_to_keep(course)})
     _write(course.assignment, generated)
 
 
@@ -167,7 +175,7 @@ def _handout_page(course: Course) -> bytes:
 
 def _hand_written(course: Course) -> dict[str, bytes]:
     left_out = ("src/",) if course.written else ("src/", "written/")
-    return {COURSE_FILE: (course.root / COURSE_FILE).read_bytes()} | {
+    return {COURSE_FILE: settings_to_keep(course)} | {
         f"assignment/{name}": path.read_bytes()
         for name, path in visible_files(course.assignment).items()
         if not name.startswith(left_out)

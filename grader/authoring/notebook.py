@@ -7,7 +7,8 @@ from typing import Any
 from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import as_typed, python_of, split_script
+from grader.model.script import python_of, split_script
+from grader.model.source import as_typed
 from grader.model.text import decode
 from grader.submissions.sections import (
     ANSWER_CELL,

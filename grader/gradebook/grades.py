@@ -246,7 +246,8 @@ def _verdicts(course: Course, result: Result) -> dict[str, ProblemResult]:
     sound = {
         name: problem
         for name, problem in result.problems.items()
-        if name in course.coding and all(check.outcome != "error" for check in problem.checks)
+        if name in course.coding
+        and not any(c.outcome == "error" or c.doubt for c in problem.checks)
     }
     fault_unplaced = result.status == "needs-attention" and len(sound) == len(course.coding)
     return {} if fault_unplaced else sound

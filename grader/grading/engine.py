@@ -1,6 +1,5 @@
 """One process's means of grading: the public checks for a student, or all of them for staff."""
 
-import platform
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from grader.grading.keys import Keys
-from grader.grading.syntax import looks_newer
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
@@ -88,13 +86,8 @@ class Engine(ExitStack):
             if check.outcome == "error":
                 reason = f"The check {check.id} is broken: {check.detail}"
                 return replace(result, status="needs-attention", reason=reason, key="")
-            if check.fault == "syntax" and looks_newer(check.code):
-                line = check.cell.capitalize() or f"Line {check.line} of {check.file}"
-                reason = (
-                    f"{line} may be right in a newer Python than "
-                    f"{platform.python_version()}, which cannot read it: {check.code}"
-                )
-                result = replace(result, status="needs-attention", reason=reason)
+        if doubts := {c.doubt: None for p in problems.values() for c in p.checks if c.doubt}:
+            return replace(result, status="needs-attention", reason=" ".join(doubts))
         return result
 
     def problems(

@@ -10,7 +10,8 @@ import pytest
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import as_typed, cell_line
+from grader.model.script import cell_line
+from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.sandbox.child.forbidden import LOOPS
 from grader.sandbox.host.errors import StudentError

@@ -107,15 +107,23 @@ class Runner(ExitStack):
     ) -> Outcome:
         """`options` are a Job's. There is a verdict for each check, unless they say to stop."""
         program = program or self.program(problem, code, checks)
-        waiting = programs(program, self.course, problem, self.stubs)
-        best = self._run(problem, hidden, checks, next(waiting), code.learnt, options)
+        waiting, patient = programs(program, self.course, problem, self.stubs), list[Program]()
+        other = next(waiting)
+        best = run = self._run(problem, hidden, checks, other, code.learnt, options)
         stopped: list[Place] = []
-        while not _is_perfect(best) and (other := next(waiting, None)):
-            stop = {"stop": "timeout"} if options.get("stop") != "failure" else {}
+        while not _is_perfect(best):
+            if places := sorted(run.skipped.keys() & other.spare):
+                # They may matter in a way that no text shows, so at last they get their full time.
+                patient.append(structs.replace(other, spare=frozenset()))
+                stopped += places
+            elif not other.spare:
+                stopped = [place for place in stopped if place in run.skipped]
+            if not (following := next(waiting, None) or (patient and patient.pop(0))):
+                break
+            other, stop = following, {"stop": "timeout"} if options.get("stop") != "failure" else {}
             run = self._run(problem, hidden, checks, other, code.learnt_later, options | stop)
             if len(run.verdicts) == len(checks) and _merit(run) > _merit(best):
                 best = run
-            stopped += sorted(run.skipped.keys() & other.spare)
         if stopped and not _is_perfect(best):
             advice = tuple(explain_stopped(at, program.files, self.course) for at in stopped[:3])
             best.verdicts = [v if v.passed else _advised(v, advice) for v in best.verdicts]

@@ -1,5 +1,6 @@
 """Turns what happened in one check into its CheckResult."""
 
+import platform
 import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from grader.checks.evidence import Evidence, Observation
 from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
+from grader.grading.syntax import looks_newer
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
 from grader.model.records import CheckResult, Plot
@@ -99,6 +101,9 @@ class Judge:
             fields["detail"] = clean(OUR_FOLDERS.sub("", failure.get("detail", "")))
             fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
             fields["symptom"] = _symptom(check, seen.observations, fields)
+            fields["doubt"] = self._other_version(seen) if check.points else ""
+        if fields["score"] and process.program.doubt:
+            fields["doubt"] = process.program.doubt
         seen.advice += process.program.remarks
         survived = [explain_survived(one, self.files, course) for one in process.survived]
         result = check.result(
@@ -112,6 +117,18 @@ class Judge:
             result = our_fault(result, result.detail)
         skipped = any(report.skipped or hasattr(report, "wasxfail") for report, _ in phases)
         return Verdict(result, seen, skipped, tuple(process.used_forbidden))
+
+    def _other_version(self, seen: Evidence) -> str:
+        """Why a failure may be due to the Python or the NumPy that grades, if it may."""
+        for failure in (*seen.faults, *self.process.survived):
+            if failure.kind in ("syntax", "removed-name"):
+                at = place_of(failure.frames, self.files, self.course)
+                right = f"{at.cell.capitalize() or f'Line {at.line} of {at.file}'} may be right in"
+                if failure.kind == "removed-name":
+                    return f"{right} an older NumPy than {np.__version__}: `{at.code}`."
+                if looks_newer(at.code):
+                    return f"{right} a newer Python than {platform.python_version()}: `{at.code}`."
+        return ""
 
     def _failure(self, check: Check, seen: Evidence, phases: Phases) -> dict[str, Any]:
         for name, place in self.process.used_forbidden.items():

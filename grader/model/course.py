@@ -98,6 +98,8 @@ class Settings(Table, frozen=True, kw_only=True):
     before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.
     written: bool = True  # False turns every written part off.
     where: bool = True  # False turns the search for wrong lines off.
+    # Checks written for 0.1 rely on it. The first build of such a course writes it down.
+    copies_arguments: bool | None = None
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()
@@ -107,7 +109,6 @@ class Settings(Table, frozen=True, kw_only=True):
 
 class Course(Settings, frozen=True, kw_only=True):
     root: Path
-    copies_arguments: bool = False  # Checks written for 0.1 rely on it, until the next build.
 
     @property
     def assignment(self) -> Path:
@@ -210,7 +211,9 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
     _check_problems(root / COURSE_FILE, settings)
     fields = structs.asdict(settings)
     notebook = root / "assignment" / f"{settings.id}.ipynb"
-    fields["copies_arguments"] = notebook.is_file() and b"grader.local." in notebook.read_bytes()
+    if settings.copies_arguments is None:  # Only 0.1 wrote this import.
+        is_old = notebook.is_file() and b"grader.local." in notebook.read_bytes()
+        fields["copies_arguments"] = is_old
     if not settings.written:
         fields["problems"] = {
             name: structs.replace(problem, written=0)
@@ -231,6 +234,15 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
         for name, problem in problems.items()
     }
     return Course(root=root, **fields)
+
+
+def settings_to_keep(course: Course) -> bytes:
+    """course.toml, with what only an earlier build's files tell, since a build replaces those."""
+    path = course.root / COURSE_FILE
+    if not course.copies_arguments or read_toml(path, Settings).copies_arguments is not None:
+        return path.read_bytes()
+    why = "Checks written for grader 0.1 may use an array again after passing it."
+    return f"copies_arguments = true  # {why}\n{decode(path.read_bytes())}".encode()
 
 
 def _read_built(path: Path, form: type[T]) -> T:

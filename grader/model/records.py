@@ -145,6 +145,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     figures: tuple[Plot, ...] = ()  # What the code drew.
     symptom: str = ""  # Staff. Equal for two students who failed in the same way.
     margin: float | None = None  # Staff. The largest error, in tolerances: above 1 fails.
+    doubt: str = ""  # Why staff must decide the problem's score.
 
 
 class NamedMistake(Record, frozen=True, kw_only=True):

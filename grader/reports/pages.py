@@ -20,7 +20,8 @@ from grader.model.records import (
     Submission,
     WrongLine,
 )
-from grader.model.script import as_typed, cell_line
+from grader.model.script import cell_line
+from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.reports.files import replacing
 from grader.reports.parts import parts_of

@@ -70,6 +70,7 @@ class Program(Struct, frozen=True):
     # A notebook's statements that seem not to matter. They get little time, and fail in silence.
     spare: frozenset[Place] = frozenset()
     remarks: tuple[str, ...] = ()  # For the report: what was left out of a notebook.
+    doubt: str = ""  # Why staff must confirm any points that it earns.
     public: tuple[str, ...] = ()  # The data files that a notebook's cells may read.
     pictures: bool = False  # Whether each figure is rasterised, for a marker.
 

@@ -63,8 +63,7 @@ def _show_failure(cause: Cause) -> None:
     if check.outcome == "error":
         say("This is a fault in the check, not in your work. Please tell the staff.", depth=3)
     say(check.message, depth=3)
-    is_quoted = check.fault == "syntax" and check.detail and not check.cell
-    if check.line and not is_quoted:
+    if check.line and not (check.fault == "syntax" and check.code in check.detail):
         say(f"{place(check, ':')}: {check.code.strip()}", "yellow", depth=3)
     if check.detail.strip() and check.detail not in check.message:
         say(check.detail.rstrip(), depth=3)

@@ -4,11 +4,12 @@ Markers and comments are no evidence, since students delete them.
 """
 
 import ast
-import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from grader.model.course import Problem
+from grader.model.source import RAISES, UNPARSABLE, isolate_errors, parse
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Statement = tuple[frozenset[str], str]  # The top-level names that it belongs to, and its shape.
@@ -18,9 +19,8 @@ def is_attempted(problem: Problem, source: bytes | None, stub: bytes) -> bool:
     """`source` is the student's copy of the problem's file, if they handed one in."""
     if source is None or source == stub:
         return False
-    try:
-        own, given = _statements(source), _statements(stub)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    own, given = _statements(source), _statements(stub)
+    if own is None or given is None:
         return source.split() != stub.split()
     asked = set(problem.names) or {
         name.partition(".")[0] for names, shape in given if shape != "import" for name in names
@@ -39,11 +39,19 @@ def is_attempted(problem: Problem, source: bytes | None, stub: bytes) -> bool:
 
 
 @lru_cache(maxsize=128)
-def _statements(source: bytes) -> frozenset[Statement]:
-    with warnings.catch_warnings(record=True):
-        body = ast.parse(source.decode()).body
+def _statements(source: bytes) -> frozenset[Statement] | None:
+    text = source.decode(errors="replace")
+    with suppress(*UNPARSABLE):
+        return _statements_of(text)
+    with suppress(*UNPARSABLE):
+        if f"\n{RAISES}" not in f"\n{isolate_errors(text)}":  # Each error is in a named statement.
+            return _statements_of(isolate_errors(text))
+    return None
+
+
+def _statements_of(source: str) -> frozenset[Statement]:
     found: set[Statement] = set()
-    for top in body:
+    for top in parse(source).body:
         if isinstance(top, ast.Import | ast.ImportFrom):
             found |= {(frozenset([alias.asname or alias.name]), "import") for alias in top.names}
         elif isinstance(top, ast.ClassDef):
@@ -61,14 +69,14 @@ def _statements(source: bytes) -> frozenset[Statement]:
 
 def named_lines(names: tuple[str, ...], source: str) -> set[int]:
     """The lines of a file that are the part of a problem with these `names`."""
-    wholes = [top for top in ast.parse(source).body if getattr(top, "name", "") in names]
+    wholes = [top for top in parse(source).body if getattr(top, "name", "") in names]
     parts = [statement for name, statement in parts_of(source) if name in names]
     return {line for statement in (*wholes, *parts) for line in lines_of(statement)}
 
 
 def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
     """Each top-level name with its statements. A method is a part of its own: "Class.method"."""
-    for top in ast.parse(source).body:
+    for top in parse(source).body:
         if isinstance(top, ast.ClassDef):
             for member in top.body:
                 suffix = f".{member.name}" if isinstance(member, Definition) else ""

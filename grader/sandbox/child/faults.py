@@ -15,8 +15,11 @@ from grader.sandbox.wire import WireError
 # Where NumPy does not say so itself.
 GONE_FROM_NUMPY = re.compile(
     r"`np\.(\w+)` was removed|`np\.(\w+)` was a deprecated alias"
-    r"|module 'numpy' has no attribute '(asscalar|alen|product|cumproduct|trapz|in1d|row_stack"
-    r"|math|msort|warnings|long|unicode)'|(?:reshape\(\)).*'(newshape)'"
+    r"|(?:module 'numpy' has no attribute|cannot import name(?= '\w+' from 'numpy')) '("
+    r"asscalar|alen|product|cumproduct|trapz|in1d|row_stack|math|msort|warnings|long|unicode|int"
+    r"|float|complex|object|str|mat|float_|complex_|NaN|Inf|infty|alltrue|sometrue|round_|asfarray)'"
+    r"|(?:reshape\(\)).*'(newshape)'|`(\w+)` was removed from the ndarray"
+    r"|'numpy.ndarray' object has no attribute '(ptp|itemset|newbyteorder|tostring)'"
 )
 GONE_BEHAVIOUR = ("Calling np.sum(generator) is deprecated",)
 KINDS: dict[type[BaseException], Fault] = {

@@ -7,7 +7,9 @@ from pathlib import PurePosixPath
 from grader.model.cells import Cell, read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import CELL_MAGIC, DEFINITION, RUNS_ITS_CODE, WHOLE, script_of
+from grader.model.ipython import CELL_MAGIC, RUNS_ITS_CODE
+from grader.model.script import WHOLE, script_of
+from grader.model.source import DEFINITION
 from grader.submissions.notebook.answer_cells import answers_by_place
 from grader.submissions.notebook.placing import Placing
 from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements

@@ -7,7 +7,7 @@ import builtins
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from grader.model.course import Problem
@@ -15,9 +15,6 @@ from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.statements import RANDOM, Statement, statements
 
 MARKER = re.compile(r"#.*(CODE HERE|SOLUTION|YOUR CODE)")
-SETS_UNSEEN = re.compile(r"\b(exec|eval|globals|vars|locals|chdir)\(|builtins|\benviron\b|\bsys\.")
-WRITES_FILE = re.compile(r"(open|save(?!fig)\w*|dump|write\w*|\.to_\w+|tofile|extract\w*|dirs?)\(")
-READS_FILE = re.compile(r"(open|load\w*|read\w*|from(txt|file)|connect)\(")
 
 
 class Needs:
@@ -25,7 +22,7 @@ class Needs:
 
     def __init__(self, found: Sequence[Statement]) -> None:
         self.found = found
-        self.ends = {each.cell: index + 1 for index, each in enumerate(found)}
+        self.cells: dict[int, list[int]] = defaultdict(list)
         self.spoilt = {each.cell for each in found if each.broken}
         self.marked = {each.cell for each in found if MARKER.search(each.text)}
         self.binders: dict[str, list[int]] = defaultdict(list)
@@ -33,6 +30,7 @@ class Needs:
         self.users: dict[str, list[int]] = defaultdict(list)  # Any of them might change it.
         self.reads: list[set[str]] = []  # With what the functions that it calls read.
         for index, each in enumerate(found):
+            self.cells[each.cell].append(index)
             reads, changes = self._through_calls(each)
             self.reads.append(reads)
             for name in each.binds:
@@ -61,8 +59,7 @@ class Needs:
 
         def rank(index: int) -> tuple[object, ...]:
             each = self.found[index]
-            asked, given = stub and stub.parameters, each.parameters
-            fits = not asked or given is None or len(asked) == len(given) or {*asked} <= {*given}
+            fits = each.fits(stub)
             is_function = stub is not None and name in stub.defines
             is_plain = name in (each.defines if is_function else each.assigns)
             runs, marked = each.cell not in self.spoilt, each.cell in self.marked
@@ -74,6 +71,10 @@ class Needs:
         own, given = self.found[index].text.encode(), stub.text.encode() if stub else b""
         filled = is_attempted(Problem(title=name, names=(name,)), own, given)
         return not filled and not self.extensions(name, index)
+
+    def end_of(self, indices: Iterable[int]) -> int:
+        """The first statement below all of their cells."""
+        return max((self.cells[self.found[index].cell][-1] + 1 for index in indices), default=0)
 
     def extensions(self, name: str, after: int) -> list[int]:
         return [i for i in self.changers[name] if i > after and name in self.found[i].extends]
@@ -91,7 +92,7 @@ class Needs:
         nothing. `wide` takes whatever mentions data that they use. `given` come from elsewhere.
         """
         meant = {name: index for index in beside for name in self.found[index].assigns} | answers
-        end = max((self.ends[self.found[index].cell] for index in meant.values()), default=0)
+        end = self.end_of(meant.values())
         waiting = [index for index in self.binders["*"] if index < end]
         for name, index in answers.items():
             waiting += [index, *self.extensions(name, index)]
@@ -106,25 +107,34 @@ class Needs:
         harmless = [i for i in self._close(near, end, meant, False, given) if self.found[i].inert]
         return self._close(waiting, end, meant, wide, given).union(harmless)
 
-    def at_the_end(self, names: Iterable[str]) -> set[int]:
-        """Whatever may give these names the values that the last cell leaves them."""
-        end = len(self.found)
-        waiting = [
-            i for name in names if name != RANDOM for i in self._sources(name, end, {}, True)
-        ]
-        return self._close(waiting, end, {}, True)
+    def running_order(self, kept: Collection[int], needed: Collection[int]) -> list[int]:
+        """From the top, but what a needed statement reads and only later cells set runs first."""
+        order: list[int] = []
+        seen: set[int] = set()
+        waiting = [(index, False) for index in reversed(range(len(self.found)))]
+        while waiting:
+            index, is_ready = waiting.pop()
+            is_brought_up = len(seen) > len(order)
+            if is_ready:
+                order.append(index)
+            elif index not in seen:
+                seen.add(index)
+                waiting.append((index, True))
+                names = self.reads[index] if index in needed else set()
+                if is_brought_up:  # Its functions are about to be called.
+                    names = self.reads[index] | self.found[index].reads_later
+                later = {i for name in names for i in self._set_later(name, index, seen)}
+                waiting += [(i, False) for i in sorted(later, reverse=True) if i in kept]
+        return order
 
-    def hidden_effects(self, needed: Collection[int]) -> set[int]:
-        """What may reach those statements by no name, as a file does, and all that it needs."""
-        reads_file = any(READS_FILE.search(self.found[index].text) for index in needed)
-        acting = {
-            index
-            for index, each in enumerate(self.found)
-            if SETS_UNSEEN.search(each.text) or (reads_file and WRITES_FILE.search(each.text))
-        }
-        functions = {name for index in acting for name in self.found[index].defines}
-        acting |= {index for index, reads in enumerate(self.reads) if reads & functions}
-        return self._close([*acting], len(self.found), {}, True)
+    def _set_later(self, name: str, index: int, seen: set[int]) -> Iterator[int]:
+        """If nothing has set `name` yet, the statements that do, with the rest of their cells."""
+        if hasattr(builtins, name) or not seen.isdisjoint(self.binders[name]):
+            return
+        for setter in self.binders[name] and self.binders[name] + self.changers[name]:
+            each = self.found[setter]
+            is_alone = each.imports or each.cell == self.found[index].cell
+            yield from [setter] if is_alone else self.cells[each.cell]
 
     def continues(self, index: int, name: str) -> bool:
         """Whether it makes the name's new value from the old one."""
@@ -157,7 +167,7 @@ class Needs:
         binders, answer = self.binders[name], answers.get(name, end)
         above = binders[: bisect_left(binders, end)]
         if answer < end:  # Its own cell may go on with it, as in `total += 1`.
-            stop = self.ends[self.found[answer].cell]
+            stop = self.end_of([answer])
             above = [
                 i
                 for i in above

@@ -7,7 +7,8 @@ Only a run can tell `RATE = 0.1` in a late cell that mends an answer from one th
 2. Every cell, but for the later statements that overwrite something that the answer needs.
 3. Every cell, as "Run all" would.
 
-One that names data at another path than ours is followed by the same with our paths.
+One that names data at another path than ours is followed by the same with our paths. One that
+passes over a second answer comes last, and staff must confirm what it gains: it may be a hedge.
 """
 
 import builtins
@@ -16,12 +17,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
-from grader.model.script import HEADER, WHOLE, as_typed, is_script, split_script
+from grader.model.script import HEADER, WHOLE, is_script, split_script
+from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.data_paths import with_our_paths
 from grader.submissions.notebook.needs import Needs, needs_of
-from grader.submissions.notebook.statements import RANDOM, Statement, keeping, statements
+from grader.submissions.notebook.statements import Statement, keeping, statements
 
 MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
 DISPLAY_IMPORT = re.compile(
@@ -36,6 +38,8 @@ class Reading(NamedTuple):
     spare: frozenset[int]  # The lines of statements that the answer seems not to need.
     judged: frozenset[int]  # Those that compute a variable that is asked for, in its own cell.
     remarks: tuple[str, ...] = ()  # For the report: what it leaves out that could matter.
+    doubt: str = ""  # Names a second answer that it leaves out.
+    turns: tuple[int, ...] = ()  # When each line runs, unless that is from the top down.
 
 
 def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
@@ -58,10 +62,16 @@ def readings(
     """None, unless the problem's file is from a notebook."""
     if not is_script(files.get(problem.file, b"")):
         return
+    doubted: list[Reading] = []
     for reading in _readings(problem, files, course, stubs):
-        yield reading
-        for moved in with_our_paths(reading.source.decode(), course.public_files()):
-            yield reading._replace(source=moved.encode())
+        moved = with_our_paths(reading.source.decode(), course.public_files())
+        forms = [reading, *(reading._replace(source=text.encode()) for text in moved)]
+        forms += [form._replace(turns=()) for form in forms if form.turns]
+        if reading.doubt:
+            doubted += forms
+        else:
+            yield from forms
+    yield from doubted
 
 
 def _readings(
@@ -84,18 +94,21 @@ def _readings(
         places = {name: (taken[index].cell, taken[index].line) for name, index in answers.items()}
         answers = {name: at[place] for name, place in places.items() if place in at}
     every = set(range(len(needs.found))) - _of_other_files(problem, needs, answers, course, stubs)
-    for reading, run in zip(first, texts, strict=False):
-        yield reading._replace(remarks=_left_out(needs, answers, every, run))
-
     stub = stubs.get(problem.file, b"")
+    asked = asked_for(problem, stub)
+
+    def explained(reading: Reading, run: set[str]) -> Reading:
+        left = {index for index in every if needs.found[index].text.strip() not in run}
+        doubt = _second_answer(needs, answers, asked, left)
+        return reading._replace(remarks=_left_out(needs, answers, left), doubt=doubt)
+
+    yield from map(explained, first, texts)
     if not is_attempted(problem, files[problem.file], stub):
         return
     needed = needs.of(answers, wide=True)
     used = {n for i in needed for n in (*needs.reads[i], *needs.found[i].reads_later)}
-    used |= {*answers, *asked_for(problem, stub)}
+    used |= {*answers, *asked}
     overwriting = _overwriting(needs, answers, used) - needed
-    needed |= needs.at_the_end(used)
-    needed |= needs.hidden_effects(needed)
     for kept in every - overwriting, every:
         new = [needs.found[i] for i in kept if needs.found[i].text.strip() not in tried]
         if any(
@@ -103,8 +116,7 @@ def _readings(
             for each in new
         ):
             run = {needs.found[index].text.strip() for index in kept}
-            reading = _reading(course, file, script, kept, needed, answers)
-            yield reading._replace(remarks=_left_out(needs, answers, every, run))
+            yield explained(_reading(course, file, script, kept, needed, answers), run)
             tried = tried | run
 
 
@@ -173,29 +185,48 @@ def _trials(needs: Needs, answers: dict[str, int], kept: set[int]) -> set[int]:
     return {index for index in again & kept if index > last}
 
 
-def _left_out(
-    needs: Needs, answers: dict[str, int], among: set[int], run: set[str]
-) -> tuple[str, ...]:
+def _left_out(needs: Needs, answers: dict[str, int], left: set[int]) -> tuple[str, ...]:
     """Names the later statements that would have replaced what is graded."""
-    remarks = []
-    for name in sorted(_looked_up(needs, answers), key=lambda name: (name not in answers, name)):
-        for index in needs.binders[name][-1:]:
+    names = sorted(_looked_up(needs, answers), key=lambda name: (name not in answers, name))
+    return tuple(
+        f"This problem was graded without {_quoted(needs.found[index])}, which sets `{name}` again."
+        for name in names
+        for index in needs.binders[name][-1:]
+        if index > answers.get(name, min(answers.values()))
+        and index in left
+        and not needs.found[index].imports
+    )[:3]
+
+
+def _second_answer(
+    needs: Needs, answers: dict[str, int], asked: Mapping[str, Statement | None], left: set[int]
+) -> str:
+    """A later definition of what is asked for, and not a mere reuse of its name."""
+    for name in sorted(answers.keys() & asked.keys()):
+        is_function = name in needs.found[answers[name]].defines
+        for index in (i for i in needs.binders[name] if i > answers[name] and i in left):
             each = needs.found[index]
-            is_later = index > answers.get(name, min(answers.values()))
-            if is_later and index in among and each.text.strip() not in run and not each.imports:
-                lines = as_typed(each.text).strip().split("\n")
-                code = next((line for line in lines if line.strip()[:1] not in "#"), "")
-                remarks.append(
-                    f"This problem was graded without the statement at cell {each.cell} of the "
-                    f"notebook, line {each.line} (`{clean(code.strip(), 200)}`), which sets "
-                    f"`{name}` again."
+            is_answer = name in (each.defines if is_function else each.assigns)
+            is_callable = each.fits(asked[name]) or re.match(r"[^:]*[*=]", each.text)
+            is_real = not (each.broken or needs.is_blank(index, name, asked[name]))
+            if is_answer and is_callable and is_real:
+                return (
+                    f"The notebook has two answers for `{name}`. The one in cell "
+                    f"{needs.found[answers[name]].cell} earns more than {_quoted(each)}, which "
+                    "replaces it when the notebook is run from the top."
                 )
-    return tuple(remarks[:3])
+    return ""
+
+
+def _quoted(each: Statement) -> str:
+    lines = as_typed(each.text).strip().split("\n")
+    code = clean(next((line for line in lines if line.strip()[:1] not in "#"), "").strip(), 200)
+    return f"the statement at cell {each.cell} of the notebook, line {each.line} (`{code}`)"
 
 
 def _overwriting(needs: Needs, answers: dict[str, int], used: set[str]) -> set[int]:
     """`f = np.vectorize(f)` goes on with an answer, and is not one of them."""
-    end = max((needs.ends[needs.found[index].cell] for index in answers.values()), default=0)
+    end = needs.end_of(answers.values())
     found = set()
     for name in used:
         binders = needs.binders[name]
@@ -237,13 +268,8 @@ def _reading(
     answers: dict[str, int],
 ) -> Reading:
     needs = needs_of(script)
-    # The first line is a header. It makes room for what a kernel has, and for imports that
-    # stand below the cells that need them, since the student may have run those first.
+    # The first line is a header. It makes room for what a kernel has.
     start = [line for name, line in KERNEL_NAMES.items() if name in script]
-    for index in sorted(set(needed) & set(kept)):
-        for name in sorted(needs.reads[index] - {RANDOM}):
-            for late in (needs.found[i] for i in needs.binders[name][:1] if i > index):
-                start += re.findall(r"^(?:import|from) [\w., ]+$", late.text, re.M)[:1]
     text = keeping(script, kept).partition("\n")[2]
     text = DISPLAY_IMPORT.sub(_shown_nowhere, text)
     if seed := course.before_each_cell:
@@ -257,4 +283,16 @@ def _reading(
     variables = {name: i for name, i in answers.items() if name not in needs.found[i].defines}
     cells = {needs.found[index].cell for index in variables.values()}
     judged = frozenset(lines[i] for i in needs.of(variables) if needs.found[i].cell in cells)
-    return Reading(file, MAIN_GUARD.sub("if True", text).encode(), spare, judged)
+    source = MAIN_GUARD.sub("if True", text).encode()
+    return Reading(file, source, spare, judged, turns=_turns(needs, kept, needed))
+
+
+def _turns(needs: Needs, kept: Collection[int], needed: Collection[int]) -> tuple[int, ...]:
+    order = needs.running_order(kept, {*kept} & {*needed})
+    if order == sorted(order):
+        return ()
+    turn, turns = {index: place for place, index in enumerate(order)}, []
+    for index, each in enumerate(needs.found):
+        has_header = index == needs.cells[each.cell][0]
+        turns += [turn[index]] * (each.text.count("\n") + has_header)
+    return (-1, *turns[1:])

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from grader.model.script import UNPARSABLE, split_script
+from grader.model.script import split_script
+from grader.model.source import RAISES, UNPARSABLE
 
 FILE_COMMENT = re.compile(r"^#+ *([\w/]+\.py) *$", re.M)
 RANDOM = "<random>"  # Stands for the libraries' own generators, which a statement may draw from.
@@ -34,6 +35,11 @@ class Statement(NamedTuple):
     imports: str = ""  # The module's name.
     inert: bool = True  # It calls nothing, and has no loop.
     broken: bool = False  # It stands for code with a syntax error.
+
+    def fits(self, stub: "Statement | None") -> bool:
+        """False if it is a function with other parameters than the stub's."""
+        asked, given = stub and stub.parameters, self.parameters
+        return not asked or given is None or len(asked) == len(given) or {*asked} <= {*given}
 
 
 @lru_cache(maxsize=32)
@@ -121,7 +127,7 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
     if DRAWS.search(text) and not imports:
         for names_used in (reads_later, changes_later) if defines else (reads, changes):
             names_used.add(RANDOM)
-    is_broken = "exec(" in text and "raise SyntaxError(" in text
+    is_broken = RAISES in text
     return Statement(
         text,
         binds=frozenset(binds),

@@ -1,5 +1,6 @@
 """Whatever a student hands in is read as a clean submission is, or goes to staff with a reason."""
 
+import ast
 import base64
 import gzip
 import json
@@ -27,7 +28,7 @@ from hypothesis import strategies as st
 from grader.authoring.init import create_course
 from grader.authoring.notebook import make_notebook
 from grader.model.records import answer_files
-from grader.submissions import doubts, read_submission, tree
+from grader.submissions import apply_choices, doubts, read_submission, tree
 
 CLEAN = {name: text.encode() for name, text in RIGHT.items()}
 
@@ -102,6 +103,9 @@ AS_CLEAN = {
     "an LMS's text box": RIGHT | {"onlinetext.html": "<p>Attached</p>"},
     "a tar": {"hw.tar": tarred(under("./hw/", RIGHT), "")},
     **{f"a tar.{end}": {f"hw.tar.{end}": tarred(RIGHT, end)} for end in ("gz", "bz2", "xz")},
+    "a zip with bzip2": {"hw.zip": zipped(RIGHT, zipfile.ZIP_BZIP2)},
+    "a zip with LZMA": {"hw.zip": zipped(RIGHT, zipfile.ZIP_LZMA)},
+    "another module with a like name": RIGHT | {"fast_scale.py": "def quickly(table): return 1"},
     "archives by content": {"a.docx": zipped(HALF), "b": tarred({"correlate.py": CORRELATE})},
     "a zip among data": {"Data/code.zip": zipped(RIGHT)},
     "one compressed file": HALF | {"correlate.py.gz": gzip.compress(CORRELATE.encode())},
@@ -138,7 +142,6 @@ FOR_STAFF = {
     "Folders are nested": under("a/" * 40, RIGHT),
     "limit of 2 MB": {"scale.py": "#" * 3_000_000},
     "limit of 8 MB": {"scale.py": "import p"} | {f"p/m{n}.py": "#" * 10**6 for n in range(9)},
-    "Deflate": {"inner.zip": zipped(RIGHT, zipfile.ZIP_BZIP2)},
     "correlate_final.py may be correlate.py": RIGHT | {"correlate_final.py": f"{CORRELATE}1 + x"},
     "correlate.docx may hold the code": HALF | {"correlate.docx": WORD},
     "correlate.py.pdf may hold the code": HALF | {"correlate.py.pdf": "%PDF"},
@@ -421,19 +424,53 @@ def test_the_same_problem_in_the_notebook_and_in_a_file(read, course, handout):
     assert "two versions" in read(files | filled(course, scale=OTHER_SCALE)).unreadable
 
 
-def test_a_notebook_beside_a_file_matters_if_it_is_whole_and_differs(cs229, tmp_path):
+def test_a_notebook_beside_a_file_matters_if_any_definition_differs(cs229, tmp_path):
     right = cs229.reference()["p01b_logreg.py"].decode()
     start = right.index("class Logistic")
     blank_main = cs229.stubs()["p01b_logreg.py"].decode().partition("class Logistic")[0]
     changed = right.replace("def predict(self, x):", "def predict(self, x):\n        x = x * 1")
-    cases = {changed: True, changed[start:]: False, blank_main + right[start:]: False}
-    for number, (source, matters) in enumerate(cases.items()):
-        files = {"p01b_logreg.py": right.replace("pred_path)", "out=None)", 1)}
-        files = files if number == 1 else {"p01b_logreg.py": right}
-        path = put(tmp_path / str(number), files | {"report.ipynb": notebook(source)})
-        assert bool(doubts(read_submission("s", path, cs229), ["p01b"], [], cs229)) == matters
+    matter = [changed, changed[start:], blank_main + changed[start:]]
+    harmless = [blank_main + right[start:], changed[start:].replace("(LinearModel)", "")]
+    for number, source in enumerate(matter + harmless):
+        files = {"p01b_logreg.py": right, "report.ipynb": notebook(source)}
+        work = read_submission("s", put(tmp_path / str(number), files), cs229)
+        found = doubts(work, ["p01b"], [], cs229)
+        assert bool(found) == (source in matter) and not doubts(work, [], [], cs229)
+        for doubt in found:  # Staff who use it lose nothing that only the file had.
+            code = apply_choices(work, {doubt.key: ["p01b_logreg.py"]}, cs229).code
+            last = {getattr(n, "name", ""): n for n in ast.parse(code["p01b_logreg.py"]).body}
+            assert "savetxt" in ast.unparse(last["main"])
+            assert "x * 1" in ast.unparse(last["LogisticRegression"])
     alone = put(tmp_path / "alone", {"p01a.md": "So.", "report.ipynb": notebook(right[start:])})
     assert b"def predict" in read_submission("s", alone, cs229).code["p01b_logreg.py"]
+
+
+def test_a_main_that_may_be_another_problems_goes_to_staff_if_that_one_is_short(cs229, tmp_path):
+    def read(name, main):
+        cells = notebook("class LogisticRegression:\n    k = 1", main)
+        return read_submission("s", put(tmp_path / name, {"hw.ipynb": cells}), cs229)
+
+    main = "def main(a, b, c):\n    LogisticRegression().fit(a)"
+    work = read("bare", main)
+    assert "may be for p01b_logreg.py or p02cde_posonly.py" in work.notes[0]
+    assert not doubts(work, ["p01b", "p03d"], [], cs229)
+    (doubt,) = doubts(work, ["p02"], [], cs229)
+    chosen = apply_choices(work, {doubt.key: list(doubt.parts)}, cs229)
+    assert main.encode() in chosen.code["p02cde_posonly.py"]
+    for file in "p01b_logreg.py", "p02cde_posonly.py":
+        assert not doubts(read(file, f"# {file}\n{main}"), cs229.coding, [], cs229)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["import_module(f'way_{n}')", "__import__('way_' + n)", "exec(open(n).read())", "run_path(n)"],
+)
+def test_code_that_computes_a_modules_name_gets_them_all(read, course, line):
+    kept = {"scale.py": f"{SCALE}{line}\n", "way_1.py": "a = 1", "ways/b.py": "b = 1"}
+    work = read(kept | {"other.py": OTHER_SCALE})
+    assert work.code.keys() == {*kept, "other.py"}
+    assert "other.py may be scale.py" in reasons(work, course, ["scale"])
+    assert read(kept | {"scale.py": "import_module('math')"}).code.keys() == {"scale.py"}
 
 
 def test_the_course_notebook_when_broken_blocks_only_if_it_may_hold_work(read, course):
@@ -473,9 +510,14 @@ def test_stored_modes_and_backslashes(course, tmp_path, mode, readable):
 @settings(
     derandomize=True, max_examples=300, suppress_health_check=list(HealthCheck), deadline=None
 )
-@given(st.dictionaries(st.integers(-300, 80), st.integers(0, 255), max_size=4))
-def test_a_damaged_zip_never_raises_and_never_yields_altered_code(course, tmp_path, damage):
-    raw = bytearray(zipped({zipfile.ZipInfo("src/scale.py"): SCALE}))
+@given(
+    method=st.sampled_from([zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA]),
+    damage=st.dictionaries(st.integers(-300, 80), st.integers(0, 255), max_size=4),
+)
+def test_a_damaged_zip_never_raises_and_never_yields_altered_code(course, tmp_path, method, damage):
+    entry = zipfile.ZipInfo("src/scale.py")
+    entry.compress_type = method
+    raw = bytearray(zipped({entry: SCALE}))
     for position, byte in damage.items():
         raw[position] = byte
     (tmp_path / "work.zip").write_bytes(raw)

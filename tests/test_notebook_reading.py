@@ -15,7 +15,7 @@ from grader.authoring.notebook import make_notebook
 from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
-from grader.model.script import HEADER, WHOLE, cell_line, python_of
+from grader.model.script import HEADER, OR, WHOLE, cell_line, python_of
 from grader.submissions import read_submission
 from grader.submissions.notebook import notebook_files
 
@@ -28,7 +28,11 @@ LOGREG = REFERENCE["p01b_logreg.py"].decode()
 def read(cells):
     """The files, without the lines that say which cell each part is from."""
     files = notebook_files(dump(cells), COURSE)[0]
-    return {n: HEADER.sub("", text.decode()).encode() for n, text in files.items() if n != WHOLE}
+    return {
+        n: HEADER.sub("", text.decode()).encode()
+        for n, text in files.items()
+        if n != WHOLE and OR not in n
+    }
 
 
 def definitions(source):

@@ -190,6 +190,13 @@ def test_other_versions_of_a_module_of_a_package_go_to_staff(send, nets):
     assert doubts(replaced, ["forward"], [], nets)
 
 
+def test_unrelated_files_are_no_part_of_a_shared_file_that_is_half_done(send, nets):
+    rest = {"nets/fast_layers.py": "def quick(x): return 1", "nets/built.c": "int main;"}
+    files = {"nets/layers.py": LAYERS.replace("pass", "return 1", 1)} | rest
+    work = send(files | {"a.zip": zipped(files), "Train.py": "def go(): 1"}, course=nets)
+    assert not doubts(work, nets.coding, [], nets)
+
+
 def scattered(seed, course):
     """The uploads of a student whose last version of everything is right."""
     chance = random.Random(seed)

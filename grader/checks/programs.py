@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from grader.model.course import Course
+from grader.model.imports import module_name
 from grader.model.source import isolate_errors
-from grader.sandbox.host.program import compile_module, make_program, module_name
+from grader.sandbox.host.program import compile_module, make_program
 from grader.sandbox.messages import Module, Program
 from grader.submissions.notebook.readings import Reading, readings, reference_reading
 

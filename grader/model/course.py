@@ -11,6 +11,7 @@ from msgspec import DecodeError, Meta, Struct, json, structs
 
 from grader.model.cells import Cell
 from grader.model.errors import GraderError
+from grader.model.imports import module_name
 from grader.model.script import cell_line, read_script
 from grader.model.text import decode, read_python, read_toml
 
@@ -83,7 +84,7 @@ class Problem(Table, frozen=True, kw_only=True):
 
     @property
     def module(self) -> str:
-        return self.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return module_name(self.file)
 
 
 class Settings(Table, frozen=True, kw_only=True):

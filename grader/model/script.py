@@ -22,6 +22,7 @@ from grader.model.source import TYPED, commented, error_in, isolate_errors
 
 HEADER = re.compile(r"^# %% cell (\d+)(?: \((.*)\))?\n", re.M)  # With nbgrader's id, if any.
 WHOLE = "notebook.cells"  # In a submission: the script from which several files were taken.
+OR = "|"  # "a.py|7" is another version of a.py that a notebook may hold.
 
 CHECKER = re.compile(
     r"^(?=from grader\.\w+\.kernel import Checker$|checker( = Checker|\.check)\(.*\)$)", re.M

@@ -18,6 +18,7 @@ from typing import Any
 
 from grader.model.cells import Cell, read_cells
 from grader.model.errors import GraderError
+from grader.model.imports import module_name
 from grader.student.display import UNANSWERED
 from grader.student.work import find_course, own_files, write_zip
 from grader.submissions.notebook.statements import FILE_COMMENT
@@ -124,7 +125,7 @@ class Checker:
                 raise AttributeError(f"Run the cell that defines {name} first.")
             return names[name]
 
-        module = ModuleType(file.removesuffix(".py").replace("/", "."))
+        module = ModuleType(module_name(file))
         vars(module)["__getattr__"] = look_up
         return module
 

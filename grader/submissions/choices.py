@@ -6,12 +6,14 @@ from posixpath import basename
 from typing import NamedTuple
 
 from grader.model.cells import read_cells
-from grader.model.course import Course
+from grader.model.course import Course, Problem
 from grader.model.errors import GraderError
-from grader.model.records import Origin, Submission
-from grader.model.script import script_of
+from grader.model.records import PassedOver, Submission
+from grader.model.script import is_script, script_of
+from grader.model.source import UNPARSABLE, parse
 from grader.model.text import decode, read_python
 from grader.submissions.answers import answer_ending
+from grader.submissions.attempted import Definition, is_attempted, named_lines
 from grader.submissions.combining import take_spare_helpers
 from grader.submissions.draft import Draft, two_versions
 from grader.submissions.handout import Handout
@@ -79,15 +81,15 @@ def apply_choices(
         draft.forget(key)
         for part in choices[key]:
             if raw is not None:
-                _use(draft, part, raw, origin)
+                _use(draft, part, raw, decided[key])
                 label = part.replace("written/", "the answer to ")
                 draft.notes.append(f"The staff chose {basename(origin.path)} as {label}.")
     take_spare_helpers(draft)
     return draft.finish()
 
 
-def _use(draft: Draft, part: str, raw: bytes, origin: Origin) -> None:
-    kind = kind_of(origin.path, raw)
+def _use(draft: Draft, part: str, raw: bytes, file: PassedOver) -> None:
+    origin, kind = file.origin, kind_of(file.origin.path, raw)
     if part.startswith("written/"):
         ending = "md" if kind == "text" else answer_ending(kind, origin.path, raw)
         content = decode(raw).encode() if kind == "text" else raw
@@ -98,4 +100,21 @@ def _use(draft: Draft, part: str, raw: bytes, origin: Origin) -> None:
         with suppress(GraderError):  # A rival from a notebook is kept as its module.
             script = script_of(read_cells(raw)).encode()
             raw = draft.handout.notebooks.read(raw)[0].get(part, script)
-    draft.put(part, read_python(raw), origin)
+    code, graded = read_python(raw), draft.files.get(part)
+    if graded and not file.rival and not is_script(graded):
+        with suppress(*UNPARSABLE):
+            code = _completed(code, graded, draft.handout.stubs.get(part, b""))
+    draft.put(part, code, origin)
+
+
+def _completed(chosen: bytes, graded: bytes, stub: bytes) -> bytes:
+    """What has only some of the stub's definitions is added to the file, which keeps the rest."""
+    lacking = tuple(
+        top.name
+        for top in parse(stub.decode()).body
+        if isinstance(top, Definition) and (one := Problem(title="", names=(top.name,)))
+        if is_attempted(one, graded, stub) and not is_attempted(one, chosen, stub)
+    )
+    blank = named_lines(lacking, chosen.decode())
+    own = [line for number, line in enumerate(chosen.split(b"\n"), 1) if number not in blank]
+    return b"\n".join([graded, *own]) if lacking else chosen

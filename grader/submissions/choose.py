@@ -10,7 +10,8 @@ from posixpath import basename, dirname
 from grader.model.course import Problem
 from grader.model.errors import GraderError
 from grader.model.records import Origin
-from grader.model.script import WHOLE
+from grader.model.script import OR, WHOLE
+from grader.model.source import UNPARSABLE, parse
 from grader.model.text import clean, read_python
 from grader.submissions.attempted import Definition, is_attempted
 from grader.submissions.draft import Draft
@@ -57,6 +58,13 @@ class Chooser:
                 name, [c for c in copies if not c.in_notebook or c.file in notebooks], homes
             )
         self._take_own_files(homes)
+        for file in sorted(notebooks & self.notebooks.keys(), key=lambda file: file.path):
+            for key, other in self.notebooks[file].items():
+                name, is_other, _ = key.partition(OR)
+                if is_other and (
+                    name not in chosen or chosen[name].file == file or name not in self.draft.files
+                ):
+                    self.draft.pass_over(origin_of(file), other, [name])
 
     def _offer_files(self) -> None:
         for file in sorted(self.walk.files, key=lambda file: file.kind == "link"):
@@ -201,14 +209,14 @@ def adds_work(name: str, other: Copy, taken: Copy, handout: Handout) -> bool:
     """
 
     def definitions(copy: Copy) -> set[tuple[str, str]]:
-        body = ast.parse(copy.content).body
+        body = parse(copy.content.decode()).body
         return {(node.name, ast.dump(node)) for node in body if isinstance(node, Definition)}
 
     if edition(other.content) == edition(taken.content) or handout.is_untouched(
         name, other.content
     ):
         return False
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+    with suppress(*UNPARSABLE):
         if other.in_notebook != taken.in_notebook and definitions(other):
             names = tuple(defined for defined, _ in definitions(other) - definitions(taken))
             problem, stub = Problem(title=name, names=names), handout.stubs.get(name, b"")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from posixpath import basename, dirname, normpath
 
-from grader.model.imports import imported, imported_files
+from grader.model.imports import below_src, computes_imports, imported, imported_files
 from grader.submissions.draft import Draft
 from grader.submissions.handout import original_name
 from grader.submissions.kinds import ending_of
@@ -45,7 +45,7 @@ def find_helpers(
 def _modules(
     beside: dict[str, list[File]], anywhere: dict[str, list[File]], whole: set[str], draft: Draft
 ) -> Iterator[tuple[str, list[File]]]:
-    """A package that is imported comes whole, as do those of `whole`."""
+    """An imported package comes whole, as do those of `whole`. A computed name takes them all."""
     handout = draft.handout
     installed = {*sys.stdlib_module_names, *handout.course.packages}
     ours = {name.removesuffix(".py").partition("/")[0] for name in handout.stubs}
@@ -54,12 +54,14 @@ def _modules(
         searched.update(new)
         paths = {path for name, code in new.items() for path in imported(name, code)}
         tops = whole | ({path.partition("/")[0] for path in paths} - ours)
-        for name in sorted(beside.keys() - draft.origins.keys() - handout.stubs.keys()):
-            if name.endswith(".py") and (name[:-3] in paths or name[:-3].partition("/")[0] in tops):
-                yield name, beside[name]
+        is_open = any(map(computes_imports, new.values()))
+        near = anywhere if is_open and not beside else beside
+        for name in sorted(near.keys() - draft.origins.keys() - handout.stubs.keys()):
+            is_wanted = is_open or name[:-3] in paths or name[:-3].partition("/")[0] in tops
+            if name.endswith(".py") and is_wanted:
+                yield name, near[name]
         if not any(name.startswith("src/") for name in (*draft.origins, *handout.stubs)):
-            # `src.helpers` then names the source folder itself, as it does when the code runs.
-            paths = {f"/{path}".rpartition("/src/")[2].lstrip("/") for path in paths} - {"src"}
+            paths = set(map(below_src, paths)) - {""}
         # One that lies elsewhere, as when it was uploaded beside a zip.
         for path in sorted(path for path in paths if path.partition("/")[0] not in installed):
             is_sibling = dirname(path) + ".py" not in {*draft.origins, *handout.stubs}

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import cached_property
 from posixpath import basename, splitext
 
 from grader.model.imports import imported
@@ -94,16 +95,22 @@ class Leftovers:
             self._spare += file.node.size
             self.draft.pass_over(origin_of(file), self.walk.read(file.node, MAX_NAMED))
 
-    def _is_new_work(self, name: str, copy: Copy) -> bool:
-        taken = Copy(copy.file._replace(kind="text"), self.draft.files.get(name, b""))
-        return adds_work(name, copy, taken, self.handout)
-
     def _is_whole(self, name: str, code: bytes) -> bool:
         """Whether it defines as much of what the stub asks for as the version that is graded."""
         share, graded = self.handout.defines(name, code), self.draft.files.get(name)
         if graded is None or not self.handout.defines_own(name, code):
             return share == 1
         return share >= self.handout.defines(name, graded, any_main=True)
+
+    def _is_new_work(self, name: str, copy: Copy) -> bool:
+        taken = Copy(copy.file._replace(kind="text"), self.draft.files.get(name, b""))
+        return adds_work(name, copy, taken, self.handout)
+
+    def _is_namesake(self, name: str, code: bytes) -> bool:
+        """Its class has other bases than the stub's, as one from a tutorial has."""
+        bases, ours = dict(CLASS.findall(code)), CLASS.findall(self.handout.stubs.get(name, b""))
+        differs = any(base not in bases.get(cls, base) for cls, base in ours)
+        return differs and not self._is_whole(name, code)
 
     def _text(self, file: File) -> None:
         handout, raw = self.handout, self.walk.read(file.node, MAX_TEXT)
@@ -116,31 +123,26 @@ class Leftovers:
         if any(handout.is_untouched(part, code) for part in handout.stubs):
             return None
         named = named if is_script or "py" in name.lower().split(".") else set()
-        whole = {part for part in handout.stubs if self._is_whole(part, code)}
-        partial = {part for part in handout.problem_files if handout.defines_own(part, code)}
-        new = {
-            part for part in named | whole | partial if self._is_new_work(part, Copy(file, code))
-        }
-        # A backup, or a listing in a report, matters only if there is no other work.
-        is_copy = BACKUP.search(name) or ending in (".md", ".tex", ".rmd", ".log")
-        if new:
-            # A class with other bases than the stub's is a namesake, as in a tutorial.
-            bases = dict(CLASS.findall(code))
-            namesakes = {
-                part
-                for part in new - named - whole
-                for cls, base in CLASS.findall(handout.stubs.get(part, b""))
-                if base not in bases.get(cls, base)
-            }
-            parts = set() if is_copy else new - namesakes
-            self.draft.pass_over(origin_of(file), raw, parts, new - parts)
-        elif named or whole or partial:
-            self._keep_spare(file)
-        elif ending in OTHER_LANGUAGES or (is_script and self._stands_alone(name, code)):
-            self.draft.pass_over(origin_of(file), raw, if_missing=handout.problem_files)
-        else:
-            self._keep_spare(file)
-        return None
+        versions = {part for part in handout.problem_files if handout.defines_own(part, code)}
+        versions |= {part for part in handout.stubs if self._is_whole(part, code)}
+        # With other definitions only, it is another module: as fast_layers.py is beside layers.py.
+        versions |= {p for p in named if handout.defines(p, code, True) or not CODE.search(code)}
+        if new := {part for part in versions if self._is_new_work(part, Copy(file, code))}:
+            parts = {part for part in new if part in named or not self._is_namesake(part, code)}
+            # A backup, or a listing in a report, matters only if there is no other work.
+            if BACKUP.search(name) or ending in (".md", ".tex", ".rmd", ".log"):
+                parts = set()
+            return self.draft.pass_over(origin_of(file), raw, parts, new - parts)
+        is_unknown = ending in OTHER_LANGUAGES or (is_script and self._stands_alone(name, code))
+        # One that defines nothing that is asked for is no part of a file that has been worked in.
+        if not versions and (blank := self._blank & (self._blank if is_unknown else named)):
+            return self.draft.pass_over(origin_of(file), raw, if_missing=blank)
+        return self._keep_spare(file)
+
+    @cached_property
+    def _blank(self) -> set[str]:
+        files, handout = self.draft.files, self.handout
+        return {n for n in handout.problem_files if not handout.attempts(n, files.get(n))}
 
     def _stands_alone(self, name: str, code: bytes) -> bool:
         """It may be a solution from scratch, and is no test, tool or driver of the real files."""
@@ -157,11 +159,11 @@ class Leftovers:
         found = {n: c for n, c in self.notebooks[file].items() if n in self.handout.problem_files}
         new = {name for name, code in found.items() if self._is_new_work(name, Copy(file, code))}
         new -= {name for name in new if self.draft.origins.get(name) == origin_of(file)}
-        whole = {name for name in new if self._is_whole(name, found[name])}
+        parts = {name for name in new if not self._is_namesake(name, found[name])}
         unknown = () if self.notebooks[file] or self.draft.code else self.handout.problem_files
         if new or unknown:
             raw = self.walk.read(file.node, MAX_DOCUMENT)
-            self.draft.pass_over(origin_of(file), raw, whole, new - whole or unknown)
+            self.draft.pass_over(origin_of(file), raw, parts, new - parts or unknown)
 
     def _document(self, file: File) -> None:
         """One that no page can show. The source of a PDF, or a notebook's web page, is harmless."""
@@ -185,16 +187,14 @@ class Leftovers:
         self.draft.pass_over(origin_of(file), raw, parts)
 
     def _unimported_modules(self) -> None:
-        """One that came along with its package may be another version of a problem's file."""
-        own = {n: c for n, c in self.draft.code.items() if "/" in n and n not in self.handout.stubs}
-        if own:
-            wanted = {f"{path}.py" for n, c in self.draft.code.items() for path in imported(n, c)}
-            for name in sorted(name for name in own.keys() - wanted if name.endswith(".py")):
-                parts = [
-                    p for p in self.handout.problem_files if self.handout.defines(p, own[name]) == 1
-                ]
-                if parts := [p for p in parts if self.draft.files.get(p) != own[name]]:
-                    self.draft.pass_over(self.draft.origins[name], own[name], parts)
+        """One that came along with others may be another version of a problem's file."""
+        code, handout = self.draft.code, self.handout
+        own = [name for name in code if name.endswith(".py") and name not in handout.stubs]
+        wanted = {f"{path}.py" for n in code if own for path in imported(n, code[n])}
+        for name in sorted({*own} - wanted):
+            parts = [p for p in handout.problem_files if handout.defines(p, code[name]) == 1]
+            if parts := [part for part in parts if code.get(part) != code[name]]:
+                self.draft.pass_over(self.draft.origins[name], code[name], parts)
 
 
 def _is_named_for(name: str, file: str) -> bool:

@@ -12,6 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
@@ -42,6 +43,7 @@ DAMAGE = (
     EOFError,
     ValueError,
     RuntimeError,
+    MemoryError,
     zipfile.BadZipFile,
     zlib.error,
     tarfile.TarError,
@@ -273,7 +275,17 @@ def _folder(name: str, members: list[Member], depth: int = 0) -> Node:
 
 
 def _unpack(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        # zipfile puts no bound on what a few bytes of bzip2 or LZMA expand to.
-        raise ValueError("it is not compressed in the usual way (Deflate)")
-    return archive.open(info)
+    """`zipfile` puts no bound on what bzip2 or LZMA expand to, so it only checks what they give."""
+    if info.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        return archive.open(info)
+    packed, plain = copy(info), copy(info)
+    packed.compress_type = plain.compress_type = zipfile.ZIP_STORED
+    packed.file_size, plain.compress_size = info.compress_size, info.file_size
+    del packed.CRC
+    stream: Any = archive.open(packed)
+    if info.compress_type == zipfile.ZIP_BZIP2:
+        return zipfile.ZipExtFile(bz2.open(stream), "r", plain)  # type: ignore[return-value]
+    # An .lzma file has the same settings, and then the size, unless a mark ends the data.
+    raw, size = stream.read(MAX_DOCUMENT), 2**64 - 1 if info.flag_bits & 2 else info.file_size
+    stream = io.BytesIO(raw[4:9] + size.to_bytes(8, "little") + raw[9:])
+    return zipfile.ZipExtFile(lzma.open(stream), "r", plain)  # type: ignore[return-value]

@@ -18,9 +18,9 @@ from grader.authoring.adopt.starter import marked
 from grader.authoring.markers import END, START, solution_lines
 from grader.model.cells import read_cells
 from grader.model.errors import GraderError
+from grader.model.imports import module_name
 from grader.model.script import naming_cells, python_of, script_of
 from grader.model.text import decode, read_python
-from grader.sandbox.host.program import module_name
 
 MAX_FILES = 20_000
 NOT_THE_COURSES = re.compile(r"\..*|__pycache__|__MACOSX|site-packages|node_modules|.*\.egg-info")

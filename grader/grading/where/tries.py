@@ -18,11 +18,12 @@ from msgspec.structs import replace
 from grader.checks.evidence import Observation
 from grader.grading.suite import Job, Suite
 from grader.grading.where.source import Edit, Source
+from grader.model.imports import module_name
 from grader.sandbox.child.tracer import digest
 from grader.sandbox.host.children import Child
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.host.process import StudentProcess
-from grader.sandbox.host.program import compile_module, module_name
+from grader.sandbox.host.program import compile_module
 from grader.sandbox.messages import Module, Place, Retry, Trace
 
 # A try counts as one, and as more if it is long. None of this is read from a clock.

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
+from grader.model.imports import below_src
 from grader.sandbox.child import forbidden
 from grader.sandbox.child.event_loop import event_loop
 from grader.sandbox.messages import Failure, Module, Place, Program, Step
@@ -127,11 +128,10 @@ class Loader:
         self, name: str, scope: dict[str, Any], fromlist: Sequence[str], level: int
     ) -> Any:
         """`import`, where the source folder may be treated as a package: `src.util`, `.util`."""
-        parts = name.split(".")
         if level and not scope.get("__package__"):
             level = 0
-        elif "src" in parts and "src" not in self.names:
-            name = ".".join(parts[parts.index("src") + 1 :]) if fromlist else ""
+        elif "src" not in self.names and (inner := below_src(name, ".")) != name:
+            name = inner if fromlist else ""
         if not name and not level:
             return _SourceFolder(self)
         with self.active():

@@ -12,6 +12,7 @@ from copy import copy
 from functools import lru_cache
 from typing import Any
 
+from grader.model.imports import module_name
 from grader.model.packages import import_names
 from grader.sandbox.child.forbidden import LOOPED, USED
 from grader.sandbox.messages import Module, Program, Step
@@ -38,10 +39,6 @@ def make_program(
         if file.endswith(".py")
     }
     return Program(files, modules, import_names(packages), watched=handed_out is not None)
-
-
-def module_name(file: str) -> str:
-    return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 @lru_cache(maxsize=256)

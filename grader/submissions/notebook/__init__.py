@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from grader.model.cells import Cell, read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.imports import below_src
 from grader.model.ipython import CELL_MAGIC, RUNS_ITS_CODE
-from grader.model.script import WHOLE, script_of
+from grader.model.script import OR, WHOLE, script_of
 from grader.model.source import DEFINITION
 from grader.submissions.notebook.answer_cells import answers_by_place
 from grader.submissions.notebook.placing import Placing
@@ -71,9 +72,11 @@ def _code(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
                 files[file] = own.encode()
                 unused -= labelled or unused
         elif answers:
-            kept, imports = placing.kept(file)
-            files[file] = placing.text(kept, imports) if placing.attempted(file) else stub
+            kept, text = placing.module(file)
+            files[file] = text if placing.attempted(file) else stub
             unused -= kept
+        for name, index in placing.alternatives(file):
+            files[f"{file}{OR}{index}"] = placing.module(file, **{name: index})[1]
     # Later readings need the rest, unless it does nothing.
     rest = [
         each
@@ -127,6 +130,13 @@ def _left_out(cells: list[Cell], placing: Placing, saved: dict[str, bytes]) -> I
                 f"Cell {number} of the notebook starts with %%{magic[3]}, which keeps no names, so "
                 f"its code ({', '.join(lost)}) was not graded. Take that line out."
             )
+    unsure = {each for file in placing.answers for each in placing.alternatives(file)}
+    for name, index in sorted(each for each in unsure if len(placing.claims[each[0]][each[1]]) > 1):
+        yield (
+            f"The `{name}` in cell {placing.found[index].cell} of the notebook may be for "
+            f"{' or '.join(sorted(placing.claims[name][index]))}. A comment with the file's name, "
+            "at the top of the cell, says which."
+        )
     for number in sorted(placing.needs.spoilt)[:5]:
         yield f"Cell {number} of the notebook has a syntax error, so part of it could not run."
 
@@ -139,9 +149,9 @@ def _write_file(saved: dict[str, bytes], arguments: str, body: str, course: Cour
     # The course's file whose path this one ends with, or else the only one of that name.
     known = [file for file in course.stubs() if PurePosixPath(file).name == path.name]
     fitting = [file for file in known if f"/{path}".endswith(f"/{file}")]
-    own = path.parts[path.parts.index("src") + 1 :] if "src" in path.parts else path.parts
-    in_package = all(folder.isidentifier() for folder in own[:-1])
-    name = max(fitting or known, key=len, default="/".join(own) if in_package else path.name)
+    own = below_src(str(path)) if "src" in path.parts else str(path)
+    in_package = all(folder.isidentifier() for folder in own.split("/")[:-1])
+    name = max(fitting or known, key=len, default=own if in_package else path.name)
     saved[name] = (
         (saved.get(name, b"") if flags else b"") + body.removesuffix("\n").encode() + b"\n"
     )

@@ -5,7 +5,7 @@ A notebook has one namespace and the files have one each, so a name such as `mai
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 
 from grader.model.course import Course, Problem
@@ -14,6 +14,7 @@ from grader.submissions.notebook.readings import asked_for, has_unnamed_answers
 from grader.submissions.notebook.statements import Statement, keeping
 
 QUOTED_FILE = re.compile(r"""["'/\\]([\w-]+\.\w+)["']""")
+SURE = 3  # The lead in `_evidence` that settles whose a definition is.
 
 
 class Placing:
@@ -34,6 +35,7 @@ class Placing:
         self.modules = {problem.module for problem in course.coding.values()}
         self.imported = {each.imports for each in found}
         self.anchors: dict[str, list[int]] = defaultdict(list)
+        self.claims: dict[str, dict[int, set[str]]] = defaultdict(dict)  # Whose each may be.
         candidates: dict[str, dict[str, list[int]]] = {f: defaultdict(list) for f in self.asked}
         # What only one stub asks for goes first: it is the evidence for the rest, such as `main`.
         for name, files in sorted(self.askers.items(), key=lambda item: len(item[1])):
@@ -42,8 +44,12 @@ class Placing:
                     candidates[files[0]][name].append(index)
                     self.anchors[files[0]] += [index] * (name in found[index].assigns)
                 elif files[1:] and name in found[index].assigns:
-                    best = max(files, key=lambda file: self._evidence(index, name, file))
+                    scores = {file: self._evidence(index, name, file) for file in files}
+                    best, label = max(files, key=scores.__getitem__), found[index].file
                     candidates[best][name].append(index)
+                    close = {f for f in files if scores[f] > scores[best] - SURE or f == label}
+                    if not self.needs.is_blank(index, name, self.asked[best][name]):
+                        self.claims[name][index] = {best} if best == label else close
         self.answers = {
             file: {name: self._choose(file, name, among) for name, among in names.items()}
             for file, names in candidates.items()
@@ -56,14 +62,20 @@ class Placing:
             name for name, index in answers if not self.needs.is_blank(index, name, asked[name])
         }
 
+    def alternatives(self, file: str) -> Iterator[tuple[str, int]]:
+        """The other definitions that may be its `main`, unless it has one that is surely its."""
+        for name, claims in self.claims.items():
+            if claims.get(chosen := self.answers[file].get(name, -1)) != {file}:
+                yield from [(name, i) for i in claims if file in claims[i] and i != chosen][-3:]
+
     def is_all_one_file(self, file: str) -> bool:
         """Whether nothing tells which of the notebook's statements are the file's."""
         stub = self.stubs.get(file, b"")
         return any(has_unnamed_answers(problem, stub) for problem in self.problems[file])
 
-    def kept(self, file: str) -> tuple[set[int], list[str]]:
-        """Its statements, and the imports that let an earlier problem's reference stand in."""
-        found, answers = self.found, dict(self.answers[file])
+    def module(self, file: str, **instead: int) -> tuple[set[int], bytes]:
+        """Its statements and text. Its imports let an earlier problem's reference stand in."""
+        found, answers = self.found, self.answers[file] | instead
         cells = {found[index].cell for index in answers.values()}
         others = {i for f, each in self.answers.items() if f != file for i in each.values()}
         module = self.problems[file][0].module
@@ -97,11 +109,9 @@ class Placing:
         kept = {index for index in kept if found[index].imports != module}
         used = {name for i in kept for name in found[i].reads | found[i].reads_later}
         unbound = (used & provided.keys()).difference(*(found[index].binds for index in kept))
-        return kept, [f"from {provided[name]} import {name}\n" for name in sorted(unbound)]
-
-    def text(self, kept: set[int], imports: list[str]) -> bytes:
-        start = "".join(["# %% cell 0\n", *imports]) if imports else ""
-        return (start + keeping(self.script, kept, compact=True)).encode()
+        imports = "".join(f"from {provided[name]} import {name}\n" for name in sorted(unbound))
+        start = f"# %% cell 0\n{imports}" if imports else ""
+        return kept, (start + keeping(self.script, kept, compact=True)).encode()
 
     def _may_answer(self, index: int, name: str, file: str) -> bool:
         """A notebook that only tries out a file, or a library's namesake, holds no answer."""

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from grader.model.imports import below_src
 from grader.model.script import split_script
 from grader.model.source import RAISES, UNPARSABLE
 
@@ -121,7 +122,7 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
             imports = names[0].name
         case ast.ImportFrom(module=module):
             imports = module or "."
-    imports = imports.rpartition("src.")[2]  # As the loader takes `src.util` for `util`.
+    imports = below_src(imports, ".") or imports
     if imports == "__future__" or any(isinstance(p, ast.alias) and p.name == "*" for p in now):
         binds = binds | {"*"}
     if DRAWS.search(text) and not imports:

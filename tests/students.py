@@ -11,6 +11,45 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from reviewing import eventually
+from small import COURSE, HEADER, make_course
+
+from grader.gradebook import Gradebook
+from grader.model.course import load_course
+
+SECRET = 7654321  # Hidden data.
+RIGHT = "def f(x):\n    return 2 * x\n"
+LOOP = "def f(x):\n    while True:\n        x += 1\n"
+PUBLIC = "def test_one(student):\n    expect(student.work.f(1), 'f').equals(2)\n"
+HIDDEN = f"""@one\n{PUBLIC}
+@one
+def test_secret(student):
+    found = student.work.f({SECRET})
+    if found == -1:
+        open("a file that is not there")
+    expect(found, 'f').equals({2 * SECRET})
+"""
+
+
+def make_class(root, serve="", size=2):
+    """A course with two points for code and one for a proof, and a roster of s0, s1 and so on."""
+    settings = COURSE.replace(', "pandas", "matplotlib"', "")
+    settings += f'[problems.proof]\ntitle = "A proof"\nwritten = 1\n[serve]\n{serve}\n'
+    files = {
+        "assignment/src/work.py": "def f(x):\n    pass\n",
+        "assignment/checks/test_work.py": HEADER + PUBLIC,
+    }
+    make_course(root, RIGHT, HIDDEN, settings, **files)
+    rows = "".join(f's{number},"García, {number}"\n' for number in range(size))
+    (root / "roster.csv").write_text(f"ID,Name\n{rows}", encoding="utf-8")
+    return root
+
+
+def work(source):
+    return "work.py", source
+
+
+def book_of(root):
+    return Gradebook(root / "out", load_course(root))
 
 
 @contextmanager

@@ -24,7 +24,10 @@ class Upload(NamedTuple):
 class Uploads(Receiver):
     def add_upload(self, upload: Upload, content: bytes) -> None:
         """It takes the place, in the queue, of the owner's earlier ones."""
-        self.db.run("UPDATE uploads SET waiting = 0 WHERE waiting AND owner = ?", [upload.owner])
+        if upload.waiting:
+            self.db.run(
+                "UPDATE uploads SET waiting = 0 WHERE owner = ? AND waiting", [upload.owner]
+            )
         self.db.put("uploads", *upload, msgpack.encode({}))
         self.db.put("originals", upload.attempt, content)
 

@@ -45,6 +45,15 @@ class Server:
     def receipt(self, number: int) -> Receipt:
         return self._ask(f"attempt?number={number}")
 
+    def results(self, receipt: Receipt, wait: float) -> Receipt:
+        """As much as comes in `wait` seconds. The attempt is stored, whatever goes wrong now."""
+        started = time.monotonic()
+        with suppress(GraderError, KeyboardInterrupt):
+            while receipt.expects_more and (waited := time.monotonic() - started) < wait:
+                time.sleep(min(max(0.1, waited / 5), 2))
+                receipt = self.receipt(receipt.number)
+        return receipt
+
     def _ask(self, page: str, body: bytes | None = None, kind: str = "text/plain") -> Receipt:
         headers = {"Accept": "application/json", "Origin": self.origin, "Content-Type": kind}
         request = Request(self._pages + page, body, headers)
@@ -74,12 +83,7 @@ def submit(link: str, work: Path | None, course: Path | None, wait: float) -> No
         say(f"It came {receipt.late}.", "yellow")
     for note in receipt.notes:
         say(f" {note}", "yellow", label="note")
-    started = time.monotonic()
-    with suppress(GraderError, KeyboardInterrupt):  # The attempt is stored, whatever comes now.
-        while receipt.expects_more and (waited := time.monotonic() - started) < wait:
-            time.sleep(min(0.05 + waited / 5, 2))
-            receipt = server.receipt(receipt.number)
-    _show(receipt)
+    _show(server.results(receipt, wait))
 
 
 def _packed(work: Path | None, named: Path | None) -> tuple[str, bytes]:

@@ -8,45 +8,50 @@ Each lane has its own workers, and the later ones run at a lower priority. The l
 that the gradebook lacks, so they are simply made anew after a kill, or a change to the course.
 """
 
-import sys
+import logging
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from grader.gradebook import Gradebook
 from grader.gradebook.edition import edition
 from grader.gradebook.uploads import Upload
 from grader.grading.lanes import Lane, public_turn, warm_up
-from grader.grading.worker import DEAD, Worker
+from grader.grading.worker import Worker
 from grader.model.errors import GraderError
 from grader.run import CACHE
 from grader.sandbox import Isolation
 
-T = TypeVar("T")
+T = TypeVar("T", Upload, str)  # The jobs: an upload to check, and a student to grade.
 Borrow = Callable[[], AbstractContextManager[Gradebook]]
 
-RETRY = 5  # Seconds after a fault of ours.
+RETRY = 5  # Seconds after a fault of ours. They double each time.
+
+
+class Failure(NamedTuple):
+    why: str
+    pause: float
+    until: float
 
 
 class Checker:
     """For one edition of the course."""
 
     def __init__(self, book: Borrow, jobs: int, isolation: Isolation) -> None:
-        self.book, self.error, self.closed = book, "", False
+        self.book, self.closed, self._outlined = book, False, False
         with book() as opened:
             self.course, self.checks = opened.course, opened.scheme.checks
             cache, waiting = opened.out / CACHE, opened.waiting_uploads()
-            self._outlined = False
             unscored = opened.students() if self.course.serve.scored_attempts else []
         cache.mkdir(exist_ok=True)
         self.quick: Lane[Upload] = Lane(partial(self._try, partial(self._check, hurry=True)))
         self.slow: Lane[Upload] = Lane(partial(self._try, partial(self._check, hurry=False)))
         self.hidden: Lane[str] = Lane(partial(self._try, self._grade))
         self._slow_students: set[str] = set()  # Their last upload needed the slow lane.
+        self._failed: dict[Upload | str, Failure] = {}
         self._workers: list[Worker] = []
 
         def start(serve: Callable[[Worker], None], niceness: int, hidden: bool = False) -> None:
@@ -72,7 +77,7 @@ class Checker:
             worker.close()
 
     def _serve_quickly(self, worker: Worker) -> None:
-        self._try(lambda worker, _: worker.call(warm_up), worker, None)
+        self._try(lambda worker, _: worker.call(warm_up), worker, "")
         self.quick.serve(worker)
 
     def _may_grade(self, takes_slow: bool, student: str) -> bool:
@@ -82,24 +87,32 @@ class Checker:
         """A job that fails stays undone in the gradebook, where `catch_up` finds it again."""
         try:
             work(worker, job)
-            self.error = ""
+            self._failed.pop(job, None)
+            self._failed.pop("", None)  # The warm-up's.
         except Exception as error:
             worker.stop()
-            if not self.closed:
-                known = isinstance(error, (GraderError, *DEAD))
-                if (said := str(error) or "A worker died.") != self.error:
-                    print(f"grader: {said if known else traceback.format_exc()}", file=sys.stderr)
-                self.error = said
-                time.sleep(RETRY)
+            why = str(error) if isinstance(error, GraderError) else repr(error)
+            if not self.closed and why != self.error:
+                logging.error(why)
+            pause = 2 * self._failed[job].pause if job in self._failed else RETRY
+            self._failed[job] = Failure(why, pause, time.monotonic() + pause)
+
+    @property
+    def error(self) -> str:
+        return next((failure.why for failure in list(self._failed.values())), "")
 
     def catch_up(self) -> None:
         """Queues the work that has no result, whoever stored it or chose it."""
+        failed, now = dict(self._failed), time.monotonic()
         with self.book() as book:
-            for student in book.ungraded():
-                self.hidden.put(student, student)
-            for upload in book.waiting_uploads():
-                if upload.owner not in self.quick and upload.owner not in self.slow:
-                    self.quick.put(upload.owner, upload)
+            jobs: list[Upload | str] = [*book.ungraded(), *book.waiting_uploads(), *failed]
+            for job in jobs:
+                if not job or (job in failed and now < failed[job].until):
+                    continue
+                if isinstance(job, str):
+                    self.hidden.put(job, job)
+                elif job.owner not in self.quick and job.owner not in self.slow:
+                    (self.slow if job in failed else self.quick).put(job.owner, job)
 
     def _check(self, worker: Worker, upload: Upload, hurry: bool) -> None:
         with self.book() as book:

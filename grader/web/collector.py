@@ -1,7 +1,7 @@
 """Takes in students' uploads, and follows the course and the roster while it does."""
 
 import hashlib
-import sys
+import logging
 import threading
 import time
 from collections import defaultdict, deque
@@ -47,8 +47,6 @@ class Collector:
         self._tries: dict[str, deque[float]] = defaultdict(deque)
         self._roster_state: object = None
         self._enrol()
-        self._read_again()
-        self.write_links()
         self.checker = Checker(self.book, *self._settings)
 
     @property
@@ -72,26 +70,25 @@ class Collector:
             self.checker = Checker(self.book, *self._settings)
         self.checker.catch_up()
         try:
-            if self._enrol():
-                self._read_again()
-                self.write_links()
+            self._enrol()
         except (GraderError, OSError) as error:  # The last good roster holds meanwhile.
             self.error, self._roster_state = str(error), None
 
-    def _enrol(self) -> bool:
-        """Whether the class has changed."""
+    def _enrol(self) -> None:
         with self.book() as book:
             stat = self.roster and self.roster.stat()
             state = (stat.st_mtime_ns, stat.st_size) if stat else book.state
             if state == self._roster_state:
-                return False
+                return
             before, self.students = self.students, enrol(book, self.roster)
+        if self.students != before or self._roster_state is None:
+            self._read_again()
+            self.write_links()
         self._roster_state, self.error = state, ""
-        return self.students != before
 
     def report(self, fault: str) -> None:
         """One that a student has met."""
-        print(f"grader: {fault}", file=sys.stderr)
+        logging.error(fault)  # Unlike `print`, it bears a full disk.
         self.fault = fault
 
     def link_table(self) -> dict[str, str]:
@@ -135,8 +132,11 @@ class Collector:
                 abort(409, f"The course allows {most} attempts, and you have made them all.")
             owner, members = self._team(student)
             self._receive(book, structs.replace(read, submitted_at=at), members)
-            new = next(one for one in book.attempts(student) if one.upload.about.submitted_at == at)
-            upload = Upload(new.id, owner, student, file, digest, not new.work.about.unreadable)
+            attempts = book.attempts(student)
+            new = next(one for one in attempts if one.upload.about.submitted_at == at)
+            # A later upload may have overtaken it while it was read.
+            waiting = new is attempts[-1] and not new.work.about.unreadable
+            upload = Upload(new.id, owner, student, file, digest, waiting)
             book.add_upload(upload, content)
         self.fault = ""
         if upload.waiting:

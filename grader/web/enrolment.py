@@ -42,7 +42,9 @@ def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
 
 def _read(path: Path, known: dict[str, str]) -> dict[str, Student]:
     roster = Roster(read_sheet(path), IDS + NAMES)
-    ids = {row: clean(roster.id_of(row)) for row in roster.rows}
+    # Two equal rows with no id may be namesakes, who must not share a link.
+    kept = {row.cells for row in roster.rows}
+    ids = {row: clean(roster.id_of(row)) for row in roster.sheet.rows if row.cells in kept}
     # The gradebook may know a student by another of their row's ids, as a download gave it.
     for key, match in roster.match((key, "") for key in known.keys() - ids.values()).items():
         for row in () if match.group else match.rows:
@@ -53,7 +55,7 @@ def _read(path: Path, known: dict[str, str]) -> dict[str, Student]:
     for row, key in ids.items():
         group = row.get(*GROUPS) * (row.get(*GROUPS).casefold() not in NO_GROUP)
         student = Student(*map(clean, (row.name, row.get("email", "emailaddress"), group)))
-        if key.startswith(TEAM) or (not row.get(*IDS) and any(map(row.columns.get, IDS))):
+        if key.startswith(TEAM) or (not row.get(*IDS) and row.columns.keys() & set(IDS)):
             raise GraderError(f"{row.place}: this student needs an id.")
         place, earlier = places.setdefault(plain_id(key), (row.place, student))
         if place == row.place:

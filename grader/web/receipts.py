@@ -26,7 +26,7 @@ def receipt(book: Gradebook, student: str, number: int, attempt: Attempt) -> Rec
     public = book.public(attempt.id)
     scored = number <= course.serve.scored_attempts
     verdict = book.verdict(attempt.work) if scored else None
-    score = "a result that the staff must look at" if verdict else ""
+    score = "no score yet" if verdict else ""
     if verdict and verdict.result.status == "graded":
         problems = verdict.result.problems.values()
         earned, most = sum(one.score for one in problems), sum(one.max for one in problems)

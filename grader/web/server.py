@@ -1,5 +1,6 @@
 """The listening socket, and waitress on it."""
 
+import logging
 import socket
 import time
 from datetime import datetime, timezone
@@ -56,5 +57,6 @@ def run_server(app: Flask, listener: socket.socket, url: str) -> None:
         asyncore_use_poll=True,
         clear_untrusted_proxy_headers=False,  # `access` reads them, and believes only one.
     )
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of each short wait.
     server.channel_class = _Channel
     server.run()

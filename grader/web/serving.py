@@ -1,5 +1,6 @@
 """`grader review` and `grader serve`, from their start to their end."""
 
+import logging
 import signal
 import socket
 import threading
@@ -30,6 +31,7 @@ def review(site: Site, port: int, name: str) -> None:
 def serve(
     site: Site, host: str, port: int, name: str, roster: Path | None, jobs: int | None
 ) -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     course = load_course(site.root)
     if not course.solutions.is_dir():
         raise GraderError(f"{course.root} has no solutions folder, so it has no hidden checks.")
@@ -74,6 +76,8 @@ def _run(site: Site, listener: socket.socket, name: str, *said: str) -> None:
             site.publisher.start()  # A review that was killed may have left the reports behind.
             site.grader.start()
         print(f"Review at {_address(site, listener)}{lead.link}")
+        if site.url:
+            print(f"The proxy must pass its requests on to port {listener.getsockname()[1]}.")
         print(f"This link is for {lead.name} alone. Team has links for other markers.")
         print(*said, "Ctrl-C stops.", sep="\n", flush=True)
         run_server(app, listener, site.url)

@@ -90,7 +90,7 @@ def rush(root: Path, size: int, seconds: float, kills: int) -> None:
     try:
         with (root / "out/links.csv").open(newline="") as table:
             links = {row["student"]: row["link"] for row in csv.DictReader(table)}
-        alone = []
+        alone: list[Timed] = []
         for student in [] if kills else idle:
             time.sleep(3 if alone else 10)  # The workers start, or the reports are written.
             alone.append(hand_in(links[student], files[student]))

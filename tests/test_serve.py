@@ -9,8 +9,8 @@ import signal
 import threading
 import zipfile
 from contextlib import suppress
-from http.client import HTTPException
 from datetime import datetime, timedelta, timezone
+from http.client import HTTPException
 
 import psutil
 import pytest
@@ -233,7 +233,7 @@ def test_groups_follow_the_roster(tmp_path):
 
 @pytest.mark.slow
 def test_the_course_changes_and_other_commands_run_meanwhile(tmp_path, grader):
-    root = make_class(tmp_path)
+    root = make_class(tmp_path, "uploads_per_minute = 999\nmax_attempts = 999")
     settings = root / "course.toml"
     with collecting(root, "--roster=roster.csv") as server:
         client, lead = Client(links(root)["s0"]), Client(server.link)
@@ -252,7 +252,7 @@ def test_the_course_changes_and_other_commands_run_meanwhile(tmp_path, grader):
         edit(root / "assignment/checks/test_work.py", "equals(2)", "equals(3)")
         done = grader("grade", "--out=out", "--jobs=1", cwd=root)
         assert done.returncode == 0 and "Graded 1 of 1" in done.stdout
-        other, copies = Client(links(root)["s1"]), iter(range(9))
+        other, copies = Client(links(root)["s1"]), iter(range(999))
 
         def fails():
             return outcomes(

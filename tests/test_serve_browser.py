@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 DROP = """source => {
   const dataTransfer = new DataTransfer();
   dataTransfer.items.add(new File([source], "work.py"));
-  document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
+  document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
 }"""
 
 

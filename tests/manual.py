@@ -21,6 +21,7 @@ ACTION = re.compile(
     r'|`(?P<text>[^`]+)` into \*(?P<box>.+?)\*|shows "(?P<shown>.+?)"'
 )
 END = "-- the end of a block --"
+MUST_FAIL = " && exit 9 || test $? = 1"  # Where the manual shows a failed check.
 
 
 def parts(page):
@@ -39,8 +40,10 @@ class Reader:
     def run(self, text, folder):
         blocks = BLOCK.findall(text)
         assert blocks
-        script = "".join(f"{commands}echo '{END}'\n" for commands, _ in blocks)
-        script = script.replace("# exits with 1", "&& exit 9 || test $? = 1")
+        script = "".join(
+            f"{commands.rstrip()}{MUST_FAIL * shown.startswith('FAIL')}\necho '{END}'\n"
+            for commands, shown in blocks
+        )
         done = subprocess.run(
             ["bash", "-exc", script],
             cwd=folder,

@@ -1,5 +1,8 @@
 """`grader grade`."""
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -35,11 +38,7 @@ def run(
     SUBMISSIONS is a folder with a folder, zip or notebook for each student, or an LMS download.
     With none, the gradebook's submissions are graded again.
     """
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from grader import sandbox
-    from grader.authoring.demo import demo_class
     from grader.model.course import load_course
     from grader.run import grade_class
 
@@ -53,22 +52,23 @@ def run(
         raise GraderError("With --scheduler, the workers' threads are the jobs. Leave out --jobs.")
     loaded = load_course(course)
     confined = not no_sandbox and (not demo or sandbox.available())
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("Grading", total=None)
+    made_up = None
+    if demo:
+        from grader.authoring.demo import demo_class
+
+        made_up = demo_class(loaded)
     try:
-        with bar:
+        with _progress_bar() as progress:
             summary = grade_class(
                 loaded,
                 out,
                 submissions,
                 roster=roster,
-                demo=demo_class(loaded) if demo else None,
+                demo=made_up,
                 jobs=jobs,
                 scheduler=scheduler,
                 isolation="sandbox" if confined else "process",
-                progress=lambda done, total: bar.update(task, completed=done, total=total),
+                progress=progress,
             )
     except KeyboardInterrupt:
         click.echo("Stopped. What was graded is saved: the same command goes on from there.")
@@ -81,3 +81,17 @@ def run(
     if summary.before and not summary.moves:
         click.echo("No score moved.")
     click.echo(f"Open {out / 'index.html'}")
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Grading", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,6 +1,7 @@
 """Attempts and results on their way into the gradebook. An attempt comes before its result."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import json, structs
@@ -18,6 +19,10 @@ from grader.submissions.handout import Handout
 
 
 class Receiver(Reader):
+    @cached_property
+    def _handout(self) -> Handout:
+        return Handout(self.course)
+
     def set_outline(self, outline: Outline) -> None:
         self.db.put("meta", "outline", json.encode(outline))
         self._forget_scheme()
@@ -198,7 +203,7 @@ class Receiver(Reader):
 
         The first ones, which are `done`, keep the work that they have.
         """
-        choices, nothing = Marks(self.marks(student)).file_choices, Combined(Handout(self.course))
+        choices, nothing = Marks(self.marks(student)).file_choices, Combined(self._handout)
         found, so_far = list(attempts[:done]), dict[str, Combined]()
         for place, attempt in enumerate(attempts):
             upload = self._with_files(attempt.upload.about, attempt.upload.digests)

@@ -1,6 +1,7 @@
 """The jinja2 environment, which the review and `similar` share."""
 
 import re
+from collections.abc import Callable, Hashable
 from datetime import datetime
 from functools import cache, lru_cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from markupsafe import Markup
 
 from grader.gradebook.groups import example
 from grader.model.causes import crash_lines, place, slip
+from grader.model.records import CheckResult
 from grader.reports.charts import chart
 from grader.reports.markdown import render_markdown
 from grader.reports.parts import to_fix, total_of
@@ -32,7 +34,24 @@ def environment(*folders: Path) -> Environment:
     made.filters.update(markdown=render_markdown, chart=chart)
     made.globals.update(stylesheet=stylesheet, place=place, slip=slip, crash_lines=crash_lines)
     made.globals.update(total_of=total_of, to_fix=to_fix, example=example)
+    made.globals.update(cached=cached, briefly=briefly)
     return made
+
+
+@lru_cache(maxsize=1024)
+def cached(macro: Callable[..., str], *arguments: Hashable) -> str:
+    """For an imported macro that reads only its arguments. Most of a class gives it the same."""
+    return macro(*arguments)
+
+
+def briefly(checks: list[CheckResult]) -> tuple[CheckResult, ...]:
+    """With only what a check's first line shows."""
+    return tuple(
+        CheckResult(
+            id="", title=c.title, outcome=c.outcome, score=c.score, max=c.max, extra=c.extra
+        )
+        for c in checks
+    )
 
 
 @cache

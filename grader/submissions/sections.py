@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from grader.model.cells import Cell
 from grader.model.course import Course
@@ -21,25 +22,31 @@ REST = re.compile(r":.*|[(\[]? *\d[\d.]{0,5} *(points?|pts?|marks?)\b.*", re.I)
 LABELLED = re.compile(r"#+ +(?:problem|question|q)? ?(\d+(?:[ .]?\([a-z]\)|\.?[a-z]\b))", re.I)
 
 
-def labels(title: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def labels(title: str) -> tuple[str, ...]:
     """What a problem is called for short: "2ce", "2c", "2d" and "2e" for "2(c-e) A title"."""
     found = re.match(r"(\d[^()]{0,6})\(([^)]{1,12})\)", title.lower())
     if not found:
-        return []
+        return ()
     parts = ["".join(re.findall(r"\w+", found[2])), *re.findall(r"\w+", found[2])]
     for first, last in re.findall(r"\b([a-z]) ?[-\N{EN DASH}] ?([a-z])\b", found[2]):
         parts += map(chr, range(ord(first), ord(last)))
-    return [found[1].strip() + part for part in dict.fromkeys(parts)]
+    return tuple(found[1].strip() + part for part in dict.fromkeys(parts))
 
 
 def handout_sections(course: Course) -> list[str]:
-    """Cut before each heading of the first two levels. A comment in fenced code is no heading."""
     readme = course.assignment / "README.md"
-    text = decode(readme.read_bytes()) if readme.is_file() else ""
+    return list(_sections(readme.read_bytes())) if readme.is_file() else []
+
+
+@lru_cache(maxsize=4)
+def _sections(markdown: bytes) -> tuple[str, ...]:
+    """Cut before each heading of the first two levels. A comment in fenced code is no heading."""
+    text = decode(markdown)
     found = re.finditer(r"^(```|~~~).*?^\1|^##? ", text, re.M | re.S)
     starts = sorted({0, *(match.start() for match in found if not match[1])})
     pieces = (text[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=True))
-    return [piece for piece in pieces if piece]
+    return tuple(filter(None, pieces))
 
 
 def by_section(cells: list[Cell], course: Course) -> Iterator[tuple[int, str, Cell]]:
@@ -47,7 +54,7 @@ def by_section(cells: list[Cell], course: Course) -> Iterator[tuple[int, str, Ce
     handout = {text.split("\n")[0]: text.split("\n")[1:] for text in handout_sections(course)}
     headings = {_plain(line): "" for line in [*handout, GUIDE]}
     for name, problem in course.problems.items():
-        short = re.findall(r"^\d[^)]{0,12}\)", problem.title) + labels(problem.title)
+        short = (*re.findall(r"^\d[^)]{0,12}\)", problem.title), *labels(problem.title))
         headings |= {_plain(text): name for text in (name, problem.title, *short)}
     starts = {name: _plain(REST.sub("", p.title)) for name, p in course.problems.items()}
     headings = {
@@ -99,6 +106,7 @@ def _heading(line: str, headings: dict[str, str]) -> str | None:
     return next((key for key in keys if key in headings), None)
 
 
+@lru_cache(maxsize=1024)
 def _plain(heading: str) -> str:
     words = re.sub(r"[\W_]+", "", heading.lower())
     return re.sub(r"^(youranswer|answer|problem|question)(to)?", "", words) or words

@@ -16,7 +16,7 @@ from reviewing import serving
 
 from grader.gradebook import Gradebook
 from grader.model.course import load_course
-from grader.reports.files import draft_of
+from grader.model.files import draft_of
 from grader.web.links import Links
 
 PATIENCE = 60_000

@@ -27,12 +27,12 @@ from grader.model.course import (
     settings_to_keep,
 )
 from grader.model.errors import GraderError
+from grader.model.files import write_whole
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
 from grader.model.script import script_of
 from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
-from grader.reports.files import write_whole
 from grader.submissions.handout import EDITIONS, earlier_editions, edition
 from grader.submissions.sections import handout_sections
 

@@ -1,6 +1,6 @@
-"""A student's attempts: what is kept of each, and which of them counts."""
+"""A student's attempts: what is kept of each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -72,27 +72,6 @@ class Entry(NamedTuple):
             )
             > 1
         )
-
-
-def counting(
-    attempts: Sequence[Attempt],
-    chosen: str,
-    in_time: Callable[[int], bool],
-    worth: Callable[[int], tuple[float, int]] | None,
-) -> int:
-    """The place of the attempt that counts.
-
-    It is the one that staff chose. Otherwise it is the latest before the cut-off or, if the policy
-    gives each attempt a `worth`, the best of those. If all came too late, all are candidates.
-    """
-    ids = [attempt.id for attempt in attempts]
-    if chosen in ids:
-        return ids.index(chosen)
-    places = [place for place, attempt in enumerate(attempts) if not attempt.replaced]
-    if len(places) == 1:
-        return places[0]
-    candidates = list(filter(in_time, places)) or places
-    return max(candidates, key=lambda place: (worth(place) if worth else 0, place))
 
 
 def original(attempts: Sequence[Attempt], place: int) -> str:

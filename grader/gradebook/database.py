@@ -33,7 +33,7 @@ TABLES = {
     # Which marker has which written answer, and whether it is the last that they opened.
     "handed": """(problem TEXT, student TEXT, marker TEXT NOT NULL, open INTEGER NOT NULL,
         PRIMARY KEY (problem, student)) WITHOUT ROWID""",
-    # Two Standings of a total that has moved since the last regrade, and each Regrade, as JSON.
+    # Two Snapshots of a total that has moved since the last regrade, and each Regrade, as JSON.
     "moves": "(student TEXT NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL)",
     "regrades": "(id INTEGER PRIMARY KEY, regrade BLOB NOT NULL)",
     # Each Upload to the server with its public results, and apart from that its very bytes.

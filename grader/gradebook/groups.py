@@ -17,6 +17,7 @@ from msgspec import DecodeError, Meta, json
 
 from grader.model.course import Course, Table
 from grader.model.errors import GraderError
+from grader.model.files import write_whole
 from grader.model.hashing import fingerprint
 from grader.model.records import CheckResult, ProblemResult
 from grader.model.text import decode
@@ -109,10 +110,8 @@ def store_hint(course: Course, problem: str, key: str, hint: Hint | None) -> Hin
     hints.setdefault(problem, {}).pop(key, None)
     if hint:
         hints[problem][key] = hint
-    draft = path.with_name(f".{path.name}")
     try:
-        draft.write_bytes(json.format(json.encode(hints, order="sorted")) + b"\n")
-        draft.replace(path)
+        write_whole(path, json.format(json.encode(hints, order="sorted")) + b"\n")
     except OSError as error:
         raise GraderError(f"{path} cannot be written: {error.strerror}.") from error
     return hints

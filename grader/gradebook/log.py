@@ -54,6 +54,13 @@ class Log:
         counted = "count(*)" if given else "max(id)"  # Rows are only ever added.
         return int(self.db.value(f"SELECT {counted} FROM log WHERE {where}", given) or 0)
 
+    def pdf_page(self, student: str, problem: str) -> int:
+        """Where the answer starts in a PDF of the whole set: as noted, or as in the last one."""
+        own = self.mark(Target(kind="page", student=student, problem=problem))
+        sql = """SELECT json_extract(value, '$.points') FROM log
+            WHERE kind = 'page' AND problem = ? AND value NOT NULL ORDER BY id DESC LIMIT 1"""
+        return int((own and own.value and own.value.points) or self.db.value(sql, [problem]) or 1)
+
     def _of(self, student: str | None) -> tuple[str, list[str]]:
         if student is None:
             return "1", []

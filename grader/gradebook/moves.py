@@ -15,7 +15,7 @@ from grader.model.hashing import fingerprint
 from grader.model.records import Record
 
 
-class Standing(Record, frozen=True, kw_only=True):
+class Snapshot(Record, frozen=True, kw_only=True):
     """A total, and as much of what it came from as can explain a move."""
 
     score: float | None
@@ -41,9 +41,9 @@ class Regrade(Record, frozen=True, kw_only=True):
     moves: list[Move]
 
 
-def standing_of(grade: Grade, entry: Entry) -> str:
+def snapshot_of(grade: Grade, entry: Entry) -> str:
     parts = grade.problems.items()
-    standing = Standing(
+    standing = Snapshot(
         score=grade.score,
         graded=bool(entry.verdict),
         work=fingerprint(entry.digests),
@@ -94,11 +94,11 @@ def regrades(db: Database, limit: int, offset: int = 0) -> list[Regrade]:
     return [json.decode(text, type=Regrade) for text in db.column(sql, [limit, offset])]
 
 
-def _read(text: str) -> Standing:
-    return json.decode(text, type=Standing)
+def _read(text: str) -> Snapshot:
+    return json.decode(text, type=Snapshot)
 
 
-def _move(student: str, old: Standing, new: Standing) -> Move:
+def _move(student: str, old: Snapshot, new: Snapshot) -> Move:
     names = [
         name for name in old.scores | new.scores if old.scores.get(name) != new.scores.get(name)
     ]

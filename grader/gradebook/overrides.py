@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from grader.gradebook.attempts import Entry
-from grader.gradebook.grades import Grade, Marks, Override, Scheme, derive
+from grader.gradebook.grades import Grade, Marks, Override, Scheme
 from grader.gradebook.marks import CODE, OWN, WRITTEN, Mark, Target
+from grader.gradebook.scoring import derive
 
 
 def overrides_of(grade: Grade, scheme: Scheme, entry: Entry, marks: Marks) -> Iterator[Override]:

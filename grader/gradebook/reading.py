@@ -1,27 +1,27 @@
 """Grades, derived from what is stored, and the summaries that follow them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import takewhile
-from zoneinfo import ZoneInfo
 
 from msgspec import json, structs
 
-from grader.gradebook.attempts import Attempt, Entry, counting, original, receipts, with_receipt
+from grader.gradebook.attempts import Entry, receipts
+from grader.gradebook.counting import entry_of
 from grader.gradebook.database import Database
 from grader.gradebook.edition import edition
-from grader.gradebook.grades import Grade, Marks, Scheme, derive, prospect
+from grader.gradebook.grades import Grade, Marks, Scheme
 from grader.gradebook.groups import load_hints
 from grader.gradebook.late import lateness
 from grader.gradebook.log import Log
 from grader.gradebook.marks import TEAM, Mark
 from grader.gradebook.overrides import overrides_of
 from grader.gradebook.rubric import RubricItem, load_rubrics
+from grader.gradebook.scoring import derive
 from grader.gradebook.settled import with_objections
 from grader.gradebook.store import Store
 from grader.gradebook.summaries import Show, Sort, Summaries
 from grader.gradebook.term_link import term_link
-from grader.model.course import Course, LatePolicy
+from grader.model.course import Course
 from grader.model.hashing import fingerprint
 from grader.model.records import Outline, Result, Submission
 
@@ -126,6 +126,11 @@ class Reader(Store, Log, Summaries):
         shown = self.course.title, self.scheme.hints, self.scheme.late_days
         return fingerprint([self._scheme_key, shown, newest])
 
+    @property
+    def work_state(self) -> object:
+        """Changes when the work that counts may have."""
+        return self.db.meta("work changes"), self.course.attempts, repr(self.course.late)
+
     def refresh(self, unknown_only: bool = False) -> None:
         """Brings the summaries up to date, in short turns that keep no marker waiting.
 
@@ -157,77 +162,4 @@ class Reader(Store, Log, Summaries):
         attempts, held = self.attempts(student), shared + self.marks(student)
         if not attempts:
             return Entry(page, [], 0, Submission(student=student, name=name), {}, None), Marks(held)
-        uploads, policy = receipts(attempts), self.course.late
-
-        def at(place: int) -> tuple[Entry, Marks]:
-            work = attempts[place].work
-            about = with_receipt(work.about, uploads[place])
-            entry = Entry(page, attempts, place, about, work.digests, self.verdict(work))
-            # A ruling on a later attempt's lateness says nothing of this one.
-            later = {attempt.id for attempt in attempts[place + 1 :]}
-            marks = [
-                m for m in held if m.target.kind != "ruling" or m.basis.rstrip("+") not in later
-            ]
-            return entry, Marks(marks)
-
-        marks, best = Marks(held), self.course.attempts == "best"
-        place = counting(
-            attempts,
-            marks.chosen_attempt,
-            lambda n: not lateness(policy, uploads[n], marks.extension).past_cutoff,
-            (lambda n: prospect(self.scheme, *at(n), late_days)) if best else None,
-        )
-        place = _first_sent(attempts, uploads, place, marks, policy)
-        entry, marks = at(place)
-        told = [one for one in attempts if not one.replaced or one is attempts[place]]
-        if len(told) > 1:
-            notes = (self._why(told, told.index(attempts[place]), marks), *entry.submission.notes)
-            entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
-        return entry, marks
-
-    def _why(self, attempts: Sequence[Attempt], place: int, marks: Marks) -> str:
-        """Which attempt counts, for the student's page."""
-        attempt, why = attempts[place], ""
-        if attempt.id == marks.chosen_attempt:
-            why = " The staff chose it."
-        elif self.course.attempts == "best":
-            why = " It is the best."
-        elif any(one.work.digests == attempt.work.digests for one in attempts[place + 1 :][:1]):
-            why = " Handing it in again changed nothing."
-        elif place + 1 < len(attempts):
-            why = " What came later was after the cut-off."
-        if attempt.mended:
-            why += " Its files were given by the staff."
-        when, zone = attempt.upload.about.submitted_at, ZoneInfo(self.course.late.timezone)
-        time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
-        return f"Attempt {place + 1} of {len(attempts)} counts{time}.{why}"
-
-
-def _first_sent(
-    attempts: list[Attempt], uploads: list[Submission], place: int, marks: Marks, policy: LatePolicy
-) -> int:
-    """Work that was only sent again is as late as it first was, unless staff say otherwise."""
-    ruled = [mark.basis.rstrip("+") for mark in marks.held if mark.target.kind == "ruling"]
-    if (
-        not place
-        or attempts[place].id == marks.chosen_attempt
-        or original(attempts, place) in ruled
-    ):
-        return place
-
-    def work(n: int) -> object:
-        listed = attempts[n].work
-        return listed.digests, listed.about.unreadable, uploads[n].group_id
-
-    def delay(n: int) -> tuple[bool, int]:
-        late = lateness(policy, uploads[n], marks.extension)
-        return late.unknown, late.days
-
-    earlier = (n for n in reversed(range(place)) if not attempts[n].replaced)
-    same = [
-        n
-        for n in takewhile(lambda n: work(n) == work(place), earlier)
-        if (uploads[n].submitted_at or uploads[n].order)
-        and not ((status := uploads[n].lms_status) and (status.draft or status.unknown))
-    ]
-    return min([place, *same], key=delay)
+        return entry_of(self.scheme, page, attempts, held, self.verdict, late_days)

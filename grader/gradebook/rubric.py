@@ -2,11 +2,11 @@
 
 import math
 import re
-import uuid
 from functools import lru_cache
 from pathlib import Path
 
 from grader.model.course import Course, Table
+from grader.model.files import write_whole
 from grader.model.text import decode, read_toml
 
 # Only a string in double quotes has escapes. The others are matched so as to be passed over.
@@ -69,10 +69,8 @@ def write_rubric(course: Course, problem: str, items: tuple[RubricItem, ...]) ->
             table["points"] = tomlkit.value(repr(item.points).removesuffix(".0"))
         tables.append(table)
     file["items"] = tables
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
-    draft.write_text(re.sub(r"\n{3,}(?=\[\[)", "\n\n", file.as_string()).strip() + "\n", "utf-8")
-    draft.replace(path)
+    text = re.sub(r"\n{3,}(?=\[\[)", "\n\n", file.as_string()).strip()
+    write_whole(path, f"{text}\n".encode())
 
 
 def _quoted(text: str) -> str:

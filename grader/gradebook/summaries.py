@@ -9,7 +9,7 @@ from grader.gradebook.attempts import Entry
 from grader.gradebook.database import Database
 from grader.gradebook.grades import Grade
 from grader.gradebook.groups import repeated
-from grader.gradebook.moves import note_move, standing_of
+from grader.gradebook.moves import note_move, snapshot_of
 from grader.model.records import Record
 from grader.model.search import search_text, search_words
 
@@ -113,6 +113,11 @@ class Summaries:
         ]
         return sorted(found, key=lambda group: (-group.size, group.key))
 
+    def group_counts(self) -> dict[str, tuple[int, int]]:
+        """For each problem with a wrong answer: how many groups, and how many students in them."""
+        sql = "SELECT problem, count(DISTINCT key), count(DISTINCT student) FROM members GROUP BY 1"
+        return {problem: (groups, students) for problem, groups, students in self.db.run(sql)}
+
     def members(
         self, problem: str, key: str, excluded: bool = False, limit: int = -1, offset: int = 0
     ) -> list[str]:
@@ -149,7 +154,7 @@ class Summaries:
         """For the students who share one piece of work. Its answers are queued once."""
         answers: dict[str, tuple[str, str]] = {}
         for grade, entry in members:
-            student, late, standing = grade.student, grade.late, standing_of(grade, entry)
+            student, late, standing = grade.student, grade.late, snapshot_of(grade, entry)
             if not marked and grade.listed:
                 note_move(self.db, student, standing)
             self.db.put("standings", student, standing)

@@ -10,9 +10,9 @@ from grader.gradebook.late import lateness
 from grader.model.causes import causes_of, place, slip
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
+from grader.model.files import write_whole
 from grader.model.records import CheckResult, ProblemResult, Result, Submission
 from grader.model.text import clean
-from grader.reports.files import write_whole
 from grader.submissions import doubts, read_submission
 
 ZIP_NAME = "gradescope-autograder.zip"

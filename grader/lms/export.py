@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from grader.gradebook import Grade, Gradebook
 from grader.model.errors import GraderError
+from grader.model.files import draft_of, replacing, write_whole
 from grader.reports import student_page
-from grader.reports.files import draft_of, replacing, write_whole
 
 RENAME = "<!-- Your feedback. Rename this file to feedback.html, and open it in a browser. -->\n"
 

@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 from grader.model.errors import GraderError
+from grader.model.files import spreadsheet_text
 from grader.model.text import decode
-from grader.reports.files import spreadsheet_text
 from grader.submissions.tree import MB
 
 MAX_SHEET = 64 * MB

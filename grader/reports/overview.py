@@ -8,9 +8,9 @@ from filelock import FileLock
 from msgspec import json
 
 from grader.gradebook import Grade, Gradebook
+from grader.model.files import PARTIAL, replacing, write_csv
 from grader.model.records import ProblemResult, Result
 from grader.model.search import PLAIN
-from grader.reports.files import PARTIAL, replacing, write_csv
 from grader.reports.pages import FOLDERS, remove_pages, write_students
 from grader.reports.tally import Tally
 from grader.reports.templating import environment

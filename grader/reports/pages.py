@@ -11,6 +11,7 @@ from msgspec import json, structs
 from grader.gradebook import Grade, Gradebook
 from grader.model.causes import causes_of, passes
 from grader.model.course import Course
+from grader.model.files import replacing
 from grader.model.hashing import fingerprint
 from grader.model.records import (
     PASSED_OVER,
@@ -23,7 +24,6 @@ from grader.model.records import (
 from grader.model.script import cell_line
 from grader.model.source import as_typed
 from grader.model.text import clean
-from grader.reports.files import replacing
 from grader.reports.parts import parts_of
 from grader.reports.templating import environment
 from grader.submissions.kinds import picture_type

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from grader.model.course import Course
+from grader.model.files import replacing, write_csv
 from grader.reports import environment
-from grader.reports.files import replacing, write_csv
 from grader.similar.compare import Comparison
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -9,14 +9,14 @@ from msgspec import json
 from grader.gradebook import Gradebook
 from grader.gradebook.store import page_name
 from grader.gradebook.term_link import LINK_FILE, TermLink, term_link
+from grader.lms.column import GradeColumn
 from grader.lms.export import Export
 from grader.lms.protocol import LmsWithUpload
 from grader.lms.roster import Roster, describe
 from grader.lms.sheet import IDS, NAMES
-from grader.lms.upload import GradeColumn
+from grader.model.files import write_csv, write_whole
 from grader.model.text import clean, some_of
 from grader.reports import environment, write_students
-from grader.reports.files import write_csv, write_whole
 from grader.reports.pages import STAMP, remove_pages
 from grader.reports.templating import points
 from grader.term.standing import NOTHING, Cell, Standing, Term

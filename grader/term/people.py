@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from grader.gradebook import Gradebook
+from grader.lms.column import OWN_IDS
 from grader.lms.roster import Roster, plain_id
 from grader.lms.sheet import IDS, NAMES, Sheet
-from grader.lms.upload import OWN_IDS, UPLOADS
+from grader.lms.upload import UPLOADS
 from grader.model.errors import GraderError
 from grader.term.settings import TermSettings
 

@@ -10,8 +10,8 @@ from grader.gradebook.marks import TEAM
 from grader.lms.roster import Roster, plain_id
 from grader.lms.sheet import GROUPS, IDS, NAMES, read_sheet, write_table
 from grader.model.errors import GraderError
+from grader.model.files import draft_of
 from grader.model.text import clean
-from grader.reports.files import draft_of
 
 LINKS_FILE = "links.csv"
 NO_GROUP = ("", "-", "none", "no group", "not in a group", "default group")

@@ -8,7 +8,7 @@ from typing import get_args
 from flask import Blueprint, Response, abort, redirect, request
 from werkzeug.wrappers import Response as Reply
 
-from grader.gradebook import Target, handing, queries
+from grader.gradebook import Target, handing
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
@@ -81,7 +81,7 @@ def answer() -> str:
         model=_text(course.solutions / "written" / f"{problem}.md"),
         holder=handing.holder(book(), problem, student),
         waiting=handing.waiting_with(book(), problem),
-        pdf_page=queries.pdf_page(book(), student, problem),
+        pdf_page=book().pdf_page(student, problem),
         reading=reading,
         alias=fingerprint([student, problem])[:4] if request.cookies.get("blind") else "",
     )

@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from flask import Blueprint, Response, abort, request, send_from_directory
 
-from grader.gradebook import queries
 from grader.gradebook.summaries import Show, Sort
 from grader.reports import stylesheet
 from grader.reports.parts import parts_of
@@ -51,7 +50,7 @@ def table() -> str:
 @allow(*STAFF)
 def groups() -> str:
     """A problem's groups or, with `key`, all the members of one."""
-    sizes = queries.group_counts(book())
+    sizes = book().group_counts()
     by_size = sorted(book().course.coding, key=lambda name: -sizes.get(name, (0, 0))[1])
     problem, key = choice("problem", by_size), request.args.get("key")
     found = book().groups(problem, key)

@@ -12,7 +12,8 @@ from grader.gradebook import Gradebook
 from grader.model.course import Course, load_course
 from grader.model.errors import GraderError
 from grader.reports import write_reports
-from grader.run import Summary, grade_class
+from grader.reports.summary import Summary
+from grader.run import grade_class
 from grader.similar.compare import Comparison
 from grader.web.collector import Collector
 from grader.web.jobs import Job, Progress, apart

@@ -10,7 +10,7 @@ from pathlib import Path
 from flask import Blueprint, Response, request, send_file
 from werkzeug.utils import secure_filename
 
-from grader.gradebook import moves, queries
+from grader.gradebook import moves
 from grader.lms.autograder import ZIP_NAME, write_autograder
 from grader.lms.export import Export, plan_pages
 from grader.lms.upload import UPLOADS, plan_upload
@@ -30,7 +30,7 @@ _exporting = threading.Lock()  # An export replaces the last one's files.
 @routes.get("/similar")
 @allow(*STAFF)
 def similar() -> str:
-    comparer, state = site().comparer, queries.store_state(book())
+    comparer, state = site().comparer, book().work_state
     if state != site().compared:
         site().compared = state
         comparer.start()

@@ -1,0 +1,110 @@
+"""Which of a student's attempts counts."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from zoneinfo import ZoneInfo
+
+from msgspec import structs
+
+from grader.gradebook.attempts import (
+    Attempt,
+    Entry,
+    Listing,
+    Verdict,
+    original,
+    receipts,
+    with_receipt,
+)
+from grader.gradebook.grades import Marks, Scheme
+from grader.gradebook.late import lateness
+from grader.gradebook.marks import Mark
+from grader.gradebook.scoring import rank
+from grader.model.course import Course, LatePolicy
+from grader.model.records import Submission
+
+
+def entry_of(
+    scheme: Scheme,
+    page: str,
+    attempts: list[Attempt],
+    held: list[Mark],
+    verdict: Callable[[Listing], Verdict | None],
+    late_days: int,
+) -> tuple[Entry, Marks]:
+    """With the attempt that counts, and the marks that hold for it.
+
+    It is the one that staff chose. Otherwise it is the latest before the cut-off or, if the course
+    says so, the best of those. If all came too late, all are candidates.
+    """
+    course, uploads, marks = scheme.course, receipts(attempts), Marks(held)
+    ids = [attempt.id for attempt in attempts]
+
+    def at(place: int) -> tuple[Entry, Marks]:
+        work = attempts[place].work
+        about = with_receipt(work.about, uploads[place])
+        # A ruling on a later attempt's lateness says nothing of this one.
+        later = ids[place + 1 :]
+        own = [m for m in held if m.target.kind != "ruling" or m.basis.rstrip("+") not in later]
+        return Entry(page, attempts, place, about, work.digests, verdict(work)), Marks(own)
+
+    def in_time(place: int) -> bool:
+        return not lateness(course.late, uploads[place], marks.extension).past_cutoff
+
+    places = [place for place, attempt in enumerate(attempts) if not attempt.replaced]
+    place = ids.index(marks.chosen_attempt) if marks.chosen_attempt in ids else places[-1]
+    if len(places) > 1 and marks.chosen_attempt not in ids:
+        latest_first = (list(filter(in_time, places)) or places)[::-1]
+        place = latest_first[0]
+        if course.attempts == "best":
+            place = max(latest_first, key=lambda n: rank(scheme, *at(n), late_days))
+        place = _first_sent(attempts, uploads, place, marks, course.late)
+    entry, marks = at(place)
+    told = [one for one in attempts if not one.replaced or one is attempts[place]]
+    if len(told) > 1:
+        notes = (_why(course, told, told.index(attempts[place]), marks), *entry.submission.notes)
+        entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
+    return entry, marks
+
+
+def _first_sent(
+    attempts: list[Attempt], uploads: list[Submission], place: int, marks: Marks, policy: LatePolicy
+) -> int:
+    """Work that was only sent again is as late as it first was, unless staff say otherwise."""
+    ruled = [mark.basis.rstrip("+") for mark in marks.held if mark.target.kind == "ruling"]
+    if original(attempts, place) in ruled:
+        return place
+
+    def work(n: int) -> object:
+        listed = attempts[n].work
+        return listed.digests, listed.about.unreadable, uploads[n].group_id
+
+    def delay(n: int) -> tuple[bool, int]:
+        late = lateness(policy, uploads[n], marks.extension)
+        return late.unknown, late.days
+
+    earlier = (n for n in reversed(range(place)) if not attempts[n].replaced)
+    same = [
+        n
+        for n in takewhile(lambda n: work(n) == work(place), earlier)
+        if (uploads[n].submitted_at or uploads[n].order)
+        and not ((status := uploads[n].lms_status) and (status.draft or status.unknown))
+    ]
+    return min([place, *same], key=delay)
+
+
+def _why(course: Course, attempts: list[Attempt], place: int, marks: Marks) -> str:
+    """Which attempt counts, for the student's page."""
+    attempt, why = attempts[place], ""
+    if attempt.id == marks.chosen_attempt:
+        why = " The staff chose it."
+    elif course.attempts == "best":
+        why = " It is the best."
+    elif any(one.work.digests == attempt.work.digests for one in attempts[place + 1 :][:1]):
+        why = " Handing it in again changed nothing."
+    elif place + 1 < len(attempts):
+        why = " What came later was after the cut-off."
+    if attempt.mended:
+        why += " Its files were given by the staff."
+    when, zone = attempt.upload.about.submitted_at, ZoneInfo(course.late.timezone)
+    time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
+    return f"Attempt {place + 1} of {len(attempts)} counts{time}.{why}"

@@ -7,10 +7,15 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/grader grade --demo
 
+# As `pip install` does for users. Without it, each process under test may compile the package anew.
+COMPILE = $(BIN)/python -m compileall -q -x template grader
+
 test: $(VENV)/.installed-dev
+	$(COMPILE)
 	$(BIN)/pytest -n auto -m "not slow"
 
 test-slow: $(VENV)/.installed-frameworks
+	$(COMPILE)
 	$(BIN)/pytest -n auto -m slow
 
 bench: $(VENV)/.installed-frameworks

@@ -11,46 +11,70 @@ import time
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.measure import BenchmarkError, Ratio
-from benchmarks.parts import PARTS
+from benchmarks import others, targets
+from benchmarks.measure import BenchmarkError, Ratio, adopt_orphans
 from benchmarks.setting import FULL, QUICK, ROOT, Setting
 from grader.model.errors import GraderError
 from grader.sandbox.python import ONE_THREAD
 
+PARTS = {part.__name__: part for part in (*targets.PARTS, targets.given, *others.PARTS)}
 
-def main() -> int:
+
+def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:11}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:10}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
-    parser.add_argument("--quick", action="store_true", help="tiny classes, to show that it runs")
-    parser.add_argument("--students", type=int, metavar="N", help="the size of every class")
-    parser.add_argument("--real", type=Path, metavar="DIR", help="real submissions to CS229")
-    parser.add_argument(
-        "--peers", type=Path, metavar="DIR", default=ROOT / ".venv-peers", help="their environment"
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="default: those that have a target")
+    add("--runs", type=int, default=3, metavar="N", help="of each command, whose lowest counts")
+    add("--search", choices=["off", "on"], help="for the wrong line; default: both")
+    add("--quick", action="store_true", help="tiny classes, to show that it runs")
+    add("--students", type=int, metavar="N", help="the size of the NumPy and PyTorch classes")
+    add(
+        "--given",
+        nargs=2,
+        action="append",
+        default=[],
+        type=Path,
+        metavar=("COURSE", "CLASS"),
+        help="a course and its submissions, which run only in the sandbox; may be repeated",
     )
+    add("--peers", type=Path, metavar="DIR", default=ROOT / ".venv-peers", help="their environment")
+    add("--keep", type=Path, metavar="DIR", help="a new folder, to keep the courses and classes in")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in PARTS]:
         parser.error(f"There is no part {unknown[0]}. Try: {', '.join(PARTS)}.")
-    if "real" in options.parts and not options.real:
-        parser.error("Name the folder with --real.")
+    if options.runs < 1 or (options.students or FULL.few) < FULL.few:
+        parser.error(f"It takes at least one run, and {FULL.few} students.")
+    if "given" in options.parts and not options.given:
+        parser.error("Name a course and its submissions with --given.")
+    options.parts += ["given"] if options.given else []
+    return options
 
+
+def main() -> int:
+    options = read_options()
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    print(_machine())
+    print(f"{_machine()}. The lowest of {options.runs} runs; ratios are of CPU time.")
+    adopt_orphans()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # It would slow every tool's start.
     compileall.compile_dir(ROOT / "grader", quiet=1, rx=re.compile("template"))  # As pip does.
+    sizes = QUICK if options.quick else FULL
+    sizes = sizes._replace(heavy=options.students or sizes.heavy)
     ratios: list[Ratio] = []
     failed = []
     with tempfile.TemporaryDirectory(prefix="grader-benchmark-") as scratch:
         os.environ.update(ONE_THREAD, IPYTHONDIR=f"{scratch}/ipython", JUPYTER_DATA_DIR=scratch)
-        sizes, real = QUICK if options.quick else FULL, options.real and options.real.resolve()
-        if size := options.students:
-            sizes = sizes._replace(small=size, medium=size, large=size, huge=10 * size)
-        setting = Setting(Path(scratch), sizes, options.peers.resolve(), real)
-        for name in dict.fromkeys(options.parts or [n for n in PARTS if n != "real" or real]):
+        folder = Path(options.keep or scratch).resolve()
+        folder.mkdir(parents=True, exist_ok=not options.keep)
+        setting = Setting(folder, sizes, options.runs, options.peers.resolve())
+        setting.given = [(course.resolve(), work.resolve()) for course, work in options.given]
+        if options.search:
+            setting.searches = [options.search == "on"]
+        for name in dict.fromkeys(options.parts or [part.__name__ for part in targets.PARTS]):
             print(f"\n{name}: {PARTS[name].__doc__}")
             started = time.monotonic()
             try:

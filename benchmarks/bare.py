@@ -1,13 +1,14 @@
-"""The bare computation of any course: `python -m benchmarks.bare COURSE CLASS`.
+"""The bare computation of any course: `python -m benchmarks.bare COURSE CLASS RUNS`.
 
 Each submission is graded for real, and every request to its code is recorded: those of the hidden
 checks, of the public checks that the report shows, and of follow-through. They are then replayed in
 this process, with no isolation, so give it only the course's own solutions.
 
 The clock runs while a student's module is imported, and while their function, method or attribute
-is called or read. That includes the files that their code reads and writes, and its drawing. It
-leaves out start-up, compiling, the reference's and the mistakes' own runs, the checks' code and
-callbacks, copying values, and laying out and collecting files.
+is called or read. That includes the files that their code reads and writes, and its real matplotlib
+figures, which are built but, as in grading, not rasterised. It leaves out start-up, compiling, the
+reference's and the mistakes' own runs, the checks' code and callbacks, copying values, and laying
+out and collecting files.
 """
 
 import io
@@ -22,7 +23,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.measure import BenchmarkError
+from benchmarks.measure import BenchmarkError, Cost, lowest
 from grader.grading.engine import Engine
 from grader.lms import read_class
 from grader.model.course import load_course
@@ -77,9 +78,9 @@ def record_requests(tapes: Path) -> None:
     setattr(Child, "exchange", recorded)  # noqa: B010
 
 
-def measure(course_folder: Path, class_folder: Path) -> dict[str, tuple[float, float]]:
-    """The wall and CPU seconds of each student."""
-    course, recordings, costs = load_course(course_folder), {}, {}
+def measure(course_folder: Path, class_folder: Path, runs: int) -> dict[str, Cost]:
+    """Each student's lowest cost. The first gets one more replay, to warm the libraries."""
+    course, recordings, costs = load_course(course_folder), {}, dict[str, Cost]()
     with TemporaryDirectory() as folder:
         record_requests(tapes := Path(folder, "tapes"))
         with Engine(course, "sandbox", hidden=True) as engine:
@@ -100,10 +101,11 @@ def measure(course_folder: Path, class_folder: Path) -> dict[str, tuple[float, f
     if "matplotlib" in course.packages:
         figures.prepare()
     for student, tapes_of_one in recordings.items():
-        clock = Clock()
-        for requests in tapes_of_one:
-            _replay(requests, clock)
-        costs[student] = clock.wall, clock.cpu
+        clocks = [Clock() for _ in range(runs + (not costs))]
+        for clock in clocks:
+            for requests in tapes_of_one:
+                _replay(requests, clock)
+        costs[student] = lowest(Cost(clock.wall, clock.cpu) for clock in clocks)
     return costs
 
 
@@ -118,4 +120,5 @@ def _replay(requests: bytes, clock: Clock) -> None:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(*(Path(word).resolve() for word in sys.argv[1:]))))
+    _, course_folder, class_folder, runs = sys.argv
+    print(json.dumps(measure(Path(course_folder), Path(class_folder), int(runs))))

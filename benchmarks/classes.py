@@ -6,11 +6,12 @@ import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.workload import Files
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.model.course import Course
 from grader.model.wheel import make_zip
 from grader.submissions.sections import ANSWER_CELL, ANSWER_PROMPT
+
+Files = dict[str, bytes]
 
 FORMS = ("files", "notebooks", "zips")
 TAG = b"\nSUBMISSION = "  # With a number, it ends every file, so that no cache can help.

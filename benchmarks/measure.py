@@ -1,12 +1,13 @@
 """Times a command with all of its processes, and prints figures against their targets."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import psutil
 
 SAMPLE_SECONDS = 0.1
+PR_SET_CHILD_SUBREAPER = 36
 GRADER = (sys.executable, "-m", "grader")
 
 
@@ -29,9 +31,14 @@ class Cost(NamedTuple):
     def per(self, count: int) -> "Cost":
         return Cost(self.wall / count, self.cpu / count, self.peak_mb)
 
-    def plus(self, other: "Cost", sign: int = 1) -> "Cost":
+    def plus(self, other: "Cost", times: int = 1) -> "Cost":
         peak = max(self.peak_mb, other.peak_mb)
-        return Cost(self.wall + sign * other.wall, self.cpu + sign * other.cpu, peak)
+        return Cost(self.wall + times * other.wall, self.cpu + times * other.cpu, peak)
+
+
+def adopt_orphans() -> None:
+    """From now on, a cost includes the processes that a command did not wait for."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def run(
@@ -57,6 +64,7 @@ def run(
                 peak = max(peak, sum(map(_resident, tree)))
 
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        others = psutil.Process().children()
         helped, started = _cpu_so_far(helpers), time.perf_counter()
         with _on_cores(cores):
             process = subprocess.Popen(words, cwd=cwd, stdout=output, stderr=errors)
@@ -73,7 +81,10 @@ def run(
         if process.returncode not in exits:
             complaint = printed[-2000:] + errors.read().decode(errors="replace")[-2000:]
             raise BenchmarkError(f"{' '.join(words)} exited {process.returncode}:\n{complaint}")
-    cpu = usage.ru_utime + usage.ru_stime + _cpu_so_far(helpers) - helped
+    usages = [usage]
+    while orphans := [one for one in psutil.Process().children() if one not in others]:
+        usages += [os.wait4(one.pid, 0)[2] for one in orphans]
+    cpu = sum(one.ru_utime + one.ru_stime for one in usages) + _cpu_so_far(helpers) - helped
     return Cost(wall, cpu, peak / 2**20), printed
 
 
@@ -106,14 +117,13 @@ def _cpu_so_far(roots: Sequence[int]) -> float:
     return float(sum(sum(one.cpu_times()[:4]) for root in roots for one in _tree(root)))
 
 
-def median(costs: Sequence[Cost]) -> Cost:
-    return sorted(costs)[len(costs) // 2]
+def lowest(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(min, zip(*costs, strict=True)))
 
 
 def show(label: str, cost: Cost) -> Cost:
     memory = f"{cost.peak_mb:6.0f} MB" if cost.peak_mb else ""
-    cpu = f"{cost.cpu:9.3f} s CPU" if cost.cpu else ""
-    print(f"  {label:62}{cost.wall:9.3f} s wall{cpu}{memory}")
+    print(f"  {label:68}{cost.cpu:9.4f} s CPU{cost.wall:9.4f} s wall{memory}")
     return cost
 
 
@@ -121,16 +131,22 @@ class Ratio(NamedTuple):
     label: str
     value: float
     least: float = 0
-    most: float = float("inf")
-    cpu: float | None = None  # The same in CPU time, which a busy machine disturbs less.
+    most: float = 0
 
     def __str__(self) -> str:
-        target = f"at least {self.least:g}" if self.least else f"at most {self.most:g}"
-        verdict = "met" if self.least <= self.value <= self.most else "MISSED"
-        verdict = verdict if self.value > 0 else "only noise"
-        cpu = f" (CPU {self.cpu:.2f})" if self.cpu else ""
-        return f"> {self.label:62}{self.value:8.2f}{cpu:13} {target}: {verdict}"
+        line = f"> {self.label:68}{self.value:7.2f}"
+        if self.value <= 0:
+            return f"{line}  only noise"
+        if self.least:
+            return f"{line}  at least {self.least:g}: {_verdict(self.value >= self.least)}"
+        if self.most:
+            return f"{line}  at most {self.most:g}: {_verdict(self.value <= self.most)}"
+        return line
 
 
-def ratio(label: str, top: Cost, bottom: Cost, **target: float) -> Ratio:
-    return Ratio(label, top.wall / bottom.wall, cpu=top.cpu / bottom.cpu, **target)
+def _verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def ratio(label: str, top: Cost, bottom: Cost, least: float = 0, most: float = 0) -> Ratio:
+    return Ratio(label, top.cpu / bottom.cpu, least, most)

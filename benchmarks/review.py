@@ -1,7 +1,4 @@
-"""How the review's pages and saves, and `similar`, grow with the class.
-
-python -m benchmarks.review reports    # After `grader grade --demo`, whose students it multiplies.
-"""
+"""How the review's pages and saves, and `similar`, grow with a class of the demo's students."""
 
 import json
 import random
@@ -28,7 +25,7 @@ from grader.model.records import Result, Submission
 from grader.similar.compare import Comparison
 
 COURSE = load_course(Path(__file__).parent)
-SIZES, ROUNDS = (20, 2000), 31
+ROUNDS = 31
 WRITTEN = next(name for name, problem in COURSE.problems.items() if problem.written)
 
 
@@ -118,14 +115,16 @@ def actions() -> Iterator[tuple[str, Callable[[Served], object]]]:
     yield "save item's points", reprice
 
 
-def main(out: Path) -> None:
+def compare(out: Path, few: int, many: int) -> float:
+    """Prints each time on both classes, and returns the worst ratio. `out` holds the demo."""
+    ratios = []
     with Gradebook(out, COURSE) as demo, ExitStack() as stack:
-        for size in (250, 500, 1000, 2000, 4000):
+        for size in many // 10, many:
             submissions = [submission for submission, _ in multiplied(demo, size)]
             started = time.process_time()
             Comparison(COURSE, submissions)
-            print(f"similar, {size} students: {time.process_time() - started:.2f} s of CPU")
-        classes = [Served(demo, size, stack) for size in SIZES]
+            print(f"  similar, {size} students: {time.process_time() - started:.2f} s of CPU")
+        classes = [Served(demo, size, stack) for size in (few, many)]
         for name, action in actions():
             times: list[list[float]] = [[], []]
             for _ in range(ROUNDS):  # In turns, so that both meet the same load.
@@ -134,8 +133,6 @@ def main(out: Path) -> None:
                     action(served)
                     taken.append(1000 * (time.perf_counter() - started))
             small, large = map(statistics.median, times)
-            print(f"{name:32} {small:6.1f} ms {large:6.1f} ms  x{large / small:.1f}", flush=True)
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+            print(f"  {name:40}{small:7.1f} ms for {few}{large:7.1f} ms for {many}")
+            ratios.append(large / small)
+    return max(ratios)

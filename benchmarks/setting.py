@@ -1,83 +1,91 @@
-"""What the parts share: their sizes, a copy of the course, and runs that several of them use."""
+"""What the parts share: their sizes, their scratch folder, and a measured `grader grade`."""
 
 import json
 import shutil
-from functools import cache, cached_property
+from collections.abc import Callable
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.classes import FORMS, write_class
-from benchmarks.measure import GRADER, BenchmarkError, Cost, run, show
-from benchmarks.tools import Tools, install_peers, top_scores
-from grader.model.course import COURSE_FILE, Course, load_course
+import tomlkit
+
+from benchmarks.measure import GRADER, BenchmarkError, Cost, lowest, run
+from benchmarks.tools import install_peers
+from grader.model.course import COURSE_FILE, load_course
 
 ROOT = Path(__file__).parents[1]
 
 
 class Sizes(NamedTuple):
-    peers: int
-    small: int
-    medium: int  # For comparisons of `grade` on one core.
-    large: int
+    few: int  # For a tool whose cost is the same for each submission.
+    heavy: int  # A class that computes.
+    light: int  # A class of first-year programs.
     huge: int
-    repeats: int  # Of short runs, whose median counts.
+    functions: int  # Of the large source for `adopt`.
 
 
-FULL = Sizes(peers=12, small=100, medium=240, large=500, huge=5000, repeats=5)
-QUICK = Sizes(peers=3, small=6, medium=12, large=9, huge=90, repeats=1)
+FULL = Sizes(few=3, heavy=60, light=1000, huge=5000, functions=30)
+QUICK = Sizes(few=3, heavy=3, light=30, huge=60, functions=6)
 
 
 class Run(NamedTuple):
     cost: Cost
-    work: Path
+    scores: dict[str, float]
     out: Path
 
 
 class Setting:
-    def __init__(self, folder: Path, sizes: Sizes, peers: Path, real: Path | None) -> None:
-        self.folder, self.sizes, self.real = folder, sizes, real
-        self.peers = cache(lambda: install_peers(peers))
-        self.course = self.copy_course("course")
-        self.graded = cache(self._graded)
-        self.made = 0
+    def __init__(self, folder: Path, sizes: Sizes, runs: int, peers: Path) -> None:
+        self.folder, self.sizes, self.runs, self.peers_folder = folder, sizes, runs, peers
+        self.searches = [False, True]
+        self.given: list[tuple[Path, Path]] = []  # Courses, each with its submissions.
+        self.numbers = count()
 
     @cached_property
-    def tools(self) -> Tools:
-        return Tools(self.folder / "tools", self.course, self.peers)
-
-    def copy_course(self, name: str) -> Course:
-        for part in ("assignment", "solutions"):
-            shutil.copytree(ROOT / part, self.folder / name / part)
-        settings = (ROOT / COURSE_FILE).read_text()
-        (self.folder / name / COURSE_FILE).write_text(f"where = false\n{settings}")
-        return load_course(self.folder / name)
+    def peers(self) -> Path:
+        return install_peers(self.peers_folder)
 
     def new(self, name: str) -> Path:
-        self.made += 1
-        return self.folder / f"{name}-{self.made}"
+        return self.folder / f"{name}-{next(self.numbers)}"
+
+    def lowest(self, measure: Callable[[], Cost]) -> Cost:
+        return lowest(measure() for _ in range(self.runs))
+
+    def command(self, *words: object) -> Cost:
+        return self.lowest(lambda: run(*GRADER, *words)[0])
+
+    def copy(self, root: Path, search: bool = False) -> Path:
+        """Of a course, with its search for the wrong line off or on."""
+        course, copy = load_course(root), self.new("course")
+        for part in (course.assignment, course.solutions):
+            shutil.copytree(part, copy / part.name)
+        settings = tomlkit.parse((root / COURSE_FILE).read_text()).unwrap()
+        (copy / COURSE_FILE).write_text(tomlkit.dumps(settings | {"where": search}))
+        return copy
 
     def grade(
         self,
+        course: Path,
         work: Path,
-        out: Path,
-        *options: str,
-        course: Course | None = None,
-        cores: int = 2,
+        cores: int = 1,
+        option: str = "",
+        after: Path | None = None,
         helpers: tuple[int, ...] = (),
-    ) -> Cost:
-        """With a job for each core, unless `options` say otherwise."""
-        where = f"--course={(course or self.course).root}", f"--out={out}"
-        command = *GRADER, "grade", work, *where, *(options or [f"--jobs={cores}"])
-        cost, _ = run(*command, cores=cores, helpers=helpers)
-        with (out / "results.jsonl").open() as lines:
-            for line in map(json.loads, lines):
-                if line["status"] != "graded" and work != self.real:
-                    raise BenchmarkError(f"{line['student']} was not graded: {line['reason']}")
-        return cost
+    ) -> Run:
+        """In the sandbox, with a job for each core. Each run starts afresh, or from `after`."""
+        out = self.new("out")
 
-    def _graded(self, size: int, forms: tuple[str, ...] = FORMS) -> Run:
-        work, out = self.new("class"), self.new("out")
-        write_class(work, self.course, size, forms)
-        cost = show(f"grade, {size:,} as {', '.join(forms)}, two jobs", self.grade(work, out))
-        print(f"    {top_scores(out):,} have the top score.")
-        return Run(cost, work, out)
+        def once() -> Cost:
+            shutil.rmtree(out, ignore_errors=True)
+            if after:
+                shutil.copytree(after, out)
+            options = f"--course={course}", f"--out={out}", option or f"--jobs={cores}"
+            return run(*GRADER, "grade", work, *options, cores=cores, helpers=helpers)[0]
+
+        cost = self.lowest(once)
+        lines = list(map(json.loads, (out / "results.jsonl").read_text().splitlines()))
+        for line in lines:
+            if line["status"] != "graded" and work.is_relative_to(self.folder):
+                raise BenchmarkError(f"{line['student']} was not graded: {line['reason']}")
+        return Run(cost, {line["student"]: line["score"] for line in lines}, out)

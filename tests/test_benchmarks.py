@@ -3,16 +3,17 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from benchmarks.classes import FORMS, write_class, write_files
 from benchmarks.measure import BenchmarkError, Ratio, run
-from benchmarks.parts import agree
-from benchmarks.tools import Tools, read_scores
+from benchmarks.setting import QUICK, ROOT, Setting
+from benchmarks.targets import Contest, agree
+from benchmarks.workloads.first_year import EXERCISES
+from benchmarks.workloads.network import network
+from benchmarks.workloads.regression import regression
 
-ROOT = Path(__file__).parents[1]
 BURN = "import time\nend = time.process_time() + {}\nwhile time.process_time() < end: pass\n"
 
 
@@ -21,6 +22,15 @@ def test_a_cost_covers_the_whole_tree():
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
     cost, _ = run(sys.executable, "-c", parent)
     assert cost.cpu >= 0.2 and cost.wall >= 1.2 and cost.peak_mb >= 80
+
+
+def test_a_cost_covers_a_process_that_nobody_waited_for():
+    parent = (
+        f"import subprocess, sys; subprocess.Popen([sys.executable, '-c', {BURN.format(0.3)!r}])"
+    )
+    script = "import sys; from benchmarks.measure import *; adopt_orphans()\n"
+    script += f"print(run(sys.executable, '-c', {parent!r})[0].cpu)"
+    assert float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) >= 0.3
 
 
 def test_a_command_is_held_to_its_cores():
@@ -41,23 +51,31 @@ def test_a_ratio_is_judged_against_its_target():
     assert [str(one).split()[-1] for one in ratios] == ["MISSED", "met", "MISSED"]
 
 
-@pytest.mark.slow
-def test_the_workload_gets_the_same_scores_and_catches_each_mistake(cs229, tmp_path):
-    tools = Tools(tmp_path, cs229, lambda: Path(sys.executable).parent)
-    work = tools.submissions(21)
-    _, right = tools.bare(work)
-    assert [score == 25 for score in right.values()] == [True, True, False] * 7
-    assert len({text for files in work.values() for text in files.values()}) == 21 * 7
-    assert tools.grader(work)[1] == tools.grader(work, notebooks=True)[1] == right
-    agree("pytest", tools.pytest(tools.submissions(3))[1], right, 3)
+@pytest.fixture
+def setting(tmp_path):
+    return Setting(tmp_path, QUICK, 1, tmp_path / "no peers")
 
 
 @pytest.mark.slow
-def test_a_class_is_two_thirds_right_in_every_form(grader, cs229, tmp_path):
+@pytest.mark.parametrize("name", ["regression", "network", *EXERCISES])
+def test_a_workload_gets_the_same_scores_and_catches_each_mistake(cs229, setting, name):
+    """`Contest` raises unless every third loses points, and each tool agrees."""
+    if name == "network":
+        pytest.importorskip("torch")
+    workload = (EXERCISES | {"regression": regression(cs229), "network": network()})[name]
+    contest = Contest(setting, workload, size := 3 * len(workload.mistakes))
+    texts = {text for files in contest.work.values() for text in files.values()}
+    assert len(texts) == size * len(workload.reference)
+    assert contest.grader(notebooks=name not in EXERCISES).scores == contest.right
+    if name in ("regression", "largest"):
+        contest.other("pytest", contest.tools.pytest, 3)
+
+
+@pytest.mark.slow
+def test_a_class_is_two_thirds_right_in_every_form(setting, cs229, tmp_path):
     write_class(tmp_path / "class", cs229, 9, FORMS)
     assert {path.suffix for path in (tmp_path / "class").iterdir()} == {"", ".ipynb", ".zip"}
-    assert grader("grade", tmp_path / "class", "--out", tmp_path / "out").returncode == 0
-    scores = list(read_scores(tmp_path / "out").values())
+    scores = list(setting.grade(setting.copy(ROOT), tmp_path / "class").scores.values())
     assert [score == max(scores) for score in scores] == [True, True, False] * 3
 
 
@@ -67,6 +85,6 @@ def test_the_bare_computation_counts_each_run_of_student_code(toy, tmp_path):
     write_files(tmp_path / "class" / "plain", toy.reference())
     slow = toy.reference()["scale.py"] + BURN.format(0.2).encode()
     write_files(tmp_path / "class" / "slow", toy.reference() | {"scale.py": slow})
-    command = [sys.executable, "-m", "benchmarks.bare", toy.root, tmp_path / "class"]
+    command = [sys.executable, "-m", "benchmarks.bare", toy.root, tmp_path / "class", "1"]
     costs = json.loads(subprocess.check_output(command, cwd=ROOT))
     assert round((costs["slow"][1] - costs["plain"][1]) / 0.2) == 3

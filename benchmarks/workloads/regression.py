@@ -1,38 +1,22 @@
-"""The work that every tool is given: one list of checks, its data, and a class of submissions.
+"""The peers' workload: 25 checks of the CS229 reference's classes.
 
-The code is the CS229 reference's classes. Its `main` functions are left out, with their files and
-plots, since only `grader` has a way to check those.
+Its `main` functions are left out, with their files and plots, since only `grader` has a way to
+check those.
 """
 
 import ast
-import shutil
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from grader.model.catalogue import Patch, apply_patch
+from benchmarks.workloads import Workload, archive, checks_of
 from grader.model.course import Course
-
-Files = dict[str, bytes]
 
 MODULES = ("p01b_logreg", "p01e_gda", "p02cde_posonly", "p03d_poisson", "p05b_lwr", "p05c_tau")
 LOGREG, GDA, POSONLY, POISSON, LWR, TAU = MODULES
-RTOL = 1e-6  # Of the largest expected entry. Every tool is given the same absolute tolerance.
-
-
-class Check(NamedTuple):
-    module: str
-    public: bool
-    code: str  # An expression. `M.` stands for the student's module, and `d` is SUPPORT.
-
-
-def _checks(module: str, public: list[str], hidden: list[str]) -> list[Check]:
-    return [Check(module, code in public, code) for code in (*public, *hidden)]
-
 
 CHECKS = [
-    *_checks(
+    *checks_of(
         LOGREG,
         [
             "d.fit(M.LogisticRegression(), d.a1, d.ay).theta",
@@ -44,17 +28,17 @@ CHECKS = [
             "d.fit(M.LogisticRegression(), d.b1, 1 - d.by).theta",
         ],
     ),
-    *_checks(
+    *checks_of(
         GDA,
         ["d.fit(M.GDA(), d.a, d.ay).theta", "d.fit(M.GDA(), d.a, d.ay).predict(d.a[:20])"],
         ["d.fit(M.GDA(), d.b, d.by).theta", "d.fit(M.GDA(), d.b, d.by).predict(d.b[:20])"],
     ),
-    *_checks(
+    *checks_of(
         POSONLY,
         ["M.alpha(d.p, d.py, d.q, d.qy)", "M.corrected(d.p, d.py, d.q, d.qy, d.p[:20])"],
         ["M.alpha(d.q, d.qy, d.p, d.py)", "M.corrected(d.q, d.qy, d.p, d.py, d.q[:20])"],
     ),
-    *_checks(
+    *checks_of(
         POISSON,
         [
             "d.fit(M.PoissonRegression(0.02, 10_000), d.c, d.cy).theta",
@@ -65,7 +49,7 @@ CHECKS = [
             "d.fit(M.PoissonRegression(0.02, 10_000), d.e, d.ey).predict(d.c[:20])",
         ],
     ),
-    *_checks(
+    *checks_of(
         LWR,
         [
             "d.fit(M.LocallyWeightedLinearRegression(0.5), d.r, d.ry).predict(d.s[:20])",
@@ -76,7 +60,7 @@ CHECKS = [
             "d.mse(d.fit(M.LocallyWeightedLinearRegression(2.0), d.r, d.ry), d.s, d.sy)",
         ],
     ),
-    *_checks(
+    *checks_of(
         TAU,
         [
             "M.errors([0.1, 1.0], d.r, d.ry, d.s, d.sy)",
@@ -144,7 +128,6 @@ def best_tau(taus, x, y, x_valid, y_valid):
 """,
 }
 
-# Each is a module, a text in it, and what replaces that.
 OTHER_WAYS = [
     (LOGREG, "np.linalg.solve(hessian, gradient)", "np.linalg.inv(hessian) @ gradient"),
     (GDA, "centred.T @ centred / m", "np.cov(centred.T, bias=True)"),
@@ -163,7 +146,7 @@ MISTAKES = [
 ]
 
 
-def reference(course: Course) -> Files:
+def regression(course: Course) -> Workload:
     sources = course.reference()
     files = {"linear_model.py": sources["linear_model.py"]}
     for module in MODULES:
@@ -172,20 +155,10 @@ def reference(course: Course) -> Files:
         classes = "\n".join(ast.get_source_segment(text, node) or "" for node in nodes)
         body = FUNCTIONS.get(module) or f"from linear_model import LinearModel\n\n\n{classes}\n"
         files[f"{module}.py"] = f"import numpy as np\n{body}".encode()
-    return files
-
-
-def variants(files: Files, changes: list[tuple[str, str, str]]) -> list[Files]:
-    patches: list[tuple[str, Patch]] = [(module, ((old, new),)) for module, old, new in changes]
-    return [apply_patch(files, f"{module}.py", patch, "in benchmarks") for module, patch in patches]
-
-
-def write_support(folder: Path, course: Course) -> None:
-    """What every tool's checks and submissions may import."""
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "bench_data.py").write_text(SUPPORT)
-    np.savez(folder / "bench_data.npz", **_data())
-    shutil.copy(course.solutions / "src" / "linear_model.py", folder)
+    support = {"bench_data.py": SUPPORT.encode(), "bench_data.npz": archive(_data())}
+    support["linear_model.py"] = sources["linear_model.py"]
+    imports = "import numpy as np\nimport bench_data as d\n"
+    return Workload(files, CHECKS, OTHER_WAYS, MISTAKES, ("numpy",), imports, support, rtol=1e-6)
 
 
 def _data() -> dict[str, Any]:
@@ -212,21 +185,3 @@ def _data() -> dict[str, Any]:
     for name, x in ("r", np.linspace(-5, 5, 300)), ("s", chance.uniform(-4.8, 4.8, 200)):
         data |= {name: with_ones(x), f"{name}y": np.sin(2 * x) + chance.normal(0, 0.1, len(x))}
     return data
-
-
-class Answered(NamedTuple):
-    """A check, and what the reference gives."""
-
-    name: str
-    check: Check
-    right: Any
-
-    def call(self, module: str) -> str:
-        return self.check.code.replace("M.", module and f"{module}.")
-
-    @property
-    def tolerance(self) -> str:
-        return f"rtol=0, atol={RTOL * np.abs(self.right).max():.3g}"
-
-    def condition(self, module: str) -> str:
-        return f"np.allclose({self.call(module)}, {self.right}, {self.tolerance})"

@@ -29,6 +29,10 @@ WORKS = {
     "layout": PLOTS + "plt.title('$x^2$', family='Arial'); plt.tight_layout(); return 1",
     "saved picture": PLOTS + "plt.plot([1]); plt.savefig('a', dpi=10)\n"
     "    return int(plt.imread('a.png').shape[:2] == (48, 64))",
+    "pixels after saving": PLOTS + "plt.plot([1]); plt.savefig('a')\n"
+    "    return int(np.array(plt.gcf().canvas.buffer_rgba()).shape == (480, 640, 4))",
+    "copied files": "import shutil\ndef f():\n    shutil.copytree('.', '../kept')\n"
+    "    return int('def f' in open(shutil.copy('../kept/work.py', 'a.txt')).read())",
     "sleep": "import time\ndef f():\n    start = time.monotonic(); time.sleep(0.2)\n"
     "    return int(time.monotonic() - start >= 0.2)",
     "thread pool": "from multiprocessing.pool import ThreadPool\ndef f():\n"

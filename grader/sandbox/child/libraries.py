@@ -1,6 +1,7 @@
 """Sets a process up for student code: which packages it sees, and which are loaded already."""
 
 import os
+import shutil
 import sys
 import threading
 import warnings
@@ -32,6 +33,8 @@ def prepare(rules: Rules) -> None:
     if "matplotlib" in sys.modules:
         figures.prepare()
     _let_thread_pools_lock()
+    for name in "copymode", "copystat":  # No file's mode or times may be set, but it may be copied.
+        setattr(shutil, name, lambda *files, **options: None)
     np.seterr(all="ignore")
 
 

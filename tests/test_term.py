@@ -15,7 +15,7 @@ from test_attempts import RIGHT, WRONG, hand_in
 from test_migration import format_1
 
 from grader.gradebook import Gradebook
-from grader.lms.upload import UPLOADS
+from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.reports import write_reports
@@ -127,6 +127,10 @@ def test_a_report_and_the_term_say_why_they_differ(term):
     assert "late days" not in report.read_text()
     assert "That makes it 14 points. Its own report shows 11.2" in term.page()
     assert "before late days" in report.read_text()
+    (sheet := term.root / "lms.csv").write_text("Username,a [Total Pts: 14 Score] |1\nada,\n")
+    with Gradebook(term.books["a"].out, term.books["a"].course) as book:
+        export = plan_upload(book, UPLOADS["blackboard"], term.root / "export", sheet, None)
+    assert b"11.2" in export.grades[1] and "before late days" in export.notices[0]
     term.write(top="")
     assert "late day" not in term.page() + report.read_text()
 
@@ -234,6 +238,14 @@ def test_ids_that_differ_in_case_are_one_student_unless_a_class_has_both(term):
     term.write('withdrawn = ["ada"]')
     assert list(term.run()) == ["Bo"]
     assert [page.name for page in term.root.glob("term/students/*")] == ["Bo.html"]
+
+
+def test_work_under_another_id_takes_the_place_of_a_missing_row(term):
+    term.send("ab")
+    term.send("c", "quill")
+    term.books["c"].expect({"ada": ""})
+    term.write(c='ids = {quill = "ada"}\nzero = ["ada"]')
+    assert term.standing().total == 100
 
 
 def test_moodle_numbers_each_assignment_afresh_so_a_roster_joins_them(term):

@@ -52,16 +52,19 @@ def entry_of(
 
     places = [place for place, attempt in enumerate(attempts) if not attempt.replaced]
     place = ids.index(marks.chosen_attempt) if marks.chosen_attempt in ids else places[-1]
+    resent = False
     if len(places) > 1 and marks.chosen_attempt not in ids:
         latest_first = (list(filter(in_time, places)) or places)[::-1]
         place = latest_first[0]
         if course.attempts == "best":
             place = max(latest_first, key=lambda n: rank(scheme, *at(n), late_days))
-        place = _first_sent(attempts, uploads, place, marks, course.late)
+        first = _first_sent(attempts, uploads, place, marks, course.late)
+        place, resent = first, first != place
     entry, marks = at(place)
     told = [one for one in attempts if not one.replaced or one is attempts[place]]
     if len(told) > 1:
-        notes = (_why(course, told, told.index(attempts[place]), marks), *entry.submission.notes)
+        why = _why(course, told, told.index(attempts[place]), marks, resent)
+        notes = (why, *entry.submission.notes)
         entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
     return entry, marks
 
@@ -92,14 +95,14 @@ def _first_sent(
     return min([place, *same], key=delay)
 
 
-def _why(course: Course, attempts: list[Attempt], place: int, marks: Marks) -> str:
+def _why(course: Course, attempts: list[Attempt], place: int, marks: Marks, resent: bool) -> str:
     """Which attempt counts, for the student's page."""
     attempt, why = attempts[place], ""
     if attempt.id == marks.chosen_attempt:
         why = " The staff chose it."
     elif course.attempts == "best":
         why = " It is the best."
-    elif any(one.work.digests == attempt.work.digests for one in attempts[place + 1 :][:1]):
+    elif resent:
         why = " Handing it in again changed nothing."
     elif place + 1 < len(attempts):
         why = " What came later was after the cut-off."

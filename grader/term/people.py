@@ -51,8 +51,11 @@ def people_of(
     for student, row in listed.items():
         person(student, row.name).other_ids = tuple(filter(None, map(row.get, IDS)))
     for assignment, book in books.items():
-        for row_id, name in book.names().items():
-            person(found[assignment][row_id], name).rows.setdefault(assignment, []).append(row_id)
+        missing, names = set(book.students("missing")), book.names()
+        for row_id in sorted(names, key=missing.__contains__):
+            rows = person(found[assignment][row_id], names[row_id]).rows.setdefault(assignment, [])
+            if not (rows and row_id in missing):  # Their work came under another id.
+                rows.append(row_id)
     return sorted(people.values(), key=lambda one: one.id.casefold())
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small import grade, write
 
-from grader.authoring.adopt.lab.fresh import fresh
+from grader.authoring.adopt.solved.child.fresh import fresh
 from grader.checks import load_case
 from grader.model.course import load_course
 
@@ -78,6 +78,11 @@ class Net:
         return np.tanh(x @ self.weights)
         #>
 
+    def size(self):
+        #<
+        return self.weights.size
+        #>
+
 def root(f, low, high, tol=1e-4):
     #<
     steps = 0
@@ -121,6 +126,10 @@ def forgotten(x):
     #<
     return x + 1
     #>
+
+#<
+best_width = 2
+#>
 '''
 CELLS = [
     "%matplotlib inline\nimport numpy as np, no_such_package\nfrom nets.layers import *",
@@ -137,6 +146,7 @@ PROBLEMS = (
     "window_forward window_backward thin_forward thin_backward centre twice_centred Net root "
     "reverse hinge moments"
 )
+BY_HAND = "direction pick forgotten"
 OTHERWISE = {  # Each is right.
     "saved = (x, width, stride)": "saved = {'w': width, 's': stride, 'x': x.copy()}",
     "x, width, stride = saved": "x, width, stride = saved['x'], saved['w'], saved['s']",
@@ -213,8 +223,23 @@ def results(adopted):
     return dict(zip(students, grade(adopted[0], *students.values()), strict=True))
 
 
-def test_each_function_that_can_be_judged_is_a_problem(adopted):
-    assert list(adopted[0].problems) == PROBLEMS.split()
+def test_each_function_is_a_problem_and_staff_mark_what_no_check_can_judge(adopted):
+    problems = adopted[0].problems
+    assert list(problems) == [*PROBLEMS.split(), *BY_HAND.split(), "best_width"]
+    by_hand = {name: one.written for name, one in problems.items() if one.by_hand == "code"}
+    assert by_hand == dict.fromkeys([*BY_HAND.split(), "best_width"], 6) | {"Net": 3}
+    assert "`Net.size` is right" in (adopted[0].solutions / "written/Net.toml").read_text()
+
+
+def test_work_that_staff_mark_is_seen_as_attempted(results):
+    for name in *BY_HAND.split(), "best_width":
+        assert results["otherwise"].problems[name].attempted
+        assert not results["stub"].problems[name].attempted
+
+
+def test_a_shared_file_is_in_the_students_notebook_once(adopted):
+    (path,) = adopted[0].assignment.glob("*.ipynb")
+    assert path.read_text().count("def window_forward") == 1
 
 
 def test_a_solution_with_other_habits_gets_full_marks(results):
@@ -259,6 +284,8 @@ def test_hidden_values_are_not_the_public_ones(adopted):
     "said",
     [
         "No check of forgotten: nothing calls it.",
+        "pick 6 points marked by staff",
+        "No check of Net.size: no call could be run",
         "No check of pick: it draws random numbers",
         "No check of direction: its result is right with either sign",
         "No call of hinge could be run, so the arrays",

@@ -73,12 +73,20 @@ FUNCTIONS = {
         "return np.random.randn(n)",
         "return np.random.rand(n)",
     ),
+    "unique": (
+        "items",
+        "return items[np.sort(np.unique(items, return_index=True)[1])]",
+        "return [*dict.fromkeys(items.tolist())]",
+        "return items",
+    ),
+    "members": ("words", "return sorted({*words})", "return sorted({*words})[::-1]", "return []"),
     "distinct": ("words", "return list(set(words))", "return sorted({*words})", "return []"),
     "order": ("n", "return np.random.permutation(n)", "return []", "return []"),
     "shout": ("word", "return word.upper()", "return word.upper()", "return word"),
 }
 DOCSTRINGS = {
     "first": "In a tie, the first column wins.",
+    "members": "Returns each word once, in any order.",
     "shout": ">>> shout('ab')\n    'AB'\n    >>> shout('cd')\n    'CD'\n    ",
 }
 CALLS = """
@@ -87,6 +95,7 @@ majority(np.array([1, 2, 2, 0, 2, 1]))
 nearest(rng.normal(size=40), rng.integers(3, size=40), rng.normal(size=30))
 rank(np.array([7, 9, 9, 8, 7, 12])), best([5, 7, 7, 5, 6, 7, 7, 5]), first(rng.integers(2, size=(9, 4)))
 commonest(words), distinct(words), tokens("The cat, the dog and the cat")
+unique(np.array([30, 12, 30, 17, 12, 25, 17, 30, 14, 12])), members([*words, 'a', 'hen'])
 is_odd(41), is_odd(86), noise(20), order(20), winners(np.array([[1, 3], [4, 2]]))
 """  # noqa: E501
 LEFT = {"distinct", "order", "shout"}
@@ -110,9 +119,10 @@ def adopted(grader, tmp_path_factory):
     return course, run.stdout, *grade(course, module(2), module(3))
 
 
-def test_what_cannot_be_checked_fairly_is_left_with_the_reason(adopted):
+def test_what_cannot_be_checked_fairly_is_marked_by_hand_with_the_reason(adopted):
     course, said, *_ = adopted
-    assert course.problems.keys() == FUNCTIONS.keys() - LEFT, said
+    assert course.problems.keys() == FUNCTIONS.keys()
+    assert {name for name, problem in course.problems.items() if problem.written} == LEFT, said
     assert "distinct: rounding, a tie or the order of a set" in said
     assert "order: it draws random numbers" in said
     assert "shout: its calls cannot be varied" in said

@@ -13,7 +13,7 @@ from masters import (
 )
 
 from grader.authoring.adopt import adopt
-from grader.authoring.adopt.nbgrader import read_nbgrader
+from grader.authoring.adopt.master.nbgrader import read_nbgrader
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 

@@ -17,8 +17,8 @@ from masters import (
 from small import grade
 
 from grader.authoring.adopt import adopt
-from grader.authoring.adopt.otter_tests import Case
-from grader.authoring.adopt.otter_tests import tests_of as split_points
+from grader.authoring.adopt.master.otter_tests import Case
+from grader.authoring.adopt.master.otter_tests import tests_of as split_points
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 
@@ -262,7 +262,7 @@ def one_question(settings="name: q1", solution=DOUBLE, test="double(1)"):
         (one_question("points: 1"), "needs a `name`"),
         (one_question("name: [q1"), "not YAML"),
         (one_question("name: q1\npoints: [1, 2]"), "has 1 tests, and points for 2"),
-        (one_question(solution="# BEGIN SOLUTION\nx = 1"), "lacks `# END SOLUTION`"),
+        (one_question(solution="# BEGIN SOLUTION\nx = 1"), "q1: a region begins and never"),
         (
             one_question(solution="from not_here import x\ndouble = x # SOLUTION"),
             "package not_here",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from grader.model.cells import read_cells
@@ -52,9 +53,6 @@ METADATA = {
 
 
 def make_notebook(course: Course) -> bytes:
-    import nbformat
-
-    v4: Any = nbformat.v4
     readme = course.assignment / "README.md"
     sections = handout_sections(course)
     headings = [section.partition("\n")[0].strip() for section in sections]
@@ -62,25 +60,28 @@ def make_notebook(course: Course) -> bytes:
     if missing := [heading for heading in problems if heading not in headings]:
         raise GraderError(f'{readme} needs a section headed "{missing[0]}", for the notebook.')
     stubs = course.stubs()
-    cells: list[Any] = []
+    cells: list[dict[str, Any]] = []
     for number, (heading, section) in enumerate(zip(headings, sections, strict=True)):
-        if heading in problems and not any(cell.cell_type == "code" for cell in cells):
+        if heading in problems and not any(cell["cell_type"] == "code" for cell in cells):
             instructions = INSTRUCTIONS.format(guide=GUIDE, id=course.id)
-            cells.append(v4.new_markdown_cell(instructions, id="instructions"))
-            cells.append(v4.new_code_cell(SET_UP, id="set-up"))
-        cells.append(v4.new_markdown_cell(section, id=f"text-{number}"))
+            cells += [
+                new_cell("markdown", instructions, "instructions"),
+                new_cell("code", SET_UP, "set-up"),
+            ]
+        cells.append(new_cell("markdown", section, f"text-{number}"))
         if not (name := problems.pop(heading, None)):
             continue
         problem = course.problems[name]
+        # A file that problems share comes once: a second copy would undo the work in the first.
+        if (stub := stubs.pop(problem.file, None)) is not None:
+            code = f"# {problem.file}\n{MAIN_GUARD.sub('', stub.decode())}".rstrip()
+            cells.append(new_cell("code", code, f"code-{name}"))
         if problem.file:
-            stub = f"# {problem.file}\n{MAIN_GUARD.sub('', stubs[problem.file].decode())}".rstrip()
-            cells.append(v4.new_code_cell(stub, id=f"code-{name}"))
-            cells.append(v4.new_code_cell(CHECK_CALL.format(problem=name), id=f"check-{name}"))
+            cells.append(new_cell("code", CHECK_CALL.format(problem=name), f"check-{name}"))
         if problem.asks_for_answer:
             answer = f"{ANSWER_HEADING.format(title=problem.title)}\n\n{ANSWER_PROMPT}"
-            cells.append(v4.new_markdown_cell(answer, id=ANSWER_CELL.format(problem=name)))
-    text: str = v4.writes(v4.new_notebook(cells=cells, metadata=METADATA))
-    return f"{text}\n".encode()
+            cells.append(new_cell("markdown", answer, ANSWER_CELL.format(problem=name)))
+    return notebook_file(cells)
 
 
 def students_notebooks(course: Course, stubs: dict[str, bytes]) -> dict[str, bytes]:
@@ -114,20 +115,29 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
         kind = "code" if cell.is_code else "markdown"
         kind = saved[number - 1]["cell_type"] if saved else kind
         is_new = re.fullmatch(r"[\w-]{1,64}", cell.id) and all(c["id"] != cell.id for c in cells)
-        cells.append(_cell(kind, source, cell.id if is_new else f"cell-{number}", cell.grade_id))
-        cells[-1]["metadata"] |= {"tags": cell.tags} if cell.tags else {}
-    sources = "\n".join(cell["source"] for cell in cells)
+        name = cell.id if is_new else f"cell-{number}"
+        cells.append(new_cell(kind, source, name, cell.grade_id, cell.tags))
+    sources = "\n".join("".join(cell["source"]) for cell in cells)
     has_checks = any(problem.file == script for problem in course.problems.values())
     if has_checks and "Checker()" not in sources:
         first = next(index for index, cell in enumerate(cells) if cell["cell_type"] == "code")
-        cells.insert(first, _cell("code", SET_UP, "grader-set-up"))
+        cells.insert(first, new_cell("code", SET_UP, "grader-set-up"))
     if has_checks and "checker.check(" not in sources:
-        cells.append(_cell("code", "checker.check()", "grader-check"))
+        cells.append(new_cell("code", "checker.check()", "grader-check"))
+    return notebook_file(cells)
+
+
+def new_cell(
+    kind: str, source: str, name: str = "", grade_id: str = "", tags: Sequence[str] = ()
+) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"nbgrader": {"grade_id": grade_id}} if grade_id else {}
+    metadata |= {"tags": tags} if tags else {}
+    cell = {"cell_type": kind, "id": name, "metadata": metadata, "source": source.splitlines(True)}
+    return cell | ({"execution_count": None, "outputs": []} if kind == "code" else {})
+
+
+def notebook_file(cells: list[dict[str, Any]]) -> bytes:
+    """As Jupyter would save it. A cell with no name is numbered."""
+    cells = [cell | {"id": cell["id"] or f"cell-{n}"} for n, cell in enumerate(cells, 1)]
     notebook = {"cells": cells, "metadata": METADATA, "nbformat": 4, "nbformat_minor": 5}
-    return f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode()
-
-
-def _cell(kind: str, source: str, id_: str, grade_id: str = "") -> dict[str, Any]:
-    metadata = {"nbgrader": {"grade_id": grade_id}} if grade_id else {}
-    unrun: dict[str, Any] = {"execution_count": None, "outputs": []} if kind == "code" else {}
-    return {"cell_type": kind, "id": id_, "metadata": metadata, "source": source, **unrun}
+    return f"{json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True)}\n".encode()

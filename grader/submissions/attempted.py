@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from grader.model.course import Problem
+from grader.model.python_code import lines_of
 from grader.model.source import RAISES, UNPARSABLE, isolate_errors, parse
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -83,11 +84,6 @@ def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
                 yield top.name + suffix, member
         else:
             yield from ((name, top) for name in defined_by(top) if name)
-
-
-def lines_of(statement: ast.stmt) -> range:
-    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
-    return range(first, (statement.end_lineno or first) + 1)
 
 
 def defined_by(node: ast.AST) -> Iterator[str]:

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from grader.authoring.adopt.draft import Draft, write_course
-from grader.authoring.adopt.nbgrader import read_nbgrader
-from grader.authoring.adopt.otter import read_otter
-from grader.authoring.adopt.solved import Solved
+from grader.authoring.adopt.master.nbgrader import read_nbgrader
+from grader.authoring.adopt.master.otter import read_otter
+from grader.authoring.adopt.solved.course import Solved
 from grader.authoring.init import refuse_used
 from grader.model.errors import GraderError
 

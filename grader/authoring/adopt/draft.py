@@ -1,13 +1,13 @@
 """A drafted course as plain data, and the one way in which it reaches the disk."""
 
-import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import tomlkit
 from msgspec import structs
 
 from grader.authoring.build import generate, shipped_files, update_assignment
@@ -29,7 +29,7 @@ class DraftProblem:
     question: str = ""  # Its section of the hand-out, in Markdown, without the heading.
     public: str = ""  # The text of each file of checks.
     hidden: str = ""
-    covered: str = ""  # For the summary: "4 checks, 3 points".
+    covered: str = ""  # By its checks, for the summary: "3 points in 4 checks".
 
 
 @dataclass
@@ -40,16 +40,14 @@ class Draft:
     packages: tuple[str, ...] = ("numpy",)
     limits: Limits = field(default_factory=Limits)
     ship: tuple[str, ...] = ()
-    shared_data: tuple[str, ...] = ()
     notebooks: tuple[str, ...] = ()
     before_each_cell: str = ""
     files: dict[str, bytes] = field(default_factory=dict)  # All others, by path from the root.
     left: list[str] = field(default_factory=list)  # What is left to the author, and why.
 
 
-def write_course(draft: Draft, folder: Path) -> Course:
+def write_course(draft: Draft, folder: Path) -> None:
     """The course is built elsewhere first, so `folder` gets all of it or nothing."""
-    refuse_used(folder)
     with staged(draft, new_id(folder)) as course:
         try:
             update_assignment(course, generated := generate(course))
@@ -57,23 +55,16 @@ def write_course(draft: Draft, folder: Path) -> Course:
             cause = str(error).replace(f"{course.root}/", "")
             raise GraderError(f"Nothing was written: the course does not build. {cause}") from error
         found = leaks(course, shipped_files(course, generated))
-        telling = {n: found[path] for n in draft.problems if (path := PUBLIC.format(n)) in found}
-        notes = [
-            *(f"{n} has no public check: it would show {what}." for n, what in telling.items()),
-            *(
-                f"`grader build` will refuse {path} until you take out {what}."
-                for path, what in found.items()
-                if not telling
-            ),
-        ]
-        draft.left += [note.replace(f"{course.root}/", "") for note in notes]
-        for name in telling:
-            draft.problems[name].public = ""
-        if telling:
+        found = {path: what.replace(f"{course.root}/", "") for path, what in found.items()}
+        if telling := [name for name in draft.problems if PUBLIC.format(name) in found]:
+            for name in telling:
+                draft.problems[name].public, what = "", found[PUBLIC.format(name)]
+                draft.left.append(f"{name} has no public check: it would show {what}.")
             return write_course(draft, folder)
+        for path, what in found.items():
+            draft.left.append(f"`grader build` will refuse {path} until you take out {what}.")
         refuse_used(folder)
         shutil.copytree(course.root, folder, dirs_exist_ok=True)
-    return load_course(folder)
 
 
 @contextmanager
@@ -112,26 +103,24 @@ def _files(draft: Draft, name: str) -> dict[str, bytes]:
 
 def _settings(draft: Draft, name: str) -> str:
     top = {"id": name, "title": draft.title, "packages": draft.packages}
-    top |= {
-        key: getattr(draft, key)
-        for key in ("ship", "shared_data", "notebooks", "before_each_cell")
-        if getattr(draft, key)
-    }
-    tables = {"": top, "[limits]\n": structs.asdict(draft.limits)}
+    for key in "ship", "notebooks", "before_each_cell":
+        top |= {key: getattr(draft, key)} if getattr(draft, key) else {}
+    usual, problems = structs.asdict(Problem(title="")), {}
     for key, problem in draft.problems.items():
-        usual = structs.asdict(Problem(title=""))
-        own = structs.asdict(problem.settings).items()
-        tables[f"[problems.{key}]\n"] = {k: value for k, value in own if value != usual[k]}
-    return "\n".join(
-        heading + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
-        for heading, table in tables.items()
-    )
+        table = {k: v for k, v in structs.asdict(problem.settings).items() if v != usual[k]}
+        if bases := table.get("builds_on"):
+            table["builds_on"] = tomlkit.inline_table()
+            table["builds_on"].update(bases)
+        problems[key] = table
+    return tomlkit.dumps(top | {"limits": structs.asdict(draft.limits), "problems": problems})
 
 
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+def rubric_file(items: Iterable[tuple[str, str, float]]) -> str:
+    return tomlkit.dumps({"items": [{"id": i, "text": t, "points": p} for i, t, p in items]})
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:.4g} {noun}{'s' * (round(number, 6) != 1)}"
 
 
 def _handout(draft: Draft) -> str:

@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from grader.authoring.adopt.draft import Draft
+from grader.authoring.adopt.draft import Draft, counted
 
 
 def summary(draft: Draft, folder: Path) -> str:
     width = max(map(len, draft.problems))
     lines = [f"Wrote the course to {folder}. It covers:"]
-    lines += [f"  {name:{width}}  {problem.covered}" for name, problem in draft.problems.items()]
+    for name, problem in draft.problems.items():
+        points = problem.settings.written
+        parts = [problem.covered, f"{counted(points, 'point')} marked by staff" * bool(points)]
+        lines.append(f"  {name:{width}}  {'; '.join(filter(None, parts))}")
     if draft.left:
         lines += ["", "Left to you:", *(f"  - {note}" for note in draft.left)]
     lines += [

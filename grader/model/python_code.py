@@ -1,0 +1,58 @@
+"""Small questions about Python code and its syntax tree."""
+
+import ast
+from itertools import accumulate
+
+DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class Text:
+    """Where each node lies in the source. Positions count bytes, as the tree's columns do."""
+
+    def __init__(self, source: bytes) -> None:
+        self.source = source
+        self.starts = [0, 0, *accumulate(len(line) + 1 for line in source.split(b"\n"))]
+
+    def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
+        end = self.starts[node.end_lineno or 0] + (node.end_col_offset or 0)
+        return self.starts[node.lineno] + node.col_offset, end
+
+    def text(self, node: ast.expr | ast.stmt) -> str:
+        return self.source[slice(*self.span(node))].decode()
+
+    def between(self, left: ast.expr, right: ast.expr) -> str:
+        return self.source[self.span(left)[1] : self.span(right)[0]].decode()
+
+    def operand(self, node: ast.expr) -> str:
+        """In brackets, unless it needs none."""
+        whole = isinstance(node, ast.Name | ast.Constant | ast.Attribute | ast.Call | ast.Subscript)
+        return self.text(node) if whole else f"({self.text(node)})"
+
+
+def lines_of(statement: ast.stmt) -> range:
+    """With its decorators."""
+    first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
+    return range(first, (statement.end_lineno or first) + 1)
+
+
+def callee_of(call: ast.Call) -> str:
+    """The last part of the name that is called, if it has one."""
+    return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
+
+
+def calls_in(tree: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+
+
+def names_in(tree: ast.AST, use: type[ast.expr_context] = ast.expr_context) -> set[str]:
+    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
+
+
+def parameters_in(tree: ast.AST) -> set[str]:
+    return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+
+
+def mentions(tree: ast.AST) -> set[str]:
+    """The variables that it reads, and the attributes that it names."""
+    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    return names_in(tree, ast.Load) | attributes

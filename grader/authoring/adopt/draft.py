@@ -81,7 +81,7 @@ def staged(draft: Draft, name: str = "draft") -> Iterator[Course]:
 def failed_by_reference(draft: Draft) -> dict[tuple[str, bool, str], str]:
     """Why each check fails: by its problem, whether it is hidden, and its id."""
     failed = {}
-    with staged(draft) as course, engine_for_own_code(course) as engine:
+    with staged(draft) as course, engine_for_own_code(course, hidden=True) as engine:
         runner, code = engine.runner, Code(course.reference())
         for name, hidden in ((name, side) for name in course.coding for side in (False, True)):
             checks = runner.checks(name, hidden)

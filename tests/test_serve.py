@@ -3,7 +3,9 @@
 import hashlib
 import io
 import json
+import os
 import random
+import re
 import resource
 import signal
 import threading
@@ -60,8 +62,10 @@ def test_the_links_are_written_for_the_owner_alone(served):
 def test_submit_prints_a_receipt_and_the_public_checks(served, grader, tmp_path):
     file = tmp_path / "work.py"
     file.write_text(RIGHT)
-    done = grader("submit", links(served[0])["s0"], file, cwd=tmp_path)
+    imports = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = grader("submit", links(served[0])["s0"], file, cwd=tmp_path, env=imports)
     assert done.returncode == 0, done.stderr
+    assert "msgspec" in done.stderr and not re.search("flask|waitress|grader.web", done.stderr)
     assert hashlib.sha256(file.read_bytes()).hexdigest() in done.stdout
     assert "pass work" in done.stdout and "no answer yet: proof" in done.stdout
     assert graded(served[0], "s0").score == 2

@@ -1,7 +1,7 @@
 """A student hands in from real Chromium, with a script and without, and staff answer."""
 
 import pytest
-from browsing import chromium, follow, press
+from browsing import follow, press
 from playwright.sync_api import expect
 from reviewing import eventually
 from students import RIGHT, book_of, collecting, links, make_class
@@ -13,12 +13,6 @@ DROP = """source => {
   dataTransfer.items.add(new File([source], "work.py"));
   document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.mark.parametrize("script", [True, False])

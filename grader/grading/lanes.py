@@ -33,8 +33,9 @@ class Lane(Generic[T]):
 
     def put(self, owner: str, job: T) -> None:
         with self._changed:
-            self._waiting[owner] = job
-            self._changed.notify_all()
+            if self._waiting.get(owner) != job:
+                self._waiting[owner] = job
+                self._changed.notify_all()
 
     def serve(self, worker: Worker, may_go: Callable[[str], bool] = lambda owner: True) -> None:
         """Until the lane is closed. Owners take turns, and none has two workers at once."""

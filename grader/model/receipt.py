@@ -2,6 +2,7 @@
 
 import re
 
+from grader.model.causes import passes
 from grader.model.records import ProblemResult, Record
 
 COOKIE = "review"  # It holds a link's secret, which travels in the clear only to LOOPBACK.
@@ -28,6 +29,22 @@ class Receipt(Record, frozen=True, kw_only=True):
     waiting: bool = False  # For the rest of them.
     scored: bool = False  # The course shows this attempt's hidden score.
     score: str = ""  # As "41 of 60", once it is known.
+
+    @property
+    def passed(self) -> list[str]:
+        return [name for name, result in self.public.items() if passes(result)]
+
+    @property
+    def failed(self) -> list[str]:
+        return [n for n, result in self.public.items() if result.public and not passes(result)]
+
+    @property
+    def no_code(self) -> list[str]:
+        return [name for name, result in self.public.items() if not result.attempted]
+
+    @property
+    def tally(self) -> str:
+        return f"{len(self.passed)} of {len(self.passed + self.failed + self.no_code)}"
 
     @property
     def expects_more(self) -> bool:

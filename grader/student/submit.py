@@ -18,6 +18,7 @@ from grader.model.receipt import COOKIE, LOOPBACK, Receipt
 from grader.model.text import clean
 from grader.student.display import UNANSWERED, say, show_results
 from grader.student.work import elsewhere, find_course, folder_files, own_files, write_zip
+from grader.submissions.tree import MAX_UNPACKED, MB
 
 LINK = re.compile(r"(https?)://([\w.:\[\]-]+)([\w./~-]*)\?token=(\w+)\.(\w+)", re.A)
 
@@ -91,8 +92,10 @@ def _packed(work: Path | None, named: Path | None) -> tuple[str, bytes]:
     with tempfile.TemporaryDirectory(prefix="grader-") as scratch:
         if not (work and work.is_file()):
             files = _files(work, named)
+            if sum(path.stat().st_size for path in files.values() if path.is_file()) > MAX_UNPACKED:
+                raise GraderError("Nothing was handed in: that folder holds far too much.")
             write_zip(work := Path(scratch, "submission.zip"), files)
-        if work.stat().st_size > MAX_UPLOAD_MB * 2**20:
+        if work.stat().st_size > MAX_UPLOAD_MB * MB:
             raise GraderError(f"Nothing was handed in: {work.name} is over {MAX_UPLOAD_MB} MB.")
         return work.name, work.read_bytes()
 

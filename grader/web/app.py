@@ -4,9 +4,12 @@ from flask import Flask, request
 from werkzeug.exceptions import HTTPException
 
 from grader.model.errors import GraderError
-from grader.web import marking, my_term, my_work, pages, saving, students, team, tools
+from grader.web import exports, marking, my_term, my_work, pages, saving, students, team, tools
 from grader.web.access import PREFIX, guard
-from grader.web.context import close_book, render
+from grader.web.context import (
+    close_book,
+)
+from grader.web.rendering import render
 from grader.web.site import Site
 
 MAX_REQUEST = 20_000_000  # Bytes: room for an LMS's gradebook file.
@@ -16,7 +19,7 @@ PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
 def create_app(site: Site) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST, SITE=site)
-    for module in (pages, marking, my_term, my_work, saving, students, team, tools):
+    for module in (exports, pages, marking, my_term, my_work, saving, students, team, tools):
         app.register_blueprint(module.routes, url_prefix=PREFIX)
     guard(app, site)
     app.teardown_request(close_book)

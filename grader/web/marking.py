@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from flask import Blueprint, Response, abort, redirect, request
+from flask import Blueprint, Response, redirect, request
 from werkzeug.wrappers import Response as Reply
 
 from grader.gradebook import Target, handing
@@ -15,23 +15,22 @@ from grader.model.text import decode
 from grader.submissions.kinds import ending_of, kind_of, picture_type
 from grader.web.access import allow, asker
 from grader.web.by_hand import work_on
-from grader.web.context import book, link, render, site, veiled
+from grader.web.context import (
+    book,
+    choice,
+    link,
+    site,
+    unveiled,
+    veiled,
+)
 from grader.web.links import STAFF
-from grader.web.pages import choice
+from grader.web.rendering import attachment, render
 
 routes = Blueprint("marking", __name__)
 
 
 def _questions() -> list[str]:
     return [name for name, problem in book().course.problems.items() if problem.written]
-
-
-def _student() -> str:
-    """The inverse of `veiled`."""
-    try:
-        return bytes.fromhex(request.args.get("answer", "")).decode()
-    except ValueError:
-        abort(404, "There is no such answer.")
 
 
 @routes.get("/marking")
@@ -48,7 +47,7 @@ def questions() -> str:
 @allow(*STAFF)
 def step() -> Reply:
     """Chooses the next answer only when asked, because a colleague may be marking too."""
-    problem, student = choice("problem", _questions()), _student()
+    problem, student = choice("problem", _questions()), unveiled()
     way, reading = choice("to", get_args(handing.Way)), request.args.get("reading")
     if reading and way != "unmarked":
         found = book().next_answer(problem, student, unmarked=False, backwards=way == "previous")
@@ -65,7 +64,7 @@ def step() -> Reply:
 @allow(*STAFF)
 def answer() -> str:
     """One who is only `reading` through the class is handed nothing."""
-    problem, student = choice("problem", _questions()), _student()
+    problem, student = choice("problem", _questions()), unveiled()
     reading, course = request.args.get("reading"), book().course
     if not reading:
         handing.open_answer(book(), problem, student, asker().name)
@@ -112,7 +111,7 @@ def rubric() -> str:
 @routes.post("/take")
 @allow(*STAFF)
 def take_over() -> dict[str, str]:
-    handing.open_answer(book(), choice("problem", _questions()), _student(), asker().name, True)
+    handing.open_answer(book(), choice("problem", _questions()), unveiled(), asker().name, True)
     return {}
 
 
@@ -139,7 +138,7 @@ def share_out() -> dict[str, str]:
 @allow(*STAFF)
 def file() -> Response:
     """An answer or a passed-over file. Whatever its bytes are, it is never served as a page."""
-    submission = book().submission(_student())
+    submission = book().submission(unveiled())
     name = choice("file", submission.files.keys() - submission.code.keys())
     content, origins = submission.files[name], {f.key: f.origin for f in submission.passed_over}
     ending = ending_of(origins[name].path if name in origins else name)
@@ -153,5 +152,4 @@ def file() -> Response:
         return Response(content, mimetype=picture, headers=headers)
     if name in origins and kind_of(saved_as, content) == "text":
         return Response(decode(content), mimetype="text/plain", headers=headers)
-    headers["Content-Disposition"] = f'attachment; filename="{saved_as}"'
-    return Response(content, mimetype="application/octet-stream", headers=headers)
+    return attachment(content, saved_as)

@@ -6,7 +6,11 @@ from grader.gradebook.term_link import term_link
 from grader.model.errors import GraderError
 from grader.term.standing import open_term
 from grader.web.access import allow, asker
-from grader.web.context import collector, render, site
+from grader.web.context import (
+    collector,
+    site,
+)
+from grader.web.rendering import render
 
 routes = Blueprint("my_term", __name__)
 

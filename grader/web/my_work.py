@@ -12,15 +12,19 @@ from grader.gradebook import Gradebook, requests
 from grader.gradebook.attempts import Attempt
 from grader.gradebook.grades import Marks
 from grader.gradebook.term_link import term_link
-from grader.model.causes import causes_of, passes
+from grader.model.causes import causes_of
 from grader.model.errors import GraderError
 from grader.model.handing_in import when_to_hand_in
 from grader.model.text import clean
 from grader.model.wheel import make_zip
 from grader.submissions.tree import MB
 from grader.web.access import allow, asker
-from grader.web.context import attachment, collector, link, render, report_of
+from grader.web.context import (
+    collector,
+    link,
+)
 from grader.web.receipts import numbered, receipt
+from grader.web.rendering import attachment, render, report_of
 from grader.web.server import arrival
 
 routes = Blueprint("my_work", __name__)
@@ -94,14 +98,13 @@ def attempt() -> Reply | str:
         told = receipt(book, asker().name, *_asked_for(book))
     if _wants_json():
         return _as_json(told)
-    problems, course = told.public, collector().course
     return render(
         "my-attempt.html",
-        course=course,
+        course=collector().course,
         receipt=told,
-        problems=problems,
-        causes=causes_of(problems),
-        passed=[name for name, problem in problems.items() if passes(problem)],
+        problems=told.public,
+        causes=causes_of(told.public),
+        passed=told.passed,
     )
 
 

@@ -1,26 +1,25 @@
 """The class table, the groups, one submission, and the history."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
-from flask import Blueprint, Response, abort, request, send_from_directory
+from flask import Blueprint, Response, request, send_from_directory
 
 from grader.gradebook.summaries import Show, Sort
 from grader.reports import stylesheet
 from grader.reports.parts import parts_of
 from grader.web.access import allow
-from grader.web.context import Field, Paging, book, render, report_of, templates
+from grader.web.context import (
+    Paging,
+    book,
+    choice,
+)
 from grader.web.links import STAFF
+from grader.web.rendering import Field, render, report_of, templates
 
 routes = Blueprint("pages", __name__)
 
 ROWS, GROUPS, MEMBERS = 40, 8, 12  # On one page.
-
-
-def choice(name: str, options: Any) -> Any:
-    """The query's `name`, which is the first of `options` unless it is given."""
-    value = request.args.get(name, next(iter(options), None))
-    return value if value in options else abort(404, f"There is no such {name}.")
 
 
 def _view() -> tuple[Sort, bool, str, Show]:

@@ -13,8 +13,14 @@ from grader.gradebook.marks import TEAM
 from grader.model.errors import GraderError
 from grader.model.text import CONTROL, clean
 from grader.web.access import allow, asker
-from grader.web.context import book, render, site, veiled, work
+from grader.web.context import (
+    book,
+    site,
+    veiled,
+    work,
+)
 from grader.web.links import STAFF
+from grader.web.rendering import render
 
 routes = Blueprint("saving", __name__)
 

@@ -13,6 +13,7 @@ from grader.gradebook import Gradebook
 from grader.grading.pool import core_count
 from grader.model.course import load_course
 from grader.model.errors import GraderError
+from grader.reports.overview import remove_leftovers
 from grader.web.app import create_app
 from grader.web.collector import Collector
 from grader.web.enrolment import LINKS_FILE
@@ -43,8 +44,9 @@ def serve(
     except Timeout:
         raise GraderError(f"Another `grader serve` is using {site.out}. Stop it first.") from None
     with only_server, listen(host, port) as listener:
+        remove_leftovers(book := Gradebook(site.out, course, create=True))
         site.collector = collector = Collector(
-            Gradebook(site.out, course, create=True),
+            book,
             roster,
             _address(site, listener),
             jobs or min(core_count(), MAX_JOBS),

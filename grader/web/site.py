@@ -35,7 +35,7 @@ class Site:
         self.comparer: Job[Comparison] = Job(lambda: apart(_compare, root, out))
         self.compared: object = None  # The state of the gradebook that `comparer` was asked about.
         self.progress = (0, 0)  # Of the regrade.
-        self.exports: dict[str, tuple[str, Callable[[], object]]] = {}  # See `tools.download`.
+        self.exports: dict[str, tuple[str, Callable[[], object]]] = {}  # See `exports.py`.
         self._published = ""  # The state of the gradebook when the reports were last begun.
         self._grading = threading.Lock()
 

@@ -1,13 +1,20 @@
 """The staff's side of handing in: students' links, the release, and requests for a regrade."""
 
+from datetime import datetime, timezone
+
 from flask import Blueprint, Response, abort, request
 
 from grader.gradebook import requests
 from grader.lms.sheet import write_table
 from grader.model.search import search_text, search_words
 from grader.web.access import allow, asker
-from grader.web.context import Paging, attachment, book, collector, render
+from grader.web.context import (
+    Paging,
+    book,
+    collector,
+)
 from grader.web.links import STAFF
+from grader.web.rendering import attachment, render
 
 routes = Blueprint("students", __name__)
 
@@ -23,7 +30,8 @@ def students() -> str:
         for key, student in collector().students.items()
         if all(word in search_text(key, *student) for word in search_words(search))
     ]
-    paging = Paging(len(found), ROWS)
+    paging, late = Paging(len(found), ROWS), book().course.late
+    last = (moment := late.cutoff or late.due) and late.zoned(moment)
     return render(
         "students.html",
         collector=collector(),
@@ -31,6 +39,7 @@ def students() -> str:
         links=collector().link_table(),
         paging=paging,
         search=search,
+        early=last if last and last > datetime.now(timezone.utc) else None,
     )
 
 

@@ -8,8 +8,12 @@ from grader.gradebook.handing import give_back
 from grader.model.errors import GraderError
 from grader.model.text import clean
 from grader.web.access import allow
-from grader.web.context import book, render, site
+from grader.web.context import (
+    book,
+    site,
+)
 from grader.web.links import STAFF
+from grader.web.rendering import render
 
 routes = Blueprint("team", __name__)
 

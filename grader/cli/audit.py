@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from msgspec.structs import replace
 
 from grader.cli import options
 from grader.model.errors import GraderError
@@ -24,6 +23,8 @@ def run(problems: tuple[str, ...], course: Path, jobs: int | None) -> None:
 
     PROBLEMS are ids. With none, all are tested.
     """
+    from msgspec.structs import replace
+
     from grader import sandbox
     from grader.authoring.audit import Audit
     from grader.grading.pool import Pool

@@ -127,7 +127,9 @@ def forgotten(x):
     return x + 1
     #>
 
+best_width = None
 #<
+my_guess = 1
 best_width = 2
 #>
 '''

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from grader.checks import expect
+from grader.checks.cells import same_values
 from grader.checks.evidence import CheckFailedError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -92,11 +93,18 @@ def test_a_table_is_compared_column_by_column():
         (TABLE.n, TABLE.set_index("site").n),
         (pd.Series(["1.0", "2"]), [1, 2]),
         (([1e9], 5), (np.array([1e9]), 3)),
+        ([("a", 0.4)], [("a", 0.3)]),
     ],
 )
 def test_a_table_or_tuple_that_is_off_fails(value, right):
     with pytest.raises(CheckFailedError):
         expect(value, "t").close_to(right)
+
+
+def test_autotest_takes_two_floats_that_round_apart_only_by_rounding_error():
+    same_values([0.125 + 1e-15, 1.004], [0.125, 1.0])
+    with pytest.raises(CheckFailedError):
+        same_values([0.126], [0.124])
 
 
 WAVE = np.fft.fft([1.0, 2, 4, 8])
@@ -112,6 +120,7 @@ GAPS = [np.nan, 1, np.inf]
         (np.array(GAPS), GAPS),
         (np.array([[Decimal("0.5"), Fraction(1, 4)]]), [[0.5, 0.25]]),
         (0.1, Decimal("0.1")),
+        ([{"w": np.ones(2) + 1e-9}, ("a", 0.1 + 0.2)], [{"w": np.ones(2)}, ("a", 0.3)]),
     ],
 )
 def test_numbers_of_any_kind_can_be_right(value, right):

@@ -204,10 +204,10 @@ class Audit:
             for mutant, one in zip(mutants, run((m.source for m in mutants), limit), strict=True)
         ]
         same = [finding for finding in findings if finding.fate is Fate.SAME]
-        wires = list({finding.mutant.tripwire for finding in same})
-        tripped = dict(zip(wires, run(wires, limit), strict=True))
+        exits = list({finding.mutant.with_exit for finding in same})
+        exited = dict(zip(exits, run(exits, limit), strict=True))
         for finding in same:
-            if tripped[finding.mutant.tripwire].errors == right.errors:
+            if exited[finding.mutant.with_exit].errors == right.errors:
                 finding.fate, finding.evidence = Fate.GAP, "No check runs this code."
         self.findings += findings
 

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from grader.model.python_code import callee_of
+
 # What each function gives. `first` and `last` stand for its parameters, leaving out `self`.
 RESULTS = {
     "the constant 0": "0",
@@ -91,7 +93,7 @@ class _FixChoice(ast.NodeTransformer):
         self.has_chosen = False
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        is_search = ast.unparse(node.func).rpartition(".")[2] in SEARCHES
+        is_search = callee_of(node) in SEARCHES
         if is_search and node.lineno in self.inside and not node.keywords:
             self.has_chosen = True
             return ast.Constant(self.position)

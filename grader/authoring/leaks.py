@@ -20,6 +20,7 @@ from grader.model.catalogue import load_mistakes
 from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
+from grader.model.python_code import lines_of
 from grader.model.text import decode
 from grader.model.wheel import visible_files
 from grader.submissions.kinds import kind_of
@@ -136,7 +137,7 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
 def _docstring_lines(code: bytes) -> set[int]:
     statements = (node for node in ast.walk(ast.parse(code.decode())) if isinstance(node, ast.Expr))
     texts = (node for node in statements if isinstance(node.value, ast.Constant))
-    return {n for node in texts for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+    return {n for node in texts for n in lines_of(node)}
 
 
 def _operators(line: str) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 from grader.authoring.markers import solution_lines
 from grader.grading.where.mutations import Editor, walk
 
-TRIPWIRE = b"__import__('sys').exit()"
+EXIT = b"__import__('sys').exit()"
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Mutant:
     old: str  # The whole lines that differ, as one.
     new: str
     source: bytes
-    tripwire: bytes  # The file with an exit in the same place, which shows if that is ever run.
+    with_exit: bytes  # The file with an exit in the same place, which shows if that is ever run.
 
 
 def mutants_of(file: str, source: bytes, path: Path) -> list[Mutant]:
@@ -29,7 +29,7 @@ def mutants_of(file: str, source: bytes, path: Path) -> list[Mutant]:
         if node.lineno not in inside:
             continue
         before, after = editor.span(node)
-        tripwire = source[:before] + TRIPWIRE + source[after:]
+        with_exit = source[:before] + EXIT + source[after:]
         for start, end, text, _ in editor.edits(node, scope):
             changed = source[:start] + text.encode() + source[end:]
             with suppress(SyntaxError):
@@ -42,5 +42,5 @@ def mutants_of(file: str, source: bytes, path: Path) -> list[Mutant]:
                         for middle in (source[start:end].decode(), text)
                     )
                     line = source.count(b"\n", 0, start) + 1
-                    found.append(Mutant(file, line, old, new, changed, tripwire))
+                    found.append(Mutant(file, line, old, new, changed, with_exit))
     return sorted(found, key=lambda mutant: mutant.line)

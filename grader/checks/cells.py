@@ -100,6 +100,8 @@ def same_values(theirs: Iterable[object], right: Iterable[object]) -> None:
         if not isinstance(value, type(expected)):
             fail(f"Value {number} has the wrong type.", f"Got {type(value).__name__}.")
         if isinstance(value, float) and isinstance(expected, float):
+            if math.isclose(value, expected):  # They might be rounded in opposite ways.
+                continue
             value, expected = round(value, 2), round(expected, 2)
         is_table = hasattr(expected, "shape")
         compare = expect(value, f"value {number}")

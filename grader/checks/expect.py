@@ -69,9 +69,9 @@ class Expectation:
         up_to: UpTo = "",
     ) -> None:
         self._check_type(right)
-        if is_pandas(right) or isinstance(right, dict) or _has_arrays(right):
+        if is_pandas(right) or isinstance(right, dict) or _has_pieces(right):
             for piece, wanted in self._pieces(right, "order" in up_to):
-                if _is_numeric(wanted) or isinstance(wanted, dict) or _has_arrays(wanted):
+                if _is_numeric(wanted) or isinstance(wanted, dict) or _has_pieces(wanted):
                     piece.close_to(
                         wanted, rtol, atol, each, up_to="" if is_pandas(right) else up_to
                     )
@@ -262,8 +262,11 @@ def _is_numeric(value: Any) -> bool:
     return _is_array(value) or isinstance(value, Number | np.bool_)
 
 
-def _has_arrays(right: object) -> bool:
-    if isinstance(right, list):  # Such as a network's weights, which have several shapes.
+def _has_pieces(right: object) -> bool:
+    """Such as a network's weights, which have several shapes, or names with their scores."""
+    if isinstance(right, list | tuple) and not _is_numeric(right):
+        return True
+    if isinstance(right, list):
         return len({item.shape for item in right if _is_array(item)}) > 1
     return isinstance(right, tuple) and not all(map(np.isscalar, right))
 

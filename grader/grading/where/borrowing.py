@@ -7,10 +7,11 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import product
 
-from grader.grading.where import mutations as kinds
-from grader.grading.where.slips import INDEX, RESULT, Guess, after, before, ends_function, known_at
+from grader.grading.where import kinds
+from grader.grading.where.slips import Guess, after, before, ends_function, known_at
 from grader.grading.where.source import Source, Statement, name_of
 from grader.grading.where.values import Values, size_of
+from grader.model.python_code import callee_of, names_in
 
 WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])((?:self\.)?[A-Za-z_]\w*)(?![\w=])""")
 VERSIONS = 6  # Of one statement, with its variables mapped in different ways.
@@ -27,28 +28,28 @@ class Lender:
         self.source: Source = own.source
         self.statements = right.source.in_function(function)
         self.beside = self.source.in_function(function)
-        self.theirs, self.ours = _variables(self.statements), _variables(self.beside)
+        self.right_names, self.own_names = _variables(self.statements), _variables(self.beside)
         self._versions: dict[tuple[int, tuple[str, ...]], list[Version]] = {}
 
     @cached_property
     def matches(self) -> dict[str, list[Version]]:
         """For each variable of the reference's, the student's that may play its part."""
-        theirs, ours = (_parameters(side) for side in (self.statements, self.beside))
+        right, own = (_parameters(side) for side in (self.statements, self.beside))
         found = {}
-        for name in self.theirs:
+        for name in self.right_names:
             held = self.right.held(self.function, name)
             sizes = {size_of(digest) for digest in held}
             costs = {}
-            for other in self.ours:
+            for other in self.own_names:
                 holds = self.own.held(self.function, other)
                 likeness = SequenceMatcher(None, name.lower(), other.lower()).ratio()
-                if (name, other) in zip(theirs, ours, strict=False):
+                if (name, other) in zip(right, own, strict=False):
                     costs[other] = 0.0
                 elif held & holds:
                     costs[other] = 0.6 - 0.5 * len(held & holds) / len(held) - 0.1 * likeness
                 elif name == other:
                     costs[other] = 0.3
-                elif name not in theirs:
+                elif name not in right:
                     alike = any(size_of(digest) in sizes for digest in holds)
                     costs[other] = 1.8 - 0.6 * likeness - 0.7 * alike
             found[name] = sorted(costs.items(), key=lambda pair: pair[1])
@@ -64,7 +65,7 @@ class Lender:
             yield from self._inserted(statement, lent)
             old, new = _main_part(node), _main_part(lent.node)
             if old and new and _role(node) is _role(lent.node):
-                kind = {ast.Return: RESULT, ast.If: kinds.CONDITION}.get(_role(node), "")
+                kind = {ast.Return: kinds.RESULT, ast.If: kinds.CONDITION}.get(_role(node), "")
                 cost = 1.2 + self._unlikeness(statement, lent)
                 for text, more in self._versions_of(new, statement) if cost < 3.5 else ():
                     if isinstance(node, ast.Assign) and self.own.stops_short(statement, self.right):
@@ -86,10 +87,14 @@ class Lender:
         source = self.source
         calls = [[p for p in side.parts if isinstance(p, ast.Call)] for side in (statement, lent)]
         for old, new in product(*calls):
-            name, right = _called(old), _called(new)
+            name, right = callee_of(old), callee_of(new)
             if name != right:
                 alike = SequenceMatcher(None, name, right).ratio() > 0.6
-                if name and (alike or right not in self._own_words) and right not in self.theirs:
+                if (
+                    name
+                    and (alike or right not in self._own_words)
+                    and right not in self.right_names
+                ):
                     end = source.span(old.func)[1]
                     yield end - len(name), end, right, kinds.FUNCTION, 0.8 if alike else 3
                 continue
@@ -116,10 +121,11 @@ class Lender:
                 for old, (text, cost) in product(statement.parts, versions):
                     if isinstance(old, ast.Call) or name_of(old, ast.Load) in tables:
                         end = self.source.span(old)[1]
-                        yield end, end, f"[{text}]", INDEX, 2.1 + cost
+                        yield end, end, f"[{text}]", kinds.INDEX, 2.1 + cost
 
     def _inserted(self, statement: Statement, lent: Statement) -> Iterator[Guess]:
         node, new = statement.node, lent.node
+        is_step = isinstance(new, ast.Assign | ast.AugAssign | ast.Expr)
         is_last = ends_function(statement) or statement.block[-1] is node
         if isinstance(new, ast.Return):
             is_nested = lent.scope != self.statements[0].scope
@@ -128,13 +134,11 @@ class Lender:
         elif isinstance(new, ast.If):
             if len(new.body) > 1 or new.orelse or hasattr(new.body[0], "body"):
                 return
-        elif not isinstance(new, ast.Assign | ast.AugAssign | ast.Expr) or self.right.is_among(
-            lent, self.own
-        ):
+        elif not is_step or self.right.is_among(lent, self.own):
             return
         elif isinstance(new, ast.Expr) and isinstance(new.value, ast.Call):
             # If the student makes this call as often, one more would only overwrite a wrong one.
-            name = _called(new.value)
+            name = callee_of(new.value)
             if _times_called(name, self.beside) >= _times_called(name, self.statements):
                 return
         is_absent = bool(_words(lent) - self._own_words)
@@ -148,13 +152,13 @@ class Lender:
                 yield place(self.source, node, text, cost + more)
 
     @cached_property
-    def _absent(self) -> set[str]:
+    def _helpers(self) -> set[str]:
         """The reference's own helpers."""
-        theirs, ours = (
+        right, own = (
             {node.name for node in ast.walk(side.tree) if isinstance(node, ast.FunctionDef)}
             for side in (self.right.source, self.source)
         )
-        return theirs - ours
+        return right - own
 
     @cached_property
     def _own_words(self) -> set[str]:
@@ -170,12 +174,12 @@ class Lender:
 
     def _mapped(self, node: ast.expr | ast.stmt, known: set[str], depth: int) -> list[Version]:
         text = ast.unparse(node)
-        inner = {n.id for c in ast.walk(node) if isinstance(c, ast.comprehension)
-                 for n in ast.walk(c.target) if isinstance(n, ast.Name)}  # fmt: skip
+        loops = (part for part in ast.walk(node) if isinstance(part, ast.comprehension))
+        inner = {name for loop in loops for name in names_in(loop.target)}
         stored = {name_of(part, ast.Store) for part in ast.walk(node)}
-        names = sorted({name_of(part) for part in ast.walk(node)} & self.theirs - inner)
-        others = {name_of(part) for part in ast.walk(node)} - self.theirs - inner
-        if len(names) > MAX_VARIABLES or others & self._absent:
+        used = {name_of(part) for part in ast.walk(node)} - inner
+        names, others = sorted(used & self.right_names), used - self.right_names
+        if len(names) > MAX_VARIABLES or others & self._helpers:
             return []
         found: list[tuple[dict[str, str], float]] = [({}, 0)]
         for name in names:
@@ -184,7 +188,7 @@ class Lender:
                 for other, cost in self.matches[name]
                 if other in known or name in stored or other.startswith("self.")
             ][:3]
-            if name.startswith("self.") and name not in self.ours:
+            if name.startswith("self.") and name not in self.own_names:
                 options.insert(0, (name, 0.1))
             if depth and name not in stored and not (options and options[0][1] < 0.3):
                 options += self._written_out(name, node.lineno, known, depth - 1)
@@ -227,22 +231,17 @@ def _role(node: ast.stmt) -> type:
 
 
 def _main_part(node: ast.stmt) -> ast.expr | None:
-    return (
-        getattr(node, "value", None) or getattr(node, "test", None) or getattr(node, "iter", None)
-    )
-
-
-def _called(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    parts = (getattr(node, name, None) for name in ("value", "test", "iter"))
+    return next(filter(None, parts), None)
 
 
 def _times_called(name: str, statements: list[Statement]) -> int:
     parts = (part for statement in statements for part in statement.parts)
-    return sum(isinstance(part, ast.Call) and _called(part) == name for part in parts)
+    return sum(isinstance(part, ast.Call) and callee_of(part) == name for part in parts)
 
 
 def _words(statement: Statement) -> set[str]:
     """What it calls and which operators it uses."""
-    calls = {_called(part) for part in statement.parts if isinstance(part, ast.Call)}
+    calls = {callee_of(part) for part in statement.parts if isinstance(part, ast.Call)}
     signs = {type(part.op).__name__ for part in statement.parts if isinstance(part, ast.BinOp)}
     return {"MatMult" if word in ("dot", "matmul") else word for word in calls | signs}

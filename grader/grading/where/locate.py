@@ -16,15 +16,14 @@ from grader.grading.runner import Code
 from grader.grading.verdict import Check
 from grader.grading.where.ranking import TOKEN
 from grader.grading.where.search import (
-    MAX_SURVEYED,
+    MAX_TRACED,
     Finding,
     Task,
     count_calls,
-    read_reference,
     search,
+    trace_reference,
 )
 from grader.grading.where.source import Edit, Source
-from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.records import Fault, ProblemResult, Repair, WrongLine
@@ -40,122 +39,91 @@ def locate(baseline: Baseline, name: str, code: Code, result: ProblemResult) -> 
     """`result`, with what the search finds. Work that lost no points is not searched."""
     lost = [check for check in result.checks if check.outcome == "failed" and check.max]
     failed = {check.id: check.fault for check in lost if check.fault and check.fault in MENDABLE}
-    if not failed:
-        return result
     try:
-        return _with_lines(baseline, name, code, failed, result)
+        return _Locator(baseline, name, code, result).with_lines(failed) if failed else result
     except ZygoteLostError:
         raise
     except (GraderError, OSError):  # An edit broke a check. That must not hold up a grade.
         return result
 
 
-def _with_lines(
-    baseline: Baseline, name: str, code: Code, failed: dict[str, Fault], result: ProblemResult
-) -> ProblemResult:
-    runner, reference = baseline.runner, baseline.reference
-    # The reference stands in only where that has been seen to help. Elsewhere an edit might
-    # merely fit this problem to the reference's private conventions.
-    bases = list(result.follow_through)
-    surveyed = list(failed)[:MAX_SURVEYED]
-    for check in (check for check in surveyed if check not in baseline.readings):
-        # Each in a process of its own, so that it does not matter who needed it first.
-        right = Code(runner.stubs | reference)
-        baseline.readings[check] = _in_fork(baseline, name, right, [], [check], read_reference)
-    task = Task(
-        runner.course.problems[name].file,
-        failed,
-        [check.id for check in result.checks if check.outcome == "passed"],
-        {check: baseline.readings[check] for check in surveyed},
-        reference,
-        runner.stubs,
-    )
-    found: Finding = _in_fork(baseline, name, code, bases, [], partial(search, task))
-    sources = {edit.file: Source(edit.file, code.files[edit.file], b"") for edit in found.edits}
-    mended = {file: source.edited(found.edits) for file, source in sources.items()}
-    if not (
-        mended
-        and _has_evidence(baseline, name, code, bases, found)
-        and _confirm(baseline, name, Code(code.files | mended), bases, found, result)
-    ):
-        return replace(result, function=found.function)
-    lines = {
-        (edit.file, edit.line): _line(edit, code, runner.course) for edit in sorted(found.edits)
-    }
-    diff = "".join(_diff(file, code.files[file], mended[file]) for file in sorted(mended))
-    key = fingerprint(name, sorted(_shape(edit, sources[edit.file]) for edit in found.edits))
-    return replace(result, where=tuple(lines.values()), repair=Repair(diff=diff, key=key[:12]))
+class _Locator:
+    def __init__(self, baseline: Baseline, name: str, code: Code, result: ProblemResult) -> None:
+        self.baseline, self.name, self.code, self.result = baseline, name, code, result
+        self.runner, self.course = baseline.runner, baseline.course
+        self.reference = baseline.reference_run(name)
+        self.right = Code(self.runner.stubs | baseline.reference)
+        self.passed = [check.id for check in result.checks if check.outcome == "passed"]
 
-
-def _program(
-    baseline: Baseline, name: str, code: Code, bases: list[str], checks: list[Check]
-) -> Program:
-    program = baseline.runner.program(name, code, checks)
-    return lending(program, baseline.runner.course, name, bases) if bases else program
-
-
-def _in_fork(
-    baseline: Baseline,
-    name: str,
-    code: Code,
-    bases: list[str],
-    ids: list[str],
-    work: Callable[..., Any],
-    hidden: bool = True,
-) -> Any:
-    reference = baseline.reference_run(name)
-    program = _program(baseline, name, code, bases, reference.checks)
-    program = next(programs(program, baseline.course, name, baseline.runner.stubs))
-    share = min(1, SECONDS / baseline.runner.course.limits.cpu_seconds)
-    options = {"right_forms": reference.forms if hidden else None, "time_share": share}
-    return baseline.runner.run_instead(name, hidden, ids, code, program, instead=work, **options)
-
-
-def _has_evidence(
-    baseline: Baseline, name: str, code: Code, bases: list[str], found: Finding
-) -> bool:
-    """An edit that is right in only the one call that it was found by may be right by chance."""
-    if min(found.calls) > 1:
-        return True
-    public = [check.id for check in baseline.runner.checks(name, hidden=False)]
-    count = partial(count_calls, found.edits, baseline.runner.stubs)
-    return bool(public) and all(
-        one + other > 1
-        for one, other in zip(
-            found.calls, _in_fork(baseline, name, code, bases, public, count, False), strict=True
+    def with_lines(self, failed: dict[str, Fault]) -> ProblemResult:
+        baseline, stubs, files = self.baseline, self.runner.stubs, self.code.files
+        traced = list(failed)[:MAX_TRACED]
+        for check in (check for check in traced if check not in baseline.readings):
+            # Each in a process of its own, so that it does not matter who needed it first.
+            baseline.readings[check] = self._in_fork(trace_reference, self.right, [check])
+        right = {check: baseline.readings[check] for check in traced}
+        task = Task(
+            self.course.problems[self.name].file, failed, self.passed, right, baseline.reference
         )
-    )
+        found: Finding = self._in_fork(partial(search, task, stubs), self.code, [])
+        sources = {edit.file: Source(edit.file, files[edit.file]) for edit in found.edits}
+        mended = {file: source.edited(found.edits) for file, source in sorted(sources.items())}
+        if not (mended and self._has_evidence(found) and self._holds(Code(files | mended), found)):
+            return replace(self.result, function=found.function)
+        kinds = {(edit.file, edit.line): edit.kind for edit in sorted(found.edits)}
+        lines = tuple(
+            WrongLine(kind=kind, **place_of([place], files, self.course)._asdict())
+            for place, kind in kinds.items()
+        )
+        diff = "".join(_diff(file, files[file], text) for file, text in mended.items())
+        key = fingerprint(self.name, sorted(_shape(e, sources[e.file]) for e in found.edits))
+        return replace(self.result, where=lines, repair=Repair(diff=diff, key=key[:12]))
 
+    def _program(self, code: Code, checks: list[Check]) -> Program:
+        """The reference stands in for earlier problems only where that has been seen to help.
 
-def _confirm(
-    baseline: Baseline,
-    name: str,
-    mended: Code,
-    bases: list[str],
-    found: Finding,
-    result: ProblemResult,
-) -> bool:
-    """Grades the edited files as a submission is graded, by hidden and public checks."""
-    runner, reference = baseline.runner, baseline.reference_run(name)
-    wanted = {*found.mended, *(c.id for c in result.checks if c.outcome == "passed")}
-    checks = [check for check in reference.checks if check.id in wanted]
-    program = _program(baseline, name, mended, bases, checks)
-    options: dict[str, Any] = {"right_forms": reference.forms, "stop": "failure"}
-    verdicts = runner.run(name, True, checks, mended, program, **options).verdicts
-    if sum(verdict.passed for verdict in verdicts) < len(checks):
-        return False
-    public = runner.checks(name, hidden=False)
-    program = _program(baseline, name, mended, bases, public)
-    # While a hidden check that carries points still fails, a public one may go on failing too.
-    is_whole = all(check.id in wanted for check in reference.checks if check.max)
-    excused = {check.id for check in result.public if check.outcome != "passed" and not is_whole}
-    verdicts = runner.run(name, False, public, mended, program, stop="timeout").verdicts
-    return all(v.passed or v.skipped or v.result.id in excused for v in verdicts)
+        Elsewhere an edit might merely fit this problem to the reference's private conventions.
+        """
+        program, bases = self.runner.program(self.name, code, checks), self.result.follow_through
+        is_lent = bases and code is not self.right
+        return lending(program, self.course, self.name, list(bases)) if is_lent else program
 
+    def _in_fork(
+        self, work: Callable[..., Any], code: Code, checks: list[str], hidden: bool = True
+    ) -> Any:
+        program = self._program(code, self.reference.checks)
+        program = next(programs(program, self.course, self.name, self.runner.stubs))
+        options = {
+            "instead": work,
+            "right_forms": self.reference.forms if hidden else None,
+            "time_share": min(1, SECONDS / self.course.limits.cpu_seconds),
+        }
+        return self.runner.run_instead(self.name, hidden, checks, code, program, **options)
 
-def _line(edit: Edit, code: Code, course: Course) -> WrongLine:
-    place = place_of([(edit.file, edit.line)], code.files, course)
-    return WrongLine(kind=edit.kind, **place._asdict())
+    def _has_evidence(self, found: Finding) -> bool:
+        """An edit that is right only in the call that it was found by may be right by chance."""
+        if min(found.calls) > 1:
+            return True
+        if not (public := [check.id for check in self.runner.checks(self.name, hidden=False)]):
+            return False
+        count = partial(count_calls, found.edits, self.runner.stubs)
+        more = self._in_fork(count, self.code, public, hidden=False)
+        return all(one + other > 1 for one, other in zip(found.calls, more, strict=True))
+
+    def _holds(self, mended: Code, found: Finding) -> bool:
+        """Grades the edited files as a submission is graded, by hidden and public checks."""
+        runner, name, wanted = self.runner, self.name, {*found.mended, *self.passed}
+        checks = [check for check in self.reference.checks if check.id in wanted]
+        options: dict[str, Any] = {"right_forms": self.reference.forms, "stop": "failure"}
+        run = runner.run(name, True, checks, mended, self._program(mended, checks), **options)
+        if sum(verdict.passed for verdict in run.verdicts) < len(checks):
+            return False
+        # While a hidden check that carries points still fails, a public one may go on failing too.
+        is_whole = all(check.id in wanted for check in self.reference.checks if check.max)
+        excused = {c.id for c in self.result.public if c.outcome != "passed" and not is_whole}
+        public = runner.checks(name, hidden=False)
+        run = runner.run(name, False, public, mended, self._program(mended, public), stop="timeout")
+        return all(v.passed or v.skipped or v.result.id in excused for v in run.verdicts)
 
 
 def _diff(file: str, old: bytes, new: bytes) -> str:

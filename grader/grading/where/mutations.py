@@ -4,7 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import accumulate
+
+from grader.grading.where import kinds
+from grader.model.python_code import Text
 
 OPERATORS = {
     **{"+": "-", "-": "+", "*": "/", "/": "*", "**": "*", "@": "*", "//": "/", "%": "//"},
@@ -15,11 +17,9 @@ OPERATORS = {
 PAIRS = "min:max argmin:argmax minimum:maximum mean:sum std:var exp:log zeros:ones any:all sin:cos"
 SWAPS = {a: b for pair in PAIRS.split() for a, b in (pair.split(":"), pair.split(":")[::-1])}
 DROPPABLE = re.compile("exp|log|log1p|abs|sqrt|square|inv|pinv|diag|transpose|copy|sorted|sort")
+KINDS_OF_NODES: dict[type, str] = {ast.Constant: kinds.CONSTANT, ast.Attribute: kinds.TRANSPOSE}
+KINDS_OF_NODES |= {ast.BinOp: kinds.TERM, ast.Call: kinds.FUNCTION, ast.Name: kinds.VARIABLE}
 NEAREST_NAMES = 2  # Of those in scope, to put in the place of each name.
-
-SIGN, OPERATOR, COMPARISON, CONDITION = "a sign", "an operator", "a comparison", "a condition"
-CONSTANT, VARIABLE, FUNCTION, ARGUMENT = "a constant", "a variable", "a function", "an argument"
-AXIS, TRANSPOSE, TERM, EXTRA = "an axis", "a transpose", "a term or a factor", "a step too many"
 
 # Where the old text starts and ends, in bytes; the new text; and the kind of slip.
 Change = tuple[int, int, str, str]
@@ -44,28 +44,11 @@ def walk(parent: ast.AST, scope: Scope) -> Iterator[tuple[ast.expr | ast.stmt, S
             yield from walk(node, scope)
 
 
-class Editor:
-    def __init__(self, source: bytes) -> None:
-        self.source = source
-        self.starts = [0, 0, *accumulate(len(line) + 1 for line in source.split(b"\n"))]
-
-    def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
-        end = self.starts[node.end_lineno or 0] + (node.end_col_offset or 0)
-        return self.starts[node.lineno] + node.col_offset, end
-
-    def text(self, node: ast.expr | ast.stmt) -> str:
-        return self.source[slice(*self.span(node))].decode()
-
-    def operand(self, node: ast.expr) -> str:
-        text = self.text(node)
-        whole = isinstance(node, ast.Name | ast.Constant | ast.Attribute | ast.Call | ast.Subscript)
-        return text if whole else f"({text})"
-
+class Editor(Text):
     def edits(self, node: ast.expr | ast.stmt, scope: Scope) -> Iterator[Change]:
         start, end = self.span(node)
-        yield from (
-            (start, end, text, _kind_of_stand_in(node)) for text in self.stand_ins(node, scope)
-        )
+        for text in self.stand_ins(node, scope):
+            yield start, end, text, _kind_of_stand_in(node)
         match node:
             case (
                 ast.BinOp(left=left, right=right)
@@ -74,22 +57,26 @@ class Editor:
                 | ast.BoolOp(values=[left, right, *_])
             ):
                 gap = self.span(left)[1], self.span(right)[0]
-                between = re.sub("#.*", "", self.source[slice(*gap)].decode())
+                between = re.sub("#.*", "", self.between(left, right))
                 operator = between.strip("() \n\\")
                 negated = {"is": "is not", "is not": "is", "in": "not in", "not in": "in"}
                 for other in OPERATORS.get(operator, "").split() or [negated.get(operator, "")]:
                     kind = _kind_of_operator(node, operator, other)
                     yield *gap, between.replace(operator, other or operator), kind
             case ast.Return(value=ast.expr() as value) if not isinstance(value, ast.Tuple):
-                yield *self.span(value), f"-{self.operand(value)}", SIGN
+                yield *self.span(value), f"-{self.operand(value)}", kinds.SIGN
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
                 if name in SWAPS:
                     stop = self.span(node.func)[1]
-                    yield stop - len(name), stop, SWAPS[name], FUNCTION
+                    yield stop - len(name), stop, SWAPS[name], kinds.FUNCTION
                 for first, last in map(self.span, node.keywords):
                     comma = re.match(rb"\s*,\s*", self.source[last:])
                     kept = len(self.source[:first].rstrip(b", \n"))
-                    yield *((first, last + comma.end()) if comma else (kept, last)), "", ARGUMENT
+                    yield (
+                        *((first, last + comma.end()) if comma else (kept, last)),
+                        "",
+                        kinds.ARGUMENT,
+                    )
 
     def stand_ins(self, node: ast.expr | ast.stmt, scope: Scope) -> list[str]:
         """Texts to put in the place of the whole node."""
@@ -122,12 +109,11 @@ class Editor:
 
 def _kind_of_stand_in(node: ast.expr | ast.stmt) -> str:
     if isinstance(node, ast.UnaryOp):
-        return CONDITION if isinstance(node.op, ast.Not) else SIGN
-    kinds: dict[type, str] = {ast.Constant: CONSTANT, ast.Attribute: TRANSPOSE, ast.BinOp: TERM}
-    return (kinds | {ast.Call: FUNCTION, ast.Name: VARIABLE}).get(type(node), EXTRA)
+        return kinds.CONDITION if isinstance(node.op, ast.Not) else kinds.SIGN
+    return KINDS_OF_NODES.get(type(node), kinds.EXTRA)
 
 
 def _kind_of_operator(node: ast.AST, old: str, new: str) -> str:
     if isinstance(node, ast.Compare | ast.BoolOp):
-        return COMPARISON if isinstance(node, ast.Compare) else CONDITION
-    return SIGN if {old[:1], new[:1]} == {"+", "-"} else OPERATOR
+        return kinds.COMPARISON if isinstance(node, ast.Compare) else kinds.CONDITION
+    return kinds.SIGN if {old[:1], new[:1]} == {"+", "-"} else kinds.OPERATOR

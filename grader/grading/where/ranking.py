@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from grader.grading.where.borrowing import WORD, Lender
-from grader.grading.where.mutations import EXTRA, TERM
-from grader.grading.where.slips import MISSING, guesses
+from grader.grading.where.kinds import EXTRA, MISSING, TERM
+from grader.grading.where.slips import guesses
 from grader.grading.where.source import Edit, Source, Statement
 from grader.grading.where.values import Values, is_telling, size_of
 
@@ -27,7 +27,7 @@ class Ranking:
         self.pairs: dict[str, set[tuple[str, str]]] = {}
         self.edits: dict[Statement, dict[Edit, float]] = {}
 
-    def doubt(self, statement: Statement) -> float:
+    def trust(self, statement: Statement) -> float:
         """A cost for editing it: high if its values, or those made from it, are the reference's."""
         own, right = self.own, self.right
         users = [
@@ -140,9 +140,8 @@ class Ranking:
         if self.own.is_among(statement, right):
             wanted = set()
         if is_call and visits:  # Does the reference pass these values to anything?
-            given = [
-                value[1][0] for value in visits[0][: len(statement.formulas)] if value and value[1]
-            ]
+            arguments = visits[0][: len(statement.formulas)]
+            given = [value[1][0] for value in arguments if value and value[1]]
             if telling := set(filter(is_telling, given)):
                 for edit in costs:
                     if telling <= right.passed:
@@ -176,17 +175,15 @@ class Ranking:
             self.lenders[function] = lender = Lender(self.own, self.right, function)
             lent = lender.statements or self.right.source.statements
             lines = [self.right.source.lines[n - 1] for s in lent for n in s.lines]
-            self.pairs[function] = _pairs(" ; ".join(lines), lender.theirs)
+            self.pairs[function] = _pairs(" ; ".join(lines), lender.right_names)
         lender, right_pairs = self.lenders[function], self.pairs[function]
         old = source.source[first:last]
-        old_pairs, doubt = _pairs(old.decode(), lender.ours), self.doubt(statement)
+        old_pairs, trust = _pairs(old.decode(), lender.own_names), self.trust(statement)
         needed = self._needed(statement)
         is_late = bool(statement.writes) and self._is_late(statement)
         found: dict[bytes, tuple[float, Edit]] = {}
-        for start, end, text, kind, cost in (
-            *guesses(self.own, statement),
-            *lender.guesses(statement),
-        ):
+        every = *guesses(self.own, statement), *lender.guesses(statement)
+        for start, end, text, kind, cost in every:
             new = source.source[first:start] + text.encode() + source.source[end:last]
             line = source.line_at(start)
             if kind == MISSING:
@@ -197,10 +194,10 @@ class Ranking:
                 continue
             else:
                 # An edit is likelier if it makes the statement read more like the reference.
-                pairs = _pairs(new.decode(), lender.ours)
+                pairs = _pairs(new.decode(), lender.own_names)
                 gain = len(pairs & right_pairs) - len(old_pairs & right_pairs)
                 gain += len(old_pairs - right_pairs) - len(pairs - right_pairs)
-                cost += doubt - 0.15 * max(-3, min(3, gain))
+                cost += trust - 0.15 * max(-3, min(3, gain))
             key = b"".join(new.split()) + (b"" if "\n" not in text and start >= first + 1 else new)
             if key != b"".join(old.split()) and (key not in found or cost < found[key][0]):
                 found[key] = cost, Edit(source.file, start, end, text, line, kind)
@@ -211,7 +208,7 @@ def draws(source: Source, statement: Statement) -> bool:
     return isinstance(statement.node, ast.Expr) and bool(DRAWS.match(source.text(statement.node)))
 
 
-def undrawn(source: Source) -> Iterator[Edit]:
+def without_drawing(source: Source) -> Iterator[Edit]:
     """Edits that take out all drawing, and move no line."""
     for node in (statement.node for statement in source.statements if draws(source, statement)):
         blank = "pass" + "\n" * source.text(node).count("\n")

@@ -6,15 +6,14 @@ further edits join the queue.
 
 import heapq
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import count
 
 from grader.grading.suite import Job, Suite
-from grader.grading.where.ranking import Ranking, undrawn
+from grader.grading.where.ranking import Ranking, without_drawing
 from grader.grading.where.source import Edit, Source, Statement
-from grader.grading.where.tries import Edits, Probes, Reading, Tries
+from grader.grading.where.tries import CheckRun, Edits, Probes, Tries
 from grader.grading.where.values import Values, is_telling
 from grader.model.records import Fault
 
@@ -22,7 +21,7 @@ BUDGET = 500  # Tries.
 LIKELY = 0.8  # An edit that costs less is still tried when the budget is spent, up to 4 times it.
 MAX_EDITS = 3
 MAX_STEPS = 300_000
-MAX_SURVEYED = 6  # Failed checks whose lines are traced.
+MAX_TRACED = 6  # Failed checks whose lines are traced.
 MAX_STATEMENTS = 150
 MAX_PROBES = 1000  # In one check.
 PER_STATEMENT = 3  # Tries that it costs to think of one statement's edits.
@@ -33,9 +32,8 @@ class Task:
     file: str  # The problem's own.
     failed: dict[str, Fault]  # The checks to mend.
     passed: list[str]
-    right: dict[str, Reading]  # The reference's, under the first few of those.
+    right: dict[str, CheckRun]  # The reference's, under the first few of those.
     reference: dict[str, bytes]
-    stubs: dict[str, bytes]
 
 
 @dataclass
@@ -44,63 +42,48 @@ class Finding:
     mended: list[str] = field(default_factory=list)  # Checks.
     calls: list[int] = field(default_factory=list)  # Of the checks' that reach each edit.
     function: str = ""
-    spent: float = 0  # Tries.
 
 
 @dataclass
 class Draft:
+    """Edits that help, and are not yet enough."""
+
     edits: Edits
     failing: list[str]
     cost: float  # It is added to that of each further edit.
-    readings: dict[str, Reading] = field(default_factory=dict)
+    runs: dict[str, CheckRun] = field(default_factory=dict)
 
 
-def read_reference(suite: Suite, job: Job) -> Reading | None:
+def trace_reference(suite: Suite, job: Job) -> CheckRun | None:
     """Runs one check on the reference, with a probe for each part of each formula."""
-    probes: Probes = {}
-    for file, text in job.program.files.items():
-        source = Source(file, text, b"")
-        for statement in source.statements:
-            parts = [source.text(part) for part in statement.formulas + statement.terms]
-            probes |= {(file, statement.node.lineno): parts} if parts else {}
-    tries = Tries(suite, job, {}, {})
-    try:
+    with closing(Tries(suite, job, {})) as tries:
         plain = tries.run(job.checks[0], (), MAX_STEPS, detailed=True)
-        if not plain or not Values.has_arrays(plain.trace):
+        if not plain or not any(is_telling(digest) for *_, digest in plain.trace.values):
             return plain
+        probes = {
+            (file, statement.node.lineno): [source.text(part) for part in parts]
+            for file, source in tries.sources.items()
+            for statement in source.statements
+            if (parts := statement.formulas + statement.terms)
+        }
         # Apart, since a probe may have an effect on what follows.
         probed = tries.run(job.checks[0], (), MAX_STEPS, True, probes)
         plain.trace.probed.extend(probed.trace.probed if probed else ())
         return plain
-    finally:
-        tries.process.end()
 
 
 def count_calls(edits: Edits, stubs: dict[str, bytes], suite: Suite, job: Job) -> list[int]:
     """For each edit, the calls that reach it in those of the job's checks that pass."""
-    sources = {edit.file: Source(edit.file, job.program.files[edit.file], b"") for edit in edits}
-    tries = Tries(suite, job, sources, stubs)
-    try:
-        readings = [tries.run(check, edits, MAX_STEPS, detailed=True) for check in job.checks]
-    finally:
-        tries.process.end()
-    return [sum(_calls(sources, edit, r) for r in readings if r and r.passed) for edit in edits]
+    with closing(Tries(suite, job, stubs)) as tries:
+        runs = [tries.run(check, edits, MAX_STEPS, detailed=True) for check in job.checks]
+    return [sum(tries.calls(edit, run) for run in runs if run and run.passed) for edit in edits]
 
 
-def search(task: Task, suite: Suite, job: Job) -> Finding:
-    sources = {}
-    for file, text in job.program.files.items():
-        if file.endswith(".py") and text != task.stubs.get(file):
-            with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                sources[file] = Source(file, text, task.stubs.get(file, b""))
-    tries = Tries(suite, job, sources, task.stubs)
-    searcher = Search(task, tries)
-    try:
+def search(task: Task, stubs: dict[str, bytes], suite: Suite, job: Job) -> Finding:
+    with closing(Tries(suite, job, stubs)) as tries:
+        searcher = Search(task, tries)
         with suppress(RecursionError):  # An expression is nested too deeply to be edited.
             searcher.run()
-    finally:
-        searcher.finding.spent = tries.spent
-        tries.process.end()
     return searcher.finding
 
 
@@ -114,21 +97,25 @@ class Search:
         self.outcomes: Counter[object] = Counter()
         self.tried: set[frozenset[Edit]] = set()
         self.steps = {check: 3 * right.trace.steps + 1000 for check, right in task.right.items()}
-        self.undrawn = [edit for source in self.sources.values() for edit in undrawn(source)]
+        self.no_drawing = [
+            edit for source in self.sources.values() for edit in without_drawing(source)
+        ]
 
     def run(self) -> None:
         self.first = first = Draft((), [], 0)
-        for check, fault in list(self.task.failed.items())[:MAX_SURVEYED]:
+        for check, fault in list(self.task.failed.items())[:MAX_TRACED]:
             ended = fault != "timeout"
             limit = MAX_STEPS if ended else self.steps[check]
-            reading = self.tries.run(check, self._with_no_drawing(check, ()), limit, detailed=True)
-            if reading and not reading.passed:
-                first.readings[check] = reading
-                self.steps[check] += 2 * reading.trace.steps * ended
+            run = self.tries.run(check, self._with_no_drawing(check, ()), limit, detailed=True)
+            if run and not run.passed:
+                first.runs[check] = run
+                self.steps[check] += 2 * run.trace.steps * ended
             if self.tries.spent > BUDGET / 3:
                 break
         first.failing = list(self.task.failed)
-        self.finding.function = next(filter(None, map(self._giver, first.readings.values())), "")
+        self.finding.function = next(
+            filter(None, map(self._blamed_function, first.runs.values())), ""
+        )
         self._expand(first)
         while self.queue and self.tries.spent < BUDGET * (4 if self.queue[0][0] < LIKELY else 1):
             cost, _, draft, edit, check = heapq.heappop(self.queue)
@@ -142,25 +129,25 @@ class Search:
         """Drawing takes longer than all the rest. It stays if it may be what crashed."""
         if self.task.failed.get(check, "wrong") != "wrong":
             return edits
-        return (*edits, *(other for other in self.undrawn if not any(map(other.meets, edits))))
+        return (*edits, *(other for other in self.no_drawing if not any(map(other.meets, edits))))
 
     def _run(
         self, check: str, edits: Edits, detailed: bool = False, probes: Probes | None = None
-    ) -> Reading | None:
+    ) -> CheckRun | None:
         edits = self._with_no_drawing(check, edits)
         return self.tries.run(check, edits, self.steps.get(check, MAX_STEPS), detailed, probes)
 
     def _passes(self, check: str, edits: Edits) -> bool:
-        reading = self._run(check, edits)
-        return bool(reading and reading.passed)
+        run = self._run(check, edits)
+        return bool(run and run.passed)
 
     def _expand(self, draft: Draft) -> None:
         """Queues the edits of each statement that a failed check runs."""
         for check in draft.failing if draft.edits else ():
-            if check in self.task.right and (reading := self._run(check, draft.edits, True)):
-                draft.readings[check] = reading
-        reached = {check: dict(reading.trace.lines) for check, reading in draft.readings.items()}
-        crashes = {reading.crash for reading in draft.readings.values()}
+            if check in self.task.right and (run := self._run(check, draft.edits, True)):
+                draft.runs[check] = run
+        reached = {check: dict(run.trace.lines) for check, run in draft.runs.items()}
+        crashes = {run.crash for run in draft.runs.values()}
         found: list[tuple[Ranking, Statement, str, float]] = []
         for file, source in self.sources.items():
             for statement in source.statements:
@@ -182,17 +169,17 @@ class Search:
 
     def _probe(self, found: list[tuple[Ranking, Statement, str, float]]) -> None:
         """Evaluates many edited formulas in one run, and ranks their edits by the values."""
-        for check in self.first.readings:
+        for check in self.first.runs:
             mine = [(ranking, statement) for ranking, statement, by, _ in found if by == check]
-            most = MAX_PROBES // sum(1 / (1 + r.doubt(s)) for r, s in mine) if mine else 0
+            most = MAX_PROBES // sum(1 / (1 + r.trust(s)) for r, s in mine) if mine else 0
             asked = {
-                (r.source.file, s.node.lineno): (r, s, r.probes(s, int(most / (1 + r.doubt(s)))))
+                (r.source.file, s.node.lineno): (r, s, r.probes(s, int(most / (1 + r.trust(s)))))
                 for r, s in mine
             }
             probes = {place: list(texts) for place, (_, _, texts) in asked.items() if texts}
-            if probes and (reading := self._run(check, (), True, probes)):
+            if probes and (run := self._run(check, (), True, probes)):
                 for place, (ranking, statement, texts) in asked.items():
-                    visits = [values for at, values in reading.trace.probed if at == place]
+                    visits = [values for at, values in run.trace.probed if at == place]
                     ranking.learn(statement, texts, visits)
 
     def _push(self, cost: float, draft: Draft, edit: Edit | None = None, check: str = "") -> None:
@@ -200,41 +187,41 @@ class Search:
 
     def _ranking(self, file: str) -> Ranking:
         if file not in self.rankings:
-            task, readings = self.task, self.first.readings
-            reference = Source(file, task.reference.get(file, b""), task.stubs.get(file, b""))
-            own = Values(self.sources[file], [reading.trace for reading in readings.values()])
-            right = Values(reference, [task.right[check].trace for check in readings])
+            task, runs = self.task, self.first.runs
+            reference = Source(file, task.reference.get(file, b""), self.tries.stubs.get(file, b""))
+            own = Values(self.sources[file], [run.trace for run in runs.values()])
+            right = Values(reference, [task.right[check].trace for check in runs])
             self.rankings[file] = Ranking(own, right)
         return self.rankings[file]
 
     def _try(self, draft: Draft, edit: Edit, check: str, cost: float) -> None:
         edits = (*draft.edits, edit)
-        reading = self._run(check, edits)
-        if reading and reading.passed:
-            self._weigh(draft, edits, check)
-        elif reading and len(edits) < MAX_EDITS:
-            gain = _gain(draft.readings[check], reading, self.task.right[check])
-            outcome = draft.edits, check, reading.answered, reading.agreed, reading.wrong
+        run = self._run(check, edits)
+        if run and run.passed:
+            self._keep(draft, edits, check)
+        elif run and len(edits) < MAX_EDITS:
+            gain = _gain(draft.runs[check], run, self.task.right[check])
+            outcome = draft.edits, check, run.answered, run.agreed, run.wrong
             if gain > 0 and self.outcomes[outcome] < 2:
                 extra = 1.2 - gain + 0.6 * self.outcomes[outcome] + 0.3 * (cost - draft.cost)
                 self.outcomes[outcome] += 1
                 later = Draft(edits, draft.failing, draft.cost + extra)
                 self._push(later.cost + 1, later)
 
-    def _weigh(self, draft: Draft, edits: Edits, mended: str) -> None:
+    def _keep(self, draft: Draft, edits: Edits, mended: str) -> None:
         """`edits` make one more check pass. They are kept if each check that runs them passes."""
-        task, readings = self.task, {}
+        task, runs = self.task, {}
         for check in dict.fromkeys([mended, *task.failed, *task.passed]):
-            reading = self._run(check, edits, detailed=True)
-            if reading and not reading.passed and check not in draft.failing and self.undrawn:
-                reading = self.tries.run(check, edits, MAX_STEPS, detailed=True)
-            if not reading or not (reading.passed or check in draft.failing):
+            run = self._run(check, edits, detailed=True)
+            if run and not run.passed and check not in draft.failing and self.no_drawing:
+                run = self.tries.run(check, edits, MAX_STEPS, detailed=True)
+            if not run or not (run.passed or check in draft.failing):
                 return
-            readings[check] = reading
-        failing = [check for check in draft.failing if not readings[check].passed]
+            runs[check] = run
+        failing = [check for check in draft.failing if not runs[check].passed]
         if mended in failing:
             return
-        if any(_calls(self.sources, edit, readings[check]) for edit in edits for check in failing):
+        if any(self.tries.calls(edit, runs[check]) for edit in edits for check in failing):
             self.outcomes[key := tuple(failing)] += 1
             later = Draft(edits, failing, draft.cost - 1.5 + self.outcomes[key])
         else:
@@ -243,24 +230,22 @@ class Search:
                 fewer = tuple(other for other in edits if other != edit)
                 if all(self._passes(check, fewer) for check in passing):
                     edits = fewer
-            calls = [
-                sum(_calls(self.sources, edit, r) for r in readings.values()) for edit in edits
-            ]
+            calls = [sum(self.tries.calls(edit, r) for r in runs.values()) for edit in edits]
             self.finding = Finding(edits, passing, calls, self.finding.function)
             self.queue.clear()
             later = Draft(edits, failing, 0)
         if failing and len(edits) < MAX_EDITS:
             self._push(later.cost, later)
 
-    def _giver(self, reading: Reading) -> str:
+    def _blamed_function(self, run: CheckRun) -> str:
         """Of the functions that the check called: the only one, or the one that gave that value."""
-        if reading.crash or reading.wrong is None:
+        if run.crash or run.wrong is None:
             return ""
-        calls = [(self._function_at(*place), gave) for place, gave in reading.trace.calls]
+        calls = [(self._function_at(*place), gave) for place, gave in run.trace.calls]
         names = {name for name, _ in calls}
         if len(names) > 1:
-            telling = calls if is_telling(reading.wrong) else calls[-1:]
-            names = {name for name, gave in telling if reading.wrong and reading.wrong in gave}
+            telling = calls if is_telling(run.wrong) else calls[-1:]
+            names = {name for name, gave in telling if run.wrong and run.wrong in gave}
         return names.pop() if len(names) == 1 else ""
 
     def _function_at(self, file: str, line: int) -> str:
@@ -268,14 +253,7 @@ class Search:
         return next((s.function for s in statements if line in s.lines and s.scope), "")
 
 
-def _calls(sources: Mapping[str, Source], edit: Edit, reading: Reading) -> int:
-    """The number of a check's calls that reach the edited statement."""
-    statements, reached = sources[edit.file].statements, dict(reading.trace.lines)
-    lines = [line for s in statements if edit.line in s.lines for line in s.lines]
-    return max(reached.get((edit.file, line), 0) for line in [edit.line, *lines])
-
-
-def _gain(old: Reading, new: Reading, right: Reading) -> float:
+def _gain(old: CheckRun, new: CheckRun, right: CheckRun) -> float:
     """The share of the rest of a check that an edit gets through. Less error counts a little."""
     further = max(
         (new.agreed - old.agreed) / max(1, right.agreed - old.agreed),

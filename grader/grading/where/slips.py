@@ -5,32 +5,19 @@ import builtins
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from grader.grading.where import mutations as kinds
-from grader.grading.where.source import DEFINITIONS, Source, Statement, is_comment, name_of
+from grader.grading.where import kinds
+from grader.grading.where.source import Source, Statement, is_comment, name_of
 from grader.grading.where.values import Values
+from grader.model.python_code import DEFINITIONS
 
-MISSING, INDENTATION, RESULT = "a missing step", "the indentation", "what is returned"
-INDEX, BRACKETS, COPY = "an index or a bound", "the brackets", "a missing copy"
-COMPARISONS = {
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-}
-ALIKE = (
-    "append extend",
-    "remove pop",
-    "rand randn",
-    "log log2 log10",
-    "dot outer multiply",
-    "floor ceil round",
-    "max sum",
-)
+COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+COMPARISONS |= {ast.Eq: "==", ast.NotEq: "!="}
+ALIKE = "append:extend remove:pop rand:randn log:log2:log10 dot:outer:multiply"
+ALIKE += " floor:ceil:round max:sum"
 MUTATION_COSTS = {kinds.SIGN: 1.0, kinds.COMPARISON: 1.0, kinds.VARIABLE: 1.6, kinds.EXTRA: 1.8}
 
 Guess = tuple[int, int, str, str, float]  # A change, and its cost.
+StandIn = tuple[str, str, float]  # A text for a whole expression, its kind, and its cost.
 
 
 def guesses(values: Values, statement: Statement) -> Iterator[Guess]:
@@ -45,11 +32,9 @@ def guesses(values: Values, statement: Statement) -> Iterator[Guess]:
     yield from _of_statement(source, statement)
     yield from _of_layout(source, statement)
     for part in statement.parts:
-        for text, kind, cost in _stand_ins(source, part):
-            yield *source.span(part), text, kind, cost
         special = _in_formulas(source, part, arrays) if numeric else _in_lists(source, part)
-        for text, kind, cost in special:
-            yield *source.span(part), text, kind, cost
+        for stand_in in *_stand_ins(source, part), *special:
+            yield *source.span(part), *stand_in
     if numeric:
         yield from _of_formula(source, statement, arrays, values.numbers)
     else:
@@ -65,12 +50,12 @@ def known_at(statement: Statement) -> list[str]:
 
 def after(source: Source, node: ast.stmt, text: str, cost: float) -> Guess:
     end = source.starts[(node.end_lineno or 0) + 1] - 1
-    return end, end, f"\n{text}".replace("\n", f"\n{source.indent(node)}"), MISSING, cost
+    return end, end, f"\n{text}".replace("\n", f"\n{source.indent(node)}"), kinds.MISSING, cost
 
 
 def before(source: Source, node: ast.stmt, text: str, cost: float) -> Guess:
     start = source.span(node)[0]
-    return start, start, f"{text}\n".replace("\n", f"\n{source.indent(node)}"), MISSING, cost
+    return start, start, f"{text}\n".replace("\n", f"\n{source.indent(node)}"), kinds.MISSING, cost
 
 
 def ends_function(statement: Statement) -> bool:
@@ -102,7 +87,7 @@ def _of_variables(source: Source, statement: Statement) -> Iterator[Guess]:
                 yield *source.span(part), name, kinds.CONSTANT, 1.2 if is_ignored else 3.4
 
 
-def _stand_ins(source: Source, node: ast.expr) -> Iterator[tuple[str, str, float]]:
+def _stand_ins(source: Source, node: ast.expr) -> Iterator[StandIn]:
     text, operand = source.text, source.operand
     match node:
         case ast.Compare(left=left, ops=[old], comparators=[right]):
@@ -114,13 +99,13 @@ def _stand_ins(source: Source, node: ast.expr) -> Iterator[tuple[str, str, float
                 yield f"len({text(left)}) {sign} 0", kinds.COMPARISON, 0.8
         case ast.BoolOp(values=values):
             yield from ((operand(value), kinds.CONDITION, 1.9) for value in values)
-            if isinstance(first := values[0], ast.Compare):  # As in `x == 1 or 2`.
+            first, second = values[:2]  # As in `x == 1 or 2`.
+            if isinstance(first, ast.Compare) and not isinstance(second, ast.Compare):
                 subject = source.source[
                     source.span(first)[0] : source.span(first.comparators[0])[0]
                 ]
-                if not isinstance(values[1], ast.Compare):
-                    joined = " or " if isinstance(node.op, ast.Or) else " and "
-                    yield text(first) + joined + subject.decode() + text(values[1]), "", 0.8
+                joined = " or " if isinstance(node.op, ast.Or) else " and "
+                yield text(first) + joined + subject.decode() + text(second), "", 0.8
         case ast.BinOp(left=left, op=op, right=right):
             sign = ast.unparse(ast.BinOp(ast.Name(""), op, ast.Name("")))
             turned = kinds.SIGN if isinstance(op, ast.Sub) else "the order of two values"
@@ -128,20 +113,18 @@ def _stand_ins(source: Source, node: ast.expr) -> Iterator[tuple[str, str, float
             yield f"({operand(right)}{sign}{operand(left)})", turned, cost
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
             called, rest = text(node.func), text(node).removeprefix(text(node.func))
-            for group in (group.split() for group in ALIKE if name in group.split()):
-                for other in group:
+            for group in (group.split(":") for group in ALIKE.split()):
+                for other in group if name in group else ():
                     yield called.removesuffix(name) + other + rest, kinds.FUNCTION, 1.7
             if len(arguments) == 2 and not node.keywords:
                 yield f"{called}({text(arguments[1])}, {text(arguments[0])})", kinds.ARGUMENT, 2.2
         case ast.Subscript(value=value, ctx=ast.Load()):
-            yield text(value), INDEX, 2.2
+            yield text(value), kinds.INDEX, 2.2
         case ast.Slice(lower=lower, upper=ast.UnaryOp(op=ast.USub(), operand=size), step=None):
-            yield f"{text(lower) if lower else ''}:-{operand(size)} or None", INDEX, 1.5
+            yield f"{text(lower) if lower else ''}:-{operand(size)} or None", kinds.INDEX, 1.5
 
 
-def _in_formulas(
-    source: Source, node: ast.expr, arrays: set[str]
-) -> Iterator[tuple[str, str, float]]:
+def _in_formulas(source: Source, node: ast.expr, arrays: set[str]) -> Iterator[StandIn]:
     operand = source.operand
     if isinstance(node, ast.Call) or name_of(node, ast.Load) in arrays:
         yield f"({operand(node)} ** 2)", "a power", 2.2 if isinstance(node, ast.Call) else 3
@@ -159,7 +142,7 @@ def _in_formulas(
         case ast.BinOp(left=left, op=ast.Mult(), right=right):
             yield f"({operand(left)} @ {operand(right)})", kinds.OPERATOR, 2.4
     if isinstance(node, ast.BinOp | ast.Compare):
-        yield from ((text, BRACKETS, 1.5) for text in _regrouped(source, node))
+        yield from ((text, kinds.BRACKETS, 1.5) for text in _regrouped(source, node))
 
 
 def _regrouped(source: Source, node: ast.BinOp | ast.Compare) -> Iterator[str]:
@@ -169,8 +152,7 @@ def _regrouped(source: Source, node: ast.BinOp | ast.Compare) -> Iterator[str]:
         if not isinstance(part, ast.BinOp | ast.Compare):
             return None
         right = part.right if isinstance(part, ast.BinOp) else part.comparators[-1]
-        between = source.source[source.span(part.left)[1] : source.span(right)[0]]
-        return part.left, between.decode().strip("() \n\\"), right
+        return part.left, source.between(part.left, right).strip("() \n\\"), right
 
     if outer := sides(node):
         left, sign, right = outer
@@ -199,15 +181,15 @@ def _of_formula(
             yield *span, f"{value} * {factor}", kinds.TERM, cost + 0.2
 
 
-def _in_lists(source: Source, node: ast.expr) -> Iterator[tuple[str, str, float]]:
+def _in_lists(source: Source, node: ast.expr) -> Iterator[StandIn]:
     text = source.text
 
-    def off_by_one(part: ast.expr | None, cost: float) -> Iterator[tuple[str, str, float]]:
+    def off_by_one(part: ast.expr | None, cost: float) -> Iterator[StandIn]:
         if part and not isinstance(part, ast.Constant | ast.Slice):
             start, end = source.span(node)
             head = source.source[start : source.span(part)[1]].decode()
             tail = source.source[source.span(part)[1] : end].decode()
-            yield from ((f"{head} {sign} 1{tail}", INDEX, cost) for sign in "+-")
+            yield from ((f"{head} {sign} 1{tail}", kinds.INDEX, cost) for sign in "+-")
 
     match node:
         case ast.Call(func=ast.Name(id="range"), args=arguments):
@@ -224,16 +206,16 @@ def _in_lists(source: Source, node: ast.expr) -> Iterator[tuple[str, str, float]
             yield from off_by_one(right, 2.6)
             for item in "[0]", "[1]":
                 both = source.operand(left) + item, source.operand(right) + item
-                between = source.source[source.span(left)[1] : source.span(right)[0]].decode()
-                yield both[0] + between + both[1], INDEX, 2.6
-                yield both[0] + between + text(right), INDEX, 2.6
-                yield text(left) + between + both[1], INDEX, 2.6
+                between = source.between(left, right)
+                yield both[0] + between + both[1], kinds.INDEX, 2.6
+                yield both[0] + between + text(right), kinds.INDEX, 2.6
+                yield text(left) + between + both[1], kinds.INDEX, 2.6
         case ast.BinOp(left=left, op=ast.Add(), right=right):
-            yield f"{text(left)} + [{text(right)}]", BRACKETS, 2
+            yield f"{text(left)} + [{text(right)}]", kinds.BRACKETS, 2
         case ast.Tuple(elts=items, ctx=ast.Load()) if len(items) < 2:
-            yield f"[{', '.join(map(text, items))}]", BRACKETS, 1.6
+            yield f"[{', '.join(map(text, items))}]", kinds.BRACKETS, 1.6
         case ast.List(elts=[item], ctx=ast.Load()):
-            yield source.operand(item), BRACKETS, 2
+            yield source.operand(item), kinds.BRACKETS, 2
 
 
 def _of_statement(source: Source, statement: Statement) -> Iterator[Guess]:
@@ -242,17 +224,17 @@ def _of_statement(source: Source, statement: Statement) -> Iterator[Guess]:
     match node:
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[value])):
             if statement.block[-1] is node:
-                yield *span, f"return {text(value)}", RESULT, 1
+                yield *span, f"return {text(value)}", kinds.RESULT, 1
         case ast.Expr(value=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
             yield *span, f"{text(left)} = {text(right)}", kinds.OPERATOR, 0.5
         case ast.Expr(value=ast.BinOp(left=left) as value):
             yield *span, f"{text(left)} = {text(value)}", "an assignment", 0.5
         case ast.Expr(value=value) if statement.block[-1] is node:
-            yield *span, f"return {text(value)}", RESULT, 1.8
+            yield *span, f"return {text(value)}", kinds.RESULT, 1.8
         case ast.Assign(targets=[target], value=value):
             yield *span, f"{text(target)} += {text(value)}", kinds.OPERATOR, 2
             if isinstance(value, ast.Name):
-                yield *source.span(value), f"{value.id}.copy()", COPY, 1.7
+                yield *source.span(value), f"{value.id}.copy()", kinds.COPY, 1.7
                 yield *span, f"{value.id} = {text(target)}", "an assignment", 2.2
     match node:
         case (
@@ -261,7 +243,7 @@ def _of_statement(source: Source, statement: Statement) -> Iterator[Guess]:
         ) if method in ("append", "extend", "remove", "sort", "reverse", "insert"):
             yield *span, text(value), "an assignment", 0.5  # These return None.
         case ast.Assign(value=ast.Attribute() as value) | ast.Expr(value=ast.Attribute() as value):
-            yield *source.span(value), f"{text(value)}()", BRACKETS, 1.5
+            yield *source.span(value), f"{text(value)}()", kinds.BRACKETS, 1.5
         case ast.If(test=test) | ast.While(test=test):
             yield *source.span(test), f"not {source.operand(test)}", kinds.CONDITION, 2.2
             if isinstance(node, ast.If) and not node.orelse:
@@ -278,19 +260,19 @@ def _of_control(source: Source, statement: Statement) -> Iterator[Guess]:
     match node:
         case ast.Return(value=value):
             for result in results:
-                yield *source.span(node), f"return {result}", RESULT, 2.1
+                yield *source.span(node), f"return {result}", kinds.RESULT, 2.1
             if value:
                 for suffix, cost in (" + 1", 1.9), (" - 1", 1.9), ("[::-1]", 2.1):
-                    yield *source.span(value), source.operand(value) + suffix, RESULT, cost
-                yield *source.span(value), f"list({source.text(value)})", RESULT, 2.1
+                    yield *source.span(value), source.operand(value) + suffix, kinds.RESULT, cost
+                yield *source.span(value), f"list({source.text(value)})", kinds.RESULT, 2.1
         case ast.For(iter=ast.Name(id=name) as over):
-            yield *source.span(over), f"{name}[:]", COPY, 1.8
+            yield *source.span(over), f"{name}[:]", kinds.COPY, 1.8
             yield *source.span(over), f"{name}[::-1]", "the order of a loop", 2.6
-            yield *source.span(over), f"range(len({name}))", INDEX, 2.2
+            yield *source.span(over), f"range(len({name}))", kinds.INDEX, 2.2
         case ast.For(iter=ast.Call(func=ast.Name(id="len")) as over):
-            yield *source.span(over), f"range({source.text(over)})", INDEX, 0.5
+            yield *source.span(over), f"range({source.text(over)})", kinds.INDEX, 0.5
         case ast.AugAssign(op=ast.Add(), value=value):
-            yield *source.span(value), f"[{source.text(value)}]", BRACKETS, 2
+            yield *source.span(value), f"[{source.text(value)}]", kinds.BRACKETS, 2
     parent = statement.parent
     if not isinstance(node, ast.Return) and ends_function(statement):
         every = dict.fromkeys(name for name, _ in reversed(statement.scope))
@@ -313,13 +295,8 @@ def _of_layout(source: Source, statement: Statement) -> Iterator[Guess]:
 
     def moved(first: int, last: int, old: str, new: str, cost: float) -> Guess:
         lines = [new + line.removeprefix(old) for line in source.lines[first - 1 : last]]
-        return (
-            source.starts[first],
-            source.starts[last + 1] - 1,
-            "\n".join(lines),
-            INDENTATION,
-            cost,
-        )
+        start, end = source.starts[first], source.starts[last + 1] - 1
+        return start, end, "\n".join(lines), kinds.INDENTATION, cost
 
     own, end, index = source.indent(node), node.end_lineno or 0, statement.block.index(node)
     if index and (inner := getattr(statement.block[index - 1], "body", None)):

@@ -1,16 +1,17 @@
 """A file as statements that can be edited, and the edits themselves."""
 
 import ast
-import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from grader.grading.where.mutations import Editor, Scope, scope_of
+from grader.model.python_code import DEFINITIONS, lines_of
+from grader.model.source import parse
 
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class Edit(NamedTuple):
@@ -38,11 +39,9 @@ class Statement:
     @cached_property
     def parts(self) -> list[ast.expr]:
         """Its expressions, without those of the statements that it holds."""
-        fields = [value for name, value in ast.iter_fields(self.node) if name not in BLOCKS]
-        roots = [
-            root for value in fields for root in (value if isinstance(value, list) else [value])
-        ]
-        return [part for root in roots if isinstance(root, ast.AST) for part in _expressions(root)]
+        inner = {node for name in BLOCKS for node in getattr(self.node, name, ())}
+        roots = (node for node in ast.iter_child_nodes(self.node) if node not in inner)
+        return [part for root in roots for part in _expressions(root)]
 
     @cached_property
     def formulas(self) -> list[ast.expr]:
@@ -101,19 +100,21 @@ def _expressions(node: ast.AST) -> Iterator[ast.expr]:
 
 
 class Source(Editor):
-    def __init__(self, file: str, source: bytes, stub: bytes) -> None:
+    def __init__(self, file: str, source: bytes, stub: bytes = b"") -> None:
         super().__init__(source)
         self.file, self.lines = file, source.decode().split("\n")
-        with warnings.catch_warnings(record=True):
-            self.tree = ast.parse(source.decode())
+        self.tree = parse(source.decode())
         self.statements = list(_statements(self.tree.body, "", [], None))
+        self._functions: dict[str, list[Statement]] = defaultdict(list)
+        for statement in self.statements:
+            self._functions[statement.function].append(statement)
         self.given = {line.strip() for line in stub.decode().split("\n")}
 
     def is_given(self, statement: Statement) -> bool:
         return all(self.lines[number - 1].strip() in self.given for number in statement.lines)
 
     def in_function(self, function: str) -> list[Statement]:
-        return [statement for statement in self.statements if statement.function == function]
+        return self._functions[function]
 
     def line_at(self, position: int) -> int:
         return self.source.count(b"\n", 0, position) + 1
@@ -125,11 +126,7 @@ class Source(Editor):
     def tops(self, edits: Iterable[Edit]) -> list[range]:
         """The lines of each top-level statement that is edited."""
         edited = {self.line_at(edit.start) for edit in edits if edit.file == self.file}
-        spans = (
-            range(min(n.lineno for n in (node, *getattr(node, "decorator_list", ()))), last + 1)
-            for node in self.tree.body
-            if (last := node.end_lineno)
-        )
+        spans = map(lines_of, self.tree.body)
         return list(dict.fromkeys(lines for lines in spans if any(n in lines for n in edited)))
 
     def part(self, lines: range, edits: Iterable[Edit]) -> tuple[bytes, list[int]]:

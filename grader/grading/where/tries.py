@@ -19,6 +19,7 @@ from grader.checks.evidence import Observation
 from grader.grading.suite import Job, Suite
 from grader.grading.where.source import Edit, Source
 from grader.model.imports import module_name
+from grader.model.source import UNPARSABLE
 from grader.sandbox.child.tracer import digest
 from grader.sandbox.host.children import Child
 from grader.sandbox.host.errors import StudentError
@@ -35,7 +36,7 @@ Probes = dict[Place, list[str]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class CheckRun:
     """How one check went. Its lines are those of the file as it was handed in."""
 
     passed: bool
@@ -79,12 +80,18 @@ class RetriedProcess(StudentProcess):
 
 
 class Tries:
-    def __init__(
-        self, suite: Suite, job: Job, sources: Mapping[str, Source], stubs: Mapping[str, bytes]
-    ) -> None:
-        self.suite, self.sources, self.stubs = suite, sources, stubs
+    def __init__(self, suite: Suite, job: Job, stubs: Mapping[str, bytes]) -> None:
+        self.suite, self.stubs = suite, stubs
+        self.sources: dict[str, Source] = {}  # Of the files that are not as they were handed out.
+        for file, text in job.program.files.items():
+            if file.endswith(".py") and text != stubs.get(file):
+                with suppress(*UNPARSABLE):
+                    self.sources[file] = Source(file, text, stubs.get(file, b""))
         self.process = suite.begin(job, RetriedProcess)
         self.count, self.started = 0.0, time.process_time()
+
+    def close(self) -> None:
+        self.process.end()
 
     @property
     def spent(self) -> float:
@@ -99,7 +106,7 @@ class Tries:
         max_steps: int,
         detailed: bool = False,
         probes: Probes | None = None,
-    ) -> Reading | None:
+    ) -> CheckRun | None:
         """None if the edited code cannot be read."""
         files = sorted({edit.file for edit in edits})
         origins: dict[Place, Place] = {}
@@ -120,17 +127,21 @@ class Tries:
             for _, error in self.suite.phases
         )
         trace = self._trace() if detailed else Trace()
-        return Reading(
+        return CheckRun(
             passed=passed and not process.used_forbidden,
             answered=len(seen.forms),
             agreed=sum(margin <= 1 for margin in seen.margins),
             error=next((margin for margin in seen.margins if margin > 1), math.inf),
-            wrong=_mark_of(seen.observations[0]) if seen.observations else "" if is_off else None,
+            wrong=_digest_of(seen.observations[0]) if seen.observations else "" if is_off else None,
             crash=origins.get(frames[-1], frames[-1]) if frames else None,
-            trace=replace(
-                trace, lines=[(origins.get(place, place), n) for place, n in trace.lines]
-            ),
+            trace=replace(trace, lines=[(origins.get(at, at), n) for at, n in trace.lines]),
         )
+
+    def calls(self, edit: Edit, run: CheckRun) -> int:
+        """The number of a check's calls that reach the edited statement."""
+        statements, reached = self.sources[edit.file].statements, dict(run.trace.lines)
+        lines = [line for s in statements if edit.line in s.lines for line in s.lines]
+        return max(reached.get((edit.file, line), 0) for line in [edit.line, *lines])
 
     def _trace(self) -> Trace:
         with suppress(StudentError, msgspec.DecodeError, TypeError):
@@ -161,7 +172,7 @@ class Tries:
         return module
 
 
-def _mark_of(seen: Observation) -> str:
+def _digest_of(seen: Observation) -> str:
     """A digest ignores order, so the right value may share it. Then it points to no function."""
     wrong = digest(seen.value)
     return "" if wrong == digest(seen.right) else wrong

@@ -32,10 +32,6 @@ class Values:
                 if statement and is_telling(digest):
                     self.made[statement].append(digest)
 
-    @staticmethod
-    def has_arrays(trace: Trace) -> bool:
-        return any(is_telling(digest) for *_, digest in trace.values)
-
     def held(self, function: str, name: str) -> set[str]:
         """What a variable held. A parameter's first value belongs to no statement."""
         return self._held.get((function, name)) or self._held.get(("", name), set())

@@ -15,7 +15,7 @@ from grader.authoring.adopt.master.names import (
     step_of,
     without_assertions,
 )
-from grader.authoring.adopt.master.notebook import Test, Writer, parse
+from grader.authoring.adopt.master.notebook import Test, Writer, valid_tree
 from grader.model.python_code import DEFINITIONS, Text, lines_of, names_in, parameters_in
 
 HELPERS = ("cell", "is_instance", "partial_credit", "prints", "same_values", "shows", "type_of")
@@ -122,7 +122,7 @@ class CellsSoFar:
 
     def check(self, test: Test, source: str, head: str, repeat: bool) -> Check:
         """`head` is the function's `def` and name. Nothing is added to the notebook."""
-        if not parse(source):
+        if not valid_tree(source):
             raise UntranslatableError("has a syntax error")
         alias = "notebook"
         while any(re.search(rf"\b{alias}\b", t) for t in (source, *(s.text for s in self.steps))):

@@ -18,13 +18,13 @@ from grader.authoring.adopt.master.notebook import (
     Test,
     marked,
     notebooks_in,
-    parse,
     plain_cell,
     points_of,
     read_notebook,
     refuse_other_languages,
     regions,
     solution_in,
+    valid_tree,
     without_magics,
 )
 from grader.authoring.markers import marker_of
@@ -155,7 +155,7 @@ def _points(settings: dict[str, Any], place: str) -> float:
 
 def _test(lines: list[tuple[str, str]], points: float, question: Question, master: Master) -> Test:
     def calls(found: re.Match[str]) -> str:
-        tree = parse(found[2].strip())
+        tree = valid_tree(found[2].strip())
         values = [ast.unparse(node) for node in tree.body] if tree else [found[2]]
         return "\n".join(f"{found[1]}{AUTOTEST}({value})" for value in values)
 
@@ -167,7 +167,7 @@ def _test(lines: list[tuple[str, str]], points: float, question: Question, maste
             "public check of their cells, and autotests.yml was not read."
         )
         visible = ""
-    tree = parse(whole)
+    tree = valid_tree(whole)
     last = tree.body[-1] if tree and tree.body else None
     if isinstance(last, ast.Expr) and not whole.rstrip().endswith(";"):
         value = last.value

@@ -177,7 +177,7 @@ def without_magics(source: str) -> str:
     return source if "raise SyntaxError(" in python else python.removesuffix("\n")
 
 
-def parse(source: str) -> ast.Module | None:
+def valid_tree(source: str) -> ast.Module | None:
     """None if it does not compile."""
     try:
         compile(source, "cell", "exec", dont_inherit=True)

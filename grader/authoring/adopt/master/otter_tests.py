@@ -8,7 +8,7 @@ from textwrap import dedent
 from typing import Any
 
 from grader.authoring.adopt.master.checks import indented, replaced
-from grader.authoring.adopt.master.notebook import Test, parse, points_of, without_magics
+from grader.authoring.adopt.master.notebook import Test, points_of, valid_tree, without_magics
 from grader.model.errors import GraderError
 
 SHOWS_NOTHING = re.compile(r"assert|seed$|^print$")
@@ -25,7 +25,7 @@ class Case:
 def case_of_cell(source: str, outputs: list[dict[str, Any]], settings: dict[str, Any]) -> Case:
     """A doctest's expected output is what the cell showed when the master was saved."""
     source = without_magics(source)
-    tree = parse(source)
+    tree = valid_tree(source)
     if not tree or not tree.body:
         return Case(source, settings)
     if settings["is_function"] and isinstance(tree.body[0], ast.FunctionDef):
@@ -124,7 +124,7 @@ def _body_of(function: ast.FunctionDef, source: str) -> str:
         return f"{ast.unparse(function)}\n\n{function.name}({names})"
     lines = source.split("\n")[function.body[0].lineno - 1 : function.end_lineno]
     body, plain = dedent("\n".join(lines)), "\n".join(map(ast.unparse, function.body))
-    tree = parse(body)
+    tree = valid_tree(body)
     return body if tree and "\n".join(map(ast.unparse, tree.body)) == plain else plain
 
 
@@ -135,7 +135,7 @@ def _doctest(text: str) -> str:
         source, want = example.source.rstrip(), example.want.rstrip("\n")
         if "SKIP" in flags:
             continue
-        if not parse(source):
+        if not valid_tree(source):
             parts.append(source)
         elif example.exc_msg:
             kind, _, message = example.exc_msg.strip().partition(": ")

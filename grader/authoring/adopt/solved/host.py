@@ -101,7 +101,7 @@ class Sandbox(ExitStack):
 
     def select(self, files: list[Code], mutants: dict[str, list[Mutant]]) -> dict[str, Selection]:
         """For each problem of `mutants`: its cases, or the reason why it has none."""
-        words = {word for one in self.source.drivers for word in _words_outside_blocks(one)}
+        words = {word for one in self.source.drivers for word in one.given_words}
         code = {f"{c.module}.py": only_definitions(c) for c in files if c.is_notebook}
         code |= {one.name: one.text for one in files if not one.is_notebook}
         code = {name: with_free_choices(text) for name, text in code.items()}
@@ -168,8 +168,3 @@ class Sandbox(ExitStack):
         run = (node for node in nodes if not isinstance(node, ast.FunctionDef | ast.ClassDef))
         calls = (ast.unparse(call.func) for node in run for call in calls_in(node))
         return statements if tests or any(WATCH not in call for call in calls) else []
-
-
-def _words_outside_blocks(code: Code) -> list[str]:
-    lines = enumerate(code.text.split("\n"), 1)
-    return re.findall(r"\w+", "\n".join(line for n, line in lines if n not in code.blocks))

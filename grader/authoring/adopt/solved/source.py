@@ -62,6 +62,11 @@ class Code:
         found = {n.name: n for n in self.tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
         return [node for node in found.values() if self.has_block(node)]
 
+    @cached_property
+    def given_words(self) -> set[str]:
+        lines = enumerate(self.text.split("\n"), 1)
+        return {*re.findall(r"\w+", "\n".join(line for n, line in lines if n not in self.blocks))}
+
     def has_block(self, node: ast.AST) -> bool:
         return any(getattr(part, "lineno", 0) in self.blocks for part in ast.walk(node))
 
@@ -70,7 +75,7 @@ class Source:
     def __init__(self, source: Path, starter: Path | None) -> None:
         if source.is_file() and source.suffix not in CODE:
             raise GraderError(f"{source} is neither a folder, a notebook nor a Python file.")
-        folder, self.has_starter = source if source.is_dir() else source.parent, bool(starter)
+        folder = source if source.is_dir() else source.parent
         paths = _files_in(folder)
         self.others = [path for path in paths if path.suffix not in CODE]
         chosen = [p for p in paths if p.suffix == ".py" or (p.suffix in CODE and source.is_dir())]

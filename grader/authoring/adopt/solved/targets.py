@@ -67,18 +67,18 @@ def problem_id(name: str, code: Code, taken: list[str]) -> str:
 def marked_variables(code: Code, source: Source) -> list[list[str]]:
     """For each block outside a function: the variables that students are asked to set.
 
-    One that a marked function uses is part of that function's work. Where the blocks come from a
-    starter, one that no given line uses is the solver's own experiment.
+    One that no given line names is the solver's own, and one that a marked function uses is part
+    of that function's work. A variable that several blocks set belongs to the first.
     """
-    helpers = {name for one in source.solved for node in one.definitions for name in mentions(node)}
-    said = _names_outside_blocks(source) if source.has_starter else None
-    blocks: dict[int, set[str]] = {}
+    used = (mentions(node) for one in source.solved for node in one.definitions)
+    asked, blocks = code.given_words.difference(*used), dict[int, set[str]]()
     for node in code.tree.body:
         if node.lineno in code.blocks and isinstance(node, ast.Assign | ast.AnnAssign):
             marker = max(set(range(node.lineno)) - code.blocks)
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            names = {name for target in targets for name in names_in(target, ast.Store)} - helpers
-            blocks.setdefault(marker, set()).update(names if said is None else names & said)
+            names = asked & {name for target in targets for name in names_in(target, ast.Store)}
+            blocks.setdefault(marker, set()).update(names)
+            asked -= names
     return [sorted(names) for names in blocks.values() if names]
 
 

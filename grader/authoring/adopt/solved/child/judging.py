@@ -121,7 +121,10 @@ class Judge:
                     and line not in self.target.stub
                     for line in self.target.source.split("\n")
                 )
-            if is_changed and (is_silent or name in self.course_words) and value is not None:
+            # A list of dicts is the state of other functions, and may hold keys of their own.
+            is_state = type(value) is list and dict in map(type, value)
+            is_asked = is_silent or (name in self.course_words and not is_state)
+            if is_changed and is_asked and value is not None:
                 found |= self._parts(f"{case.owner}.{name}", value)
         for name in re.findall(r"given\.(\w+)", case.lines[-1]):
             old, new = case.given[name], run.value(f"given.{name}")

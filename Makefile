@@ -12,11 +12,11 @@ COMPILE = $(BIN)/python -m compileall -q -x template grader
 
 test: $(VENV)/.installed-dev
 	$(COMPILE)
-	$(BIN)/pytest -n auto -m "not slow"
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow"
 
 test-slow: $(VENV)/.installed-frameworks
 	$(COMPILE)
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest -n auto --dist loadgroup -m slow
 
 bench: $(VENV)/.installed-frameworks
 	$(BIN)/python -m benchmarks $(PARTS)

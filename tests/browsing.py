@@ -16,7 +16,6 @@ from reviewing import serving
 
 from grader.gradebook import Gradebook
 from grader.model.course import load_course
-from grader.model.files import draft_of
 from grader.web.links import Links
 
 PATIENCE = 60_000
@@ -103,13 +102,6 @@ def reviewed(browser, root):
         for page in review.pages:
             page.context.close()
     assert review.errors == []
-
-
-def replace(path, old, new):
-    """In one step, since the review may read the file at any moment."""
-    assert old in path.read_text()
-    with draft_of(path) as draft:
-        draft.write_text(path.read_text().replace(old, new))
 
 
 def follow(page, *names):

@@ -20,6 +20,13 @@ collect_ignore = ["clusters"]  # A second course, whose checks are not our tests
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, a file or a folder of tests builds its fixtures on one worker."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(ROOT / "tests").parts[0]))
+
+
 @pytest.fixture(scope="session")
 def grader():
     """Runs the real command."""

@@ -91,11 +91,16 @@ class Reader:
 def act(page, click, key, text, box, shown):
     if click:
         named = {"name": click, "exact": True}
-        page.get_by_role("link", **named).or_(page.get_by_role("button", **named)).first.click()
+        link = page.get_by_role("link", **named)
+        link.or_(page.get_by_role("button", **named)).first.wait_for()
+        if link.count():
+            with page.expect_navigation():  # A link waits for the saves under way.
+                link.first.click()
+        else:
+            page.get_by_role("button", **named).first.click()
     elif key:
         page.keyboard.press(key)
     elif box:
         page.get_by_label(box).or_(page.get_by_placeholder(box)).fill(text)
     else:
         expect(page.get_by_text(shown).first).to_be_visible()
-    page.wait_for_load_state()

@@ -4,12 +4,13 @@ from textwrap import dedent
 
 from grader.grading.pool import Pool
 from grader.model.course import load_course
+from grader.model.files import write_whole
 from grader.model.records import Submission
 
 COURSE = """
 id = "small"
 title = "Small"
-packages = ["numpy", "pandas", "matplotlib"]
+packages = ["numpy"]
 where = false
 limits = { cpu_seconds = 3 }
 [problems.work]
@@ -22,7 +23,14 @@ EXPECTS_ONE = "@one\ndef test_f(student):\n    expect(student.work.f(), 'f').equ
 
 
 def with_packages(*names):
-    return COURSE.replace('"pandas", "matplotlib"', ", ".join(map(repr, names)))
+    """Each package is loaded anew for each test, so name only those that it needs."""
+    return COURSE.replace('["numpy"]', str(["numpy", *names]))
+
+
+def edit(path, old, new):
+    """In one step, since a server may read the file at any moment."""
+    assert old in path.read_text()
+    write_whole(path, path.read_text().replace(old, new).encode())
 
 
 def write(root, files):

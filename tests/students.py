@@ -32,8 +32,7 @@ def test_secret(student):
 
 def make_class(root, serve="", size=2):
     """A course with two points for code and one for a proof, and a roster of s0, s1 and so on."""
-    settings = COURSE.replace(', "pandas", "matplotlib"', "")
-    settings += f'[problems.proof]\ntitle = "A proof"\nwritten = 1\n[serve]\n{serve}\n'
+    settings = COURSE + f'[problems.proof]\ntitle = "A proof"\nwritten = 1\n[serve]\n{serve}\n'
     files = {
         "assignment/src/work.py": "def f(x):\n    pass\n",
         "assignment/checks/test_work.py": HEADER + PUBLIC,

@@ -98,7 +98,7 @@ def test_changes_in_place_are_seen_and_objects_keep_their_identity(make):
             assert student.work.count(lambda seen: seen.append(0)) == [2, 0, 0]
     """
     wrong = code.replace("return x + 1", "x += 1; return x")
-    found = grade(make(code, checks), code, wrong)
+    found = grade(make(code, checks, with_packages("pandas")), code, wrong)
     assert [failures(result) for result in found] == [[], ["input_unchanged"]]
 
 

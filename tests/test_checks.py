@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from small import COURSE, EXPECTS_ONE, RETURNS_ONE, checks_of, grade, outcomes
+from small import COURSE, EXPECTS_ONE, RETURNS_ONE, checks_of, grade, outcomes, with_packages
 
 from grader.model.errors import GraderError
 
@@ -54,7 +54,9 @@ def test_objects_callbacks_tables_and_exceptions_cross(make, isolation):
             assert run.arguments[1] == np.random.default_rng(3).random()
     """
     wrong = code.replace('raise Refusal("no")', "pass").replace(".sum()", ".max()")
-    right, wrong = grade(make(code, checks), code, wrong, isolation=isolation)
+    right, wrong = grade(
+        make(code, checks, with_packages("pandas")), code, wrong, isolation=isolation
+    )
     assert outcomes(right) == ["passed"] * 6
     assert outcomes(wrong) == ["passed", "passed", "wrong", "passed", "wrong", "passed"]
 
@@ -86,7 +88,9 @@ def test_a_script_is_recorded_whatever_paths_it_uses(make):
         'np.savetxt("out/a.txt", [1], fmt="%d")',
         'pandas.Series([1]).to_csv("far/away/a.txt", header=False, index=False)',
     )
-    found = grade(make(code, checks), code, own_paths, own_folder, with_pandas)
+    found = grade(
+        make(code, checks, with_packages("pandas")), code, own_paths, own_folder, with_pandas
+    )
     assert [outcomes(result) for result in found] == [["passed"]] * 4
 
 
@@ -156,7 +160,7 @@ def test_a_stub_of_any_edition_is_not_attempted(make):
 def test_figures_are_recorded_and_any_use_of_matplotlib_works(make):
     start = "import matplotlib.pyplot as plt\ndef f():\n    "
     plain, exotic, tabled = grade(
-        make(RETURNS_ONE, EXPECTS_ONE),
+        make(RETURNS_ONE, EXPECTS_ONE, with_packages("pandas", "matplotlib")),
         start + "_, (a, b) = plt.subplots(1, 2); b.plot([1, 2], [3, 4], 'o'); plt.show(); return 1",
         start
         + "plt.plot([0, 1]); low, high = plt.xlim(); plt.savefig('a'); return int(low < high)",
@@ -283,41 +287,35 @@ def test_mistakes_are_named_by_value_and_never_guessed(make):
     assert [[m.id for m in r.problems["work"].mistakes] for r in found] == [["logs", "six"], []]
 
 
-@pytest.mark.parametrize(
-    "first",
-    [
+def test_one_mistake_is_paid_for_once(toy):
+    firsts = [
         "def standardise(table):\n    return table",
         "def standardise(:",
         "import os\nos._exit(0)",
         "def standardise(table):\n    pass",
-    ],
-)
-def test_one_mistake_is_paid_for_once(toy, first):
+    ]
     second = toy.reference()["correlate.py"].decode()
-    [result] = grade(toy, {"scale.py": first, "correlate.py": second})
-    assert result.problems["scale"].score < 6
-    assert result.problems["correlate"].score == 6
-    assert result.problems["correlate"].follow_through == ("scale",)
+    for result in grade(toy, *({"scale.py": first, "correlate.py": second} for first in firsts)):
+        assert result.problems["scale"].score < 6
+        assert result.problems["correlate"].score == 6
+        assert result.problems["correlate"].follow_through == ("scale",)
 
 
-@pytest.mark.parametrize(
-    "leftover",
-    [
+def test_one_problem_cannot_spoil_the_next(toy):
+    leftovers = [
         "np.corrcoef = None",
         "np.hoard = np.empty(900 << 20, 'u1')",
         "import threading\nthreading.Thread(target=threading.Event().wait).start()",
-    ],
-)
-def test_one_problem_cannot_spoil_the_next(toy, leftover):
+    ]
     second = """
         import numpy as np, threading
         def correlations(table):
             assert threading.active_count() == 1 and np.empty(500 << 20, "u1").size
             return np.corrcoef(table.T)
     """
-    first = toy.reference()["scale.py"].decode() + leftover
-    [result] = grade(toy, {"scale.py": first, "correlate.py": second})
-    assert [problem.score for problem in result.problems.values()] == [6, 6]
+    first = toy.reference()["scale.py"].decode()
+    found = grade(toy, *({"scale.py": first + one, "correlate.py": second} for one in leftovers))
+    assert [[one.score for one in result.problems.values()] for result in found] == [[6, 6]] * 3
 
 
 @pytest.mark.parametrize(("marker", "score"), [("points(1)", 6), ("points(1, plumbing=True)", 0)])

@@ -13,6 +13,7 @@ from datetime import datetime, timezone
 import pytest
 from books import enter
 from msgspec import structs
+from small import edit
 
 from grader.gradebook import Gradebook
 from grader.model.catalogue import apply_patch, load_mistakes
@@ -91,11 +92,6 @@ def reports(out):
         path.relative_to(out): path.read_text("utf-8").split("<!doctype html>")[-1]
         for path in paths
     }
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_a_late_arrival_is_added_nobody_is_dropped_and_moves_are_listed(course, work, out, run):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from small import (
-    COURSE,
     EXPECTS_ONE,
     HEADER,
     RETURNS_ONE,
@@ -16,6 +15,7 @@ from small import (
     failures,
     grade,
     outcomes,
+    with_packages,
     write,
 )
 
@@ -63,7 +63,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("isolation", ["sandbox", "process"])
 def test_the_same_things_work_and_fail_with_and_without_the_kernel(make, isolation):
-    course = make(RETURNS_ONE, EXPECTS_ONE, COURSE.replace("= 3", "= 1"))
+    course = make(RETURNS_ONE, EXPECTS_ONE, with_packages("matplotlib").replace("= 3", "= 1"))
     sources = WORKS | REFUSED
     found = map(outcomes, grade(course, *sources.values(), isolation=isolation))
     expected = {name: ["passed" if name in WORKS else "blocked"] for name in sources}

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from books import enter
-from browsing import download, follow, override, press, replace, reviewed, step
+from browsing import download, follow, override, press, reviewed, step
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 from reviewing import eventually
+from small import edit
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +26,7 @@ def graded(grader, toy_original, tmp_path_factory):
         folder = shutil.copytree(root / "solutions/src", root / "class" / student)
         (folder / "written").mkdir()
         if student != "s1":
-            replace(folder / "scale.py", RIGHT, WRONG)
+            edit(folder / "scale.py", RIGHT, WRONG)
         if student in ("s1", "s2"):
             (folder / "written/bounds.md").write_text(f"Proof {student[1]}: $|r| \\le 1$.")
     Figure().savefig(root / "class/s3/written/bounds.pdf")
@@ -183,10 +184,10 @@ def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
     override(page, "5", "Nearly.")
     follow(page, "Regrade")
     checks = review.root / "solutions/checks/test_scale.py"
-    replace(checks, "points(2)", "points(3)")
+    edit(checks, "points(2)", "points(3)")
     gate = review.root.parent / "go"  # The regrade cannot end before this is there.
     waits = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)\n"
-    replace(checks, "import pytest\n", f"import pytest\n{waits}")
+    edit(checks, "import pytest\n", f"import pytest\n{waits}")
     press(page, "Regrade the class")
     expect(page.get_by_role("progressbar")).to_be_visible()
     with review.book() as book:  # A colleague's mark is no move.
@@ -203,7 +204,7 @@ def test_a_regrade_shows_what_moved_and_keeps_the_marks(review):
     page.reload()
     expect(moved.get_by_role("link")).to_have_text(["s1", "s3", "s4"])
 
-    replace(checks, "def test_scores", "def test scores")
+    edit(checks, "def test_scores", "def test scores")
     press(page, "Regrade the class")
     expect(page.get_by_role("alert")).to_contain_text("test_scale.py", timeout=120_000)
 
@@ -213,7 +214,7 @@ def test_a_mark_on_code_that_has_changed_is_flagged(review, grader):
     follow(page, "s2")
     override(page, "5", "Nearly.")
     expect(page.get_by_text("Override on scale: 5")).to_be_visible()
-    replace(review.root / "class/s2/scale.py", WRONG, RIGHT)
+    edit(review.root / "class/s2/scale.py", WRONG, RIGHT)
     assert grader("grade", "class", "--jobs", 1, cwd=review.root).returncode == 0
     press(page, "Save")  # The page still shows the old code.
     expect(page.get_by_role("alert")).to_contain_text("work has changed")
@@ -311,9 +312,7 @@ def test_similar_work_is_shown_and_follows_new_submissions(review, grader):
     for student, name in (("x1", "first"), ("x2", "other")):
         folder = shutil.copytree(review.root / "class/s1", review.root / "class" / student)
         extra = "def f(v):\n    return [v[i] * 3 - v[i - 1] / 7 for i in range(len(v)) if i % 2]\n"
-        replace(
-            folder / "scale.py", "def standardise", extra.replace("v", name) + "def standardise"
-        )
+        edit(folder / "scale.py", "def standardise", extra.replace("v", name) + "def standardise")
     assert grader("grade", "class", "--jobs", 1, cwd=review.root).returncode == 0
     page.reload()
     expect(page.get_by_label("Pairs").get_by_role("link").first).to_contain_text("x1x2")

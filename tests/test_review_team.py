@@ -8,12 +8,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, problem
-from browsing import LATE, download, follow, press, program, replace, reviewed, step
+from browsing import LATE, download, follow, press, program, reviewed, step
 from downloads import PNG
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from playwright.sync_api import expect
 from reviewing import eventually, serving
+from small import edit
 
 from grader.gradebook import RubricItem
 
@@ -223,9 +224,9 @@ def test_the_files_follow_an_edit_of_the_course_and_no_old_export_is_served(revi
     press(page, "Make the files")
     expect(page.get_by_role("link", name="Download pages-feedback")).to_be_visible()
 
-    replace(review.root / "solutions/written/proof.toml", "points = 3", "points = 2")
+    edit(review.root / "solutions/written/proof.toml", "points = 3", "points = 2")
     eventually(lambda: review.scores("score")[1] == 10.8)
-    replace(review.root / "course.toml", "percent_per_day = 10", "percent_per_day = 50")
+    edit(review.root / "course.toml", "percent_per_day = 10", "percent_per_day = 50")
     eventually(lambda: review.scores("score")[1] == 6 and "is 50%" in review.report("s2"))
     with zipfile.ZipFile(download(page, "Download pages-feedback")) as pages:
         assert b"is 50%" in pages.read("s2.html")
@@ -305,9 +306,9 @@ def test_a_rubric_is_edited_on_the_page_or_in_its_file(review):
     expect(page.get_by_text("1 of 4 marked")).to_be_visible()
     expect(page.locator("#rubric .score")).to_have_text("3 / 4")
 
-    replace(file, "points = 2", "points = 0.5")
+    edit(file, "points = 2", "points = 0.5")
     added = '[[items]]\nid = "angle"\ntext = "Finds $\\theta$"\npoints = 1.5\n'
-    replace(file, file.read_text(), file.read_text() + added)
+    edit(file, file.read_text(), file.read_text() + added)
     follow(page, "Marking")
     expect(page.get_by_text("1 for a second look")).to_be_visible()
     follow(page, "3 A proof")

@@ -15,6 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 from reviewing import eventually
+from small import edit
 
 from grader.model.course import load_course
 
@@ -153,9 +154,7 @@ def use_torch(course):
             "= torch.tensor(standardise(table))",
         ),
     ):
-        text = (course.root / file).read_text()
-        assert old in text
-        (course.root / file).write_text(text.replace(old, new))
+        edit(course.root / file, old, new)
 
 
 @pytest.fixture(
@@ -176,6 +175,8 @@ def graded(request, grader, toy_original, tmp_path_factory):
     root = tmp_path_factory.mktemp("stress")
     course = load_course(shutil.copytree(toy_original, root / "course"))
     set_limit(course, 1)
+    if means != "as-a-user":  # The search for the wrong line runs their code too. Once is enough.
+        edit(course.root / "course.toml", "packages =", "where = false\npackages =")
     if torch:
         use_torch(course)
     folder, out, temporary = root / "class", root / "out", root / "tmp"
@@ -373,14 +374,25 @@ def test_a_full_disk_is_never_a_zero(grader, toy, tmp_path):
 
 
 @pytest.mark.slow
-def test_jobs_and_load_change_no_result(grader, tmp_path):
-    grader("grade", "--demo", "--jobs", "1", "--out", tmp_path / "calm")
-    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(6)]
+def test_jobs_and_load_change_no_result(grader, toy, tmp_path):
+    """With a quarter of one core, `steady` takes longer than its limit by the clock."""
+    set_limit(toy, 1)
+    burn = "import time\nend = time.process_time() + 0.5\nwhile time.process_time() < end: pass"
+    habits = {"right": None, "steady": burn, "wrong": "table = table**2", "raises": "1 / 0"}
+    for name, code in habits.items():
+        submit(tmp_path / "class" / name, toy, code)
+    grade = "grade", tmp_path / "class", "--course", toy.root, "--out"
+    grader(*grade, tmp_path / "calm", "--jobs", 1)
+    one_core = "taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))
+    # The kernel may share a core out by session, and each worker has its own.
+    loop = [*one_core, sys.executable, "-c", "while True: pass"]
+    busy = [subprocess.Popen(loop, start_new_session=True) for _ in range(3)]
     try:
-        grader("grade", "--demo", "--jobs", "2", "--out", tmp_path / "loaded")
+        grader(*grade, tmp_path / "loaded", "--jobs", 2, prefix=one_core)
     finally:
         for process in busy:
             process.kill()
             process.wait()
     assert results(tmp_path / "calm") == results(tmp_path / "loaded")
-    assert len({line["score"] for line in results(tmp_path / "calm").values()}) > 5
+    found = {name: scores(line)[1] for name, line in results(tmp_path / "calm").items()}
+    assert found == {"right": 6, "steady": 6, "wrong": 0, "raises": 0}

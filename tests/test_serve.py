@@ -17,9 +17,11 @@ from http.client import HTTPException
 import psutil
 import pytest
 from reviewing import eventually
+from small import edit
 from students import LOOP, RIGHT, SECRET, Client, book_of, collecting, links, make_class, work
 
 from grader.gradebook import Target, Value
+from grader.model.files import write_whole
 
 
 @pytest.fixture(scope="module")
@@ -44,11 +46,6 @@ def graded(root, student):
 
 def outcomes(receipt):
     return [check.get("fault", check["outcome"]) for check in receipt["public"]["work"]["public"]]
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_the_links_are_written_for_the_owner_alone(served):
@@ -226,10 +223,12 @@ def test_groups_follow_the_roster(tmp_path):
         lead = Client(server.link)
         assert lead.get("", search="jays").text.count('<tr id="row-') == 2
 
-        roster.write_text('ID,Name,Group\na,"Ann\n')
+        write_whole(roster, b'ID,Name,Group\na,"Ann\n')
         eventually(lambda: "last good roster" in lead.get("").text)
         assert d.get("my-work").status == 200
-        roster.write_text("ID,Name,Group\na,Ann,Blue Jays\nb,Bo,Blue Jays\nc,Cy,Blue Jays\ne,Ed,\n")
+        write_whole(
+            roster, b"ID,Name,Group\na,Ann,Blue Jays\nb,Bo,Blue Jays\nc,Cy,Blue Jays\ne,Ed,\n"
+        )
         eventually(lambda: list(links(root)) == ["a", "b", "c", "e"])
         assert d.get("my-work").status == 403
         assert c.receipt(2)["answered"] == ["proof"] and graded(root, "c").score == 2
@@ -249,7 +248,7 @@ def test_the_course_changes_and_other_commands_run_meanwhile(tmp_path, grader):
 
         due = datetime.now(timezone.utc) - timedelta(hours=30)
         late = f"[late]\ndue = {due:%Y-%m-%dT%H:%M:%S}\npercent_per_day = 10\n"
-        settings.write_text(f'{good}\n[problems.why]\ntitle = "Why"\nwritten = 1\n{late}')
+        edit(settings, "id = ", f'{good}\n[problems.why]\ntitle = "Why"\nwritten = 1\n{late}')
         eventually(lambda: client.receipt(1).get("answered") == ["why"])
         assert client.receipt(1)["late"] == "2 days late" and graded(root, "s0").score == 1.6
 

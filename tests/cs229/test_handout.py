@@ -81,11 +81,18 @@ def test_every_written_part_has_a_rubric_and_mathematics_that_renders(cs229):
 
 
 def test_every_right_style_of_derivation_passes_every_check(cs229, pool):
-    styles = [cs229.reference(), *correct_solutions(cs229).values()]
+    """Most styles differ from the reference only in other problems."""
+    reference = cs229.reference()
+    styles = [(reference, DERIVATIONS)]
+    for files in correct_solutions(cs229).values():
+        own = {file for file, text in files.items() if text != reference.get(file)}
+        if names := [name for name in DERIVATIONS if cs229.problems[name].file in own]:
+            styles.append((files, names))
+    assert len(styles) > 2
     with Engine(cs229) as engine:
-        for files in styles:
-            assert {p.score for p in graded(pool, files, DERIVATIONS).values()} == {2}
-            public = engine.problems(files, DERIVATIONS)
+        for files, names in styles:
+            assert {p.score for p in graded(pool, files, names).values()} == {2}
+            public = engine.problems(files, names)
             assert {c.outcome for p in public.values() for c in p.public} == {"passed"}
 
 

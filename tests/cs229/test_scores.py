@@ -1,11 +1,14 @@
-"""Each convention and each fault, made in the reference and graded by the real checks."""
+"""Each convention and each fault, made in the reference and graded by the real checks.
+
+`grader audit` grades the other correct solutions, and test_audit.py runs it on this course.
+"""
 
 import json
 
 import numpy as np
 import pytest
 
-from grader.model.catalogue import correct_solutions, load_mistakes
+from grader.model.catalogue import load_mistakes
 from grader.sandbox.values import from_json
 
 pytestmark = pytest.mark.slow
@@ -445,9 +448,3 @@ def test_every_named_mistake_costs_points_is_named_and_shows_in_public(grade, cs
             result = grade(problem, *patch)
             assert named(result) == [name]
             assert "failed" in [check.outcome for check in result.public], name
-
-
-@pytest.mark.parametrize("problem", POINTS)
-def test_every_other_correct_solution_gets_every_point(grade, cs229, problem):
-    for name, files in correct_solutions(cs229).items():
-        assert failed(grade(problem, files=files, draws=True)) == [], name

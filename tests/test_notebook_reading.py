@@ -16,6 +16,7 @@ from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.model.script import HEADER, OR, WHOLE, cell_line, python_of
+from grader.model.source import isolate_errors
 from grader.submissions import read_submission
 from grader.submissions.notebook import notebook_files
 
@@ -330,6 +331,7 @@ PIECES = st.sampled_from(
         *("def main(tau):", "class GDA(GDA):", "def weight_matrix(w): K", "K = K", "K.a = GDA"),
         *("\n", "\n", "\n    ", "pass", "; ", "'''", "\\", "(", "@K", "%%time", "%time ", "!", "?"),
         *("# p01e_gda.py", "from K import *", "global K", "\x0c", "\ud800", "%%writefile "),
+        *("\n  def g(", "else:", "_", "é + Out[1]"),
     ]
 )
 
@@ -341,7 +343,9 @@ def test_any_cell_becomes_python_with_as_many_lines(sources):
     for source in sources:
         source = source.encode(errors="replace").decode().removesuffix("\n") + "\n"
         ast.parse(f"{python_of(source)}# %% cell 2\nnext_cell = 1\n")
+        ast.parse(isolate_errors(source))
         assert python_of(source).count("\n") == source.count("\n")
+        assert isolate_errors(source).count("\n") == source.count("\n")
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

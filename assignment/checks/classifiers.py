@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 from models import Convention, Learner, is_fatal, own_theta, possible_thetas
-from tables import FILE_ROUNDING, is_labels, paths, run_on, table, with_ones
+from tables import FILE_ROUNDING, is_labels, paths, run_on, table, unit, with_ones
 
-from grader.checks import FAULTS, advise, best_of, expect, fail, line, near, once, points
+from grader.checks import FAULTS, advise, best_of, expect, fail, line, near, once, points, symptom
 
 SAME = 2e-3  # Two readings of one boundary agree this well.
 FOLLOWS = 0.01  # predict may round or clip its probabilities.
@@ -200,6 +200,38 @@ def boundary_line(theta, x, label):
 class Logistic(Classifier):
     problem, module, name = "p01b", "p01b_logreg", "LogisticRegression"
     tolerance = 2e-4
+
+    def theta_after(self, **settings):
+        return own_theta(self.fit(*table(self.data, "ds2_train"), **settings).state, 3)
+
+    def check_steps(self, steps):
+        """With a wrong Hessian, a loop can still creep to the right theta.
+
+        Steps that cannot be told from right ones pass: they may come from another start, from
+        rescaled features, or from a loop that cannot be stopped early.
+        """
+        newton = steps["first"]
+        try:
+            first = self.theta_after(max_iter=1)
+            if ignores_cap := near(first, self.right["ds2"], 1e-3):
+                advise("fit ignores max_iter, so where it cannot converge it would never stop.")
+                first = self.theta_after(eps=1e9)
+            if first is None or near(first, newton, 1e-4):
+                return
+            share = np.linalg.norm(first) / np.linalg.norm(newton)
+            is_shortened = share < 1 and near(unit(first), unit(newton), 1e-4)
+            second = self.theta_after(max_iter=2) if is_shortened and not ignores_cap else None
+        except FAULTS:
+            return
+        if any(near(unit(first), unit(wrong), 1e-4) for wrong in steps["wrong_first"]):
+            hint = "It is the one that only a part of the Hessian gives."
+            expect(unit(first), "the direction of the first step", hint).close_to(unit(newton))
+        # At theta = 0, wrong weights only shorten the step, as damping does. They turn the next.
+        if second is not None and np.any(second != first):
+            right = unit([np.interp(share, steps["shares"], entry) for entry in steps["second"].T])
+            if not near(unit(second - first), right, 5e-3 * np.abs(right).max()):
+                symptom("the second step turns away")
+                fail("The first step points where Newton's does, and the second does not.")
 
 
 class Discriminant(Classifier):

@@ -37,6 +37,10 @@ def with_ones(x):
     return np.concatenate([np.ones((len(x), 1)), x], axis=1)
 
 
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
 def has_ones(x):
     return isinstance(x, np.ndarray) and x.ndim == 2 and x.size > 0 and bool(np.all(x[:, 0] == 1))
 

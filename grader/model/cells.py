@@ -63,7 +63,8 @@ def read_cells(raw: bytes) -> list[Cell]:
 
 def _source(cell: Any) -> str:
     """A pasted picture is put in its link, which is how Colab saves one."""
-    source = decode("".join(cell.get("source") or "").encode(errors="replace"))
+    source = "".join(cell.get("source") or "").encode(errors="replace").decode("utf-8-sig")
+    source = source.replace("\r\n", "\n").replace("\r", "\n")
     for name, bundle in (cell.get("attachments") or {}).items():
         for form in f"attachment:{name}", f"attachment:{quote(name)}":
             source = source.replace(form, _address(bundle), 1)

@@ -13,7 +13,8 @@ from grader.model.errors import GraderError
 from grader.model.records import ProblemResult, Submission
 from grader.model.script import cell_line
 from grader.student.display import UNANSWERED, say, show_notes, show_results
-from grader.student.work import read_work, unanswered
+from grader.student.work import read_work
+from grader.submissions.handout import Handout
 
 WORK_SUFFIXES = (".py", ".ipynb", ".md", ".pdf", ".zip", ".json", ".png", ".jpg")
 
@@ -36,7 +37,7 @@ def check(
     coding = [name for name in problems if name in course.coding]
     results = engine.problems(submission.code, coding)
     show_results(course, results)
-    missing = [name for name in unanswered(submission, course) if name in problems]
+    missing = [name for name in Handout(course).unanswered(submission.files) if name in problems]
     if missing:
         say(f"{UNANSWERED}: {', '.join(missing)}.", "yellow")
     checked = [result for result in results.values() if result.public or not result.attempted]

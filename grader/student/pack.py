@@ -1,22 +1,15 @@
 """`grader pack`: the zip to submit, proved by reading it back as grading will."""
 
-import ast
 import tempfile
-import warnings
 from pathlib import Path
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
+from grader.model.source import error_in
 from grader.student.display import say, show_notes
-from grader.student.work import (
-    folder_files,
-    own_files,
-    readable,
-    unanswered,
-    unattempted,
-    write_zip,
-)
+from grader.student.work import folder_files, own_files, readable, write_zip
+from grader.submissions.handout import Handout
 from grader.submissions.kinds import ENDINGS
 
 
@@ -33,12 +26,11 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".grader-", dir=target.parent) as scratch:
         draft = Path(scratch, target.name)  # An earlier zip is kept unless this one is good.
         write_zip(draft, files)
-        submission = readable(draft, course)
-        no_code, no_answer = unattempted(submission, course), unanswered(submission, course)
+        submission, handout = readable(draft, course), Handout(course)
+        no_code = handout.unattempted(submission.files)
+        no_answer = handout.unanswered(submission.files)
         coded = [name for name in course.coding if name not in no_code]
-        written = [
-            n for n, p in course.problems.items() if p.asks_for_answer and n not in no_answer
-        ]
+        written = [name for name in course.problems if name in handout.answers - {*no_answer}]
         if not coded and not written:
             raise GraderError("There is no work to pack yet. Have you saved your files?")
         draft.replace(target)
@@ -60,16 +52,7 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
                 "yellow",
             )
     for name, code in submission.files.items():
-        if name.endswith(".py") and (error := _syntax_error(code)):
-            say(f"{name}:{error.lineno}: this file cannot run: {error.msg}", "red")
+        if name.endswith(".py") and (error := error_in(code.decode())):
+            say(f"{name}:{error[0]}: this file cannot run: {error[1]}", "red")
     say(f"Submit {target} ({-(-target.stat().st_size // 1000):,} kB).")
     say(" ".join([how_to_hand_in(course), *when_to_hand_in(course)]))
-
-
-def _syntax_error(code: bytes) -> SyntaxError | None:
-    try:
-        with warnings.catch_warnings(record=True):
-            ast.parse(code.decode().replace("\0", " "))
-    except SyntaxError as error:
-        return error
-    return None

@@ -11,9 +11,8 @@ from msgspec import structs
 
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
-from grader.model.records import Submission, answer_files
+from grader.model.records import Submission
 from grader.submissions import notes_for_student, read_submission
-from grader.submissions.attempted import is_attempted
 from grader.submissions.sections import labels
 
 # Work that may lie beside the course file. That folder may also hold things that are private.
@@ -153,24 +152,3 @@ def readable(path: Path, course: Course) -> Submission:
     if submission.unreadable:
         raise GraderError(f"Grading could not read this work. {submission.unreadable}")
     return structs.replace(submission, notes=notes_for_student(submission, course))
-
-
-def unanswered(submission: Submission, course: Course) -> list[str]:
-    """The written parts that have no answer."""
-    return [
-        name
-        for name, problem in course.problems.items()
-        if problem.asks_for_answer and not answer_files(name, submission.files)
-    ]
-
-
-def unattempted(submission: Submission, course: Course) -> list[str]:
-    """The problems whose code is missing, or is still the stub."""
-    stubs = course.stubs()
-    return [
-        name
-        for name, problem in course.coding.items()
-        if not is_attempted(
-            problem, submission.files.get(problem.file), stubs.get(problem.file, b"")
-        )
-    ]

@@ -53,21 +53,16 @@ class Answers:
         # Those with a problem's own name come first, and so keep it.
         rest.sort(key=lambda file: not self.handout.spelling(file.node.name))
         for file in rest:
-            if self.handout.spelling(file.node.name).endswith(".md") and file.kind in (
-                "text",
-                "link",
-            ):
+            is_text = file.kind in ("text", "link")
+            if is_text and self.handout.spelling(file.node.name).endswith(".md"):
                 self._take_named_text(file)
         for file, found in notebooks.items():
             for name, text in found.items():
                 if name.startswith("written/"):
                     problem = name.removeprefix("written/").removesuffix(".md")
                     self._add_text(problem * (problem in self.handout.answers), text.decode(), file)
-        for kind, take in (
-            ("pdf", self._take_scan),
-            ("text", self._take_text),
-            ("picture", self._take_scan),
-        ):
+        for kind in "pdf", "text", "picture":
+            take = self._take_text if kind == "text" else self._take_scan
             for file in sorted(rest, key=self._page_order) if kind == "picture" else rest:
                 if file.kind == kind and file.path not in self.used and self._has_room(file):
                     take(file)
@@ -134,10 +129,8 @@ class Answers:
         return False
 
     def _take_named_text(self, file: File) -> None:
-        name, text = (
-            self.handout.spelling(file.node.name),
-            decode(self.walk.read(file.node, MAX_TEXT)),
-        )
+        name = self.handout.spelling(file.node.name)
+        text = decode(self.walk.read(file.node, MAX_TEXT))
         self.used.add(file.path)
         if self.handout.is_template(name, text.encode()):
             return
@@ -193,9 +186,8 @@ class Answers:
                 code = decode(self.walk.read(file.node, MAX_TEXT)).encode()
                 sources.append((self.problem_of(file), origin_of(file), code))
         for owner, origin, code in sources:
-            for problem, text in answers_in_comments(
-                code.decode(), owner, stubs, self.course
-            ).items():
+            found = answers_in_comments(code.decode(), owner, stubs, self.course)
+            for problem, text in found.items():
                 self.draft.add_answer(problem, "md", text.encode(), origin)
 
     def _add_text(self, problem: str, text: str, file: File) -> None:

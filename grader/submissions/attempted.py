@@ -7,6 +7,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import filterfalse
 
 from grader.model.course import Problem
 from grader.model.python_code import lines_of
@@ -113,12 +114,15 @@ def _shapes(node: ast.stmt, inside: str) -> Iterator[str]:
 
 def _shape(node: ast.AST, in_call: bool) -> str:
     """Editions of a stub differ in the texts and flags that they pass, so those are left out."""
-    if isinstance(node, ast.Constant):
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Constant:
         return "" if in_call and isinstance(node.value, str | bool) else repr(node.value)
-    word = getattr(node, "id", None) or getattr(node, "attr", None) or type(node).__name__
-    in_call = in_call or isinstance(node, ast.Call)
-    parts = (child for child in ast.iter_child_nodes(node) if not _says_nothing(child))
-    return f"{word}({' '.join(_shape(child, in_call) for child in parts)})"
+    in_call, parts = in_call or type(node) is ast.Call, ast.iter_child_nodes(node)
+    if not isinstance(node, ast.expr):
+        parts = filterfalse(_says_nothing, parts)
+    word = node.attr if type(node) is ast.Attribute else type(node).__name__
+    return f"{word}({' '.join([_shape(part, in_call) for part in parts])})"
 
 
 def _says_nothing(node: ast.AST) -> bool:

@@ -40,7 +40,7 @@ def doubts(
     for file in submission.passed_over:
         possible = sorted({*file.parts, *(p for p in file.if_missing if p in submission.missing)})
         parts = {
-            part: part.replace("written/", "the answer to ")
+            part: _label(part)
             for part in possible
             # Any problem may need a helper.
             if part in short
@@ -82,10 +82,13 @@ def apply_choices(
         for part in choices[key]:
             if raw is not None:
                 _use(draft, part, raw, decided[key])
-                label = part.replace("written/", "the answer to ")
-                draft.notes.append(f"The staff chose {basename(origin.path)} as {label}.")
+                draft.notes.append(f"The staff chose {basename(origin.path)} as {_label(part)}.")
     take_spare_helpers(draft)
     return draft.finish()
+
+
+def _label(part: str) -> str:
+    return part.replace("written/", "the answer to ")
 
 
 def _use(draft: Draft, part: str, raw: bytes, file: PassedOver) -> None:

@@ -4,8 +4,8 @@ import ast
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
-from posixpath import basename, dirname
+from functools import partial
+from posixpath import basename, commonprefix, dirname
 
 from grader.model.course import Problem
 from grader.model.errors import GraderError
@@ -42,6 +42,7 @@ class Chooser:
         self.notebooks: dict[File, dict[str, bytes]] = {}  # What each was read as.
         self._copies: dict[str, list[Copy]] = defaultdict(list)
         self._notes: dict[File, tuple[str, ...]] = {}
+        self._graded: File | None = None  # The notebook that last gave work.
 
     def choose(self) -> None:
         self._offer_files()
@@ -76,12 +77,9 @@ class Chooser:
                 self.used.add(file.path)
                 continue
             code = read_python(self.walk.read(file.node, MAX_TEXT))
-            name = (
-                max(names, key=lambda name: self._fit(name, Copy(file, code)))
-                if names[1:]
-                else names[0]
-            )
-            self._copies[name].append(Copy(file, code))
+            if names[1:]:
+                names.sort(key=partial(self._fit, copy=Copy(file, code)), reverse=True)
+            self._copies[names[0]].append(Copy(file, code))
 
     def _offer_notebooks(self) -> None:
         others = []
@@ -93,8 +91,7 @@ class Chooser:
                 ours = ours or GUIDE.encode() in raw
                 self.notebooks[file], self._notes[file] = self.handout.notebooks.read(raw)
             except GraderError as error:
-                parts = [*self.handout.problem_files, *self.handout.answer_parts]
-                why = f"{file.path}: {error}"
+                parts, why = self.handout.parts, f"{file.path}: {error}"
                 self.draft.cannot_read(origin_of(file), why, parts * ours, parts, file.node.size)
                 self.draft.notes.append(why)
                 self.used.add(file.path)
@@ -136,20 +133,18 @@ class Chooser:
 
     def _fit(self, name: str, copy: Copy) -> tuple[int, bool, int]:
         """How well its folders and its definitions agree with the course's file of that name."""
-        folders = len(_common_folders(name, copy.file))
+        folders = _common_folders(name, copy.file)
         return folders, bool(self.handout.defines(name, copy.content)), -name.count("/")
 
     def _take(self, name: str, copies: list[Copy]) -> Copy:
         """The best copy. Another with other work in it is its rival, unless it fits less well."""
-        first, *others = [
-            c for c in copies if not self.handout.is_untouched(name, c.content)
-        ] or copies[:1]
-        if others:
-            first = max(first, *others, key=lambda c: (self._is_work(name, c), self._fit(name, c)))
+        changed = [c for c in copies if not self.handout.is_untouched(name, c.content)]
+        first = (changed or copies)[0]
+        if changed[1:]:
+            first = max(changed, key=lambda c: (self._is_work(name, c), self._fit(name, c)))
         for other in copies:
             if other is not first and adds_work(name, other, first, self.handout):
-                fits = other.in_notebook or self._fit(name, other) >= self._fit(name, first)
-                if not fits:
+                if not other.in_notebook and self._fit(name, other) < self._fit(name, first):
                     continue
                 self.draft.pass_over(origin_of(other.file), other.content, (name,), rival=True)
             if not other.in_notebook:
@@ -157,8 +152,8 @@ class Chooser:
         self.draft.put(name, first.content, origin_of(first.file))
         if first.in_notebook:
             self.draft.notes += self._notes.pop(first.file, ())
-            if self._is_work(name, first):
-                self.draft.notebook = first.file.node.name
+            if first.file is not self._graded and self._is_work(name, first):
+                self.draft.notebook, self._graded = first.file.node.name, first.file
                 if whole := self.notebooks[first.file].get(WHOLE):
                     self.draft.put(WHOLE, whole, origin_of(first.file))
         elif first.file.node.name != basename(name):
@@ -212,9 +207,8 @@ def adds_work(name: str, other: Copy, taken: Copy, handout: Handout) -> bool:
         body = parse(copy.content.decode()).body
         return {(node.name, ast.dump(node)) for node in body if isinstance(node, Definition)}
 
-    if edition(other.content) == edition(taken.content) or handout.is_untouched(
-        name, other.content
-    ):
+    is_same = edition(other.content) == edition(taken.content)
+    if is_same or handout.is_untouched(name, other.content):
         return False
     with suppress(*UNPARSABLE):
         if other.in_notebook != taken.in_notebook and definitions(other):
@@ -224,20 +218,15 @@ def adds_work(name: str, other: Copy, taken: Copy, handout: Handout) -> bool:
     return bool(handout.attempts(name, other.content))
 
 
-def _common_folders(name: str, file: File) -> list[str]:
-    """Those that both paths end in."""
-    ours, theirs = (dirname(path).lower().split("/")[::-1] for path in (name, file.path))
-    return [
-        a
-        for a, _ in takewhile(
-            lambda pair: pair[0] == pair[1] != "", zip(ours, theirs, strict=False)
-        )
-    ]
+def _common_folders(name: str, file: File) -> int:
+    """How many both paths end in."""
+    paths = (dirname(path).lower().split("/")[::-1] for path in (name, file.path))
+    return len(commonprefix([list(filter(None, folders)) for folders in paths]))
 
 
 def _home(name: str, file: File) -> Home:
     """For nets/layers.py: ("hw/", "") if it is at hw/nets/layers.py, and ("", "nets/") if loose."""
-    common = len(_common_folders(name, file)) + 1
+    common = _common_folders(name, file) + 1
     theirs, ours = (
         "".join(f"{folder}/" for folder in path.split("/")[:-common])
         for path in (file.path, basename(name) if file.kind == "notebook" else name)

@@ -115,7 +115,7 @@ def _add_passed_over(
         if file.key in attempt.files:
             draft.files[file.key] = attempt.files[file.key]
     if attempt.unreadable and not attempt.passed_over:
-        parts = [*draft.handout.problem_files, *draft.handout.answer_parts]
+        parts = draft.handout.parts
         draft.cannot_read(Origin(path=f"Upload {upload}", upload=upload), attempt.unreadable, parts)
 
 

@@ -47,13 +47,7 @@ class Draft:
     ) -> None:
         key = PASSED_OVER + fingerprint([origin.path, content, *(parts if rival else ())])
         self.files[key] = content
-        self.passed_over[key] = PassedOver(
-            key=key,
-            origin=origin,
-            parts=tuple(sorted(parts)),
-            if_missing=tuple(sorted(if_missing)),
-            rival=rival,
-        )
+        self._list(PassedOver(key=key, origin=origin, rival=rival), parts, if_missing)
 
     def cannot_read(
         self,
@@ -64,13 +58,11 @@ class Draft:
         size: int = 0,
     ) -> None:
         key = PASSED_OVER + fingerprint([origin.path, why, size])
-        self.passed_over[key] = PassedOver(
-            key=key,
-            origin=origin,
-            parts=tuple(sorted(parts)),
-            if_missing=tuple(sorted(if_missing)),
-            why=clean(why),
-        )
+        self._list(PassedOver(key=key, origin=origin, why=clean(why)), parts, if_missing)
+
+    def _list(self, file: PassedOver, parts: Iterable[str], if_missing: Iterable[str]) -> None:
+        file = structs.replace(file, parts=(*sorted(parts),), if_missing=(*sorted(if_missing),))
+        self.passed_over[file.key] = file
 
     def forget(self, key: str) -> None:
         self.passed_over.pop(key, None)
@@ -83,12 +75,10 @@ class Draft:
         reasons = [two_versions(file, self.origins) for file in files if file.rival]
         missing: list[str] = []
         if possible:
-            done = {
-                key for n in handout.problem_files for key in handout.attempts(n, self.files.get(n))
-            }
-            missing += {p.file for key, p in handout.course.coding.items() if key not in done}
-            missing += [f"written/{n}" for n in handout.answers if not answer_files(n, self.files)]
-            if handout.problem_files and not done:
+            coding, undone = handout.course.coding, handout.unattempted(self.files)
+            missing += {coding[name].file for name in undone}
+            missing += [f"written/{name}" for name in handout.unanswered(self.files)]
+            if coding and len(undone) == len(coding):
                 unread = "No work on the code was found, and {} was not read."
                 reasons += [file.why or unread.format(file.origin.path) for file in possible]
         if not self.origins and not reasons:

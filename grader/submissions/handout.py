@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from posixpath import basename
@@ -12,12 +13,13 @@ from msgspec import DecodeError, json
 from grader.model.course import Course, Problem
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
+from grader.model.records import answer_files
 from grader.model.text import decode
 from grader.submissions.attempted import is_attempted
 from grader.submissions.prose import HTML_COMMENT
 
 if TYPE_CHECKING:
-    from grader.submissions.notebook.memory import NotebookMemory
+    from grader.submissions.notebook.cache import NotebookCache
 
 # What an LMS, a browser or a file manager adds to a name that is taken.
 RENAMED = re.compile(
@@ -62,6 +64,7 @@ class Handout:
         }
         self.sought = tuple(sorted(self.problem_files | {f"{name}.md" for name in self.answers}))
         self.answer_parts = tuple(f"written/{n}" for n in course.problems if n in self.answers)
+        self.parts = (*self.problem_files, *self.answer_parts)
         self._editions = earlier_editions(course)
         names = {*self.stubs, *self.problem_files, *self.notebook_names}
         names |= {f"{answer}.{kind}" for answer in self.answers for kind in ("md", "pdf")}
@@ -94,6 +97,18 @@ class Handout:
             if is_attempted(problem, code, self.stubs.get(name, b""))
         }
 
+    def unattempted(self, files: Mapping[str, bytes]) -> list[str]:
+        """The problems whose code is missing, or is still the stub."""
+        return [
+            name
+            for name, problem in self.course.coding.items()
+            if not is_attempted(problem, files.get(problem.file), self.stubs.get(problem.file, b""))
+        ]
+
+    def unanswered(self, files: Mapping[str, bytes]) -> list[str]:
+        names = (name for name in self.course.problems if name in self.answers)
+        return [name for name in names if not answer_files(name, files)]
+
     def defines(self, name: str, code: bytes, any_main: bool = False) -> float:
         """The share of the stub's names that `code` defines. Variables count if it has no other."""
         asked = _defined(self.stubs.get(name, b""), any_main)
@@ -109,12 +124,8 @@ class Handout:
     def is_template(self, name: str, text: bytes) -> bool:
         path = self.paths.get(name, "")
         template = (self._original.get(path) or decode(self._read(path))).encode()
-        blank: tuple[list[bytes], ...] = (
-            [],
-            template.split(),
-            HTML_COMMENT.sub(b"", template).split(),
-        )
-        return text.split() in blank or edition(text) in self._editions.get(path, ())
+        is_blank = text.split() in ([], template.split(), HTML_COMMENT.sub(b"", template).split())
+        return is_blank or edition(text) in self._editions.get(path, ())
 
     def is_data(self, name: str) -> bool:
         return self.paths.get(name, "").startswith("data/")
@@ -124,10 +135,10 @@ class Handout:
         return self._read(self.paths.get(original_name(name), "")) == raw
 
     @cached_property
-    def notebooks(self) -> "NotebookMemory":
-        from grader.submissions.notebook.memory import NotebookMemory
+    def notebooks(self) -> "NotebookCache":
+        from grader.submissions.notebook.cache import NotebookCache
 
-        return NotebookMemory(self.course, self._cache)
+        return NotebookCache(self.course, self._cache)
 
     @cached_property
     def paths(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import basename, splitext
 
 from grader.model.imports import imported
@@ -33,7 +33,7 @@ class Leftovers:
         self._spare = 0  # Bytes.
 
     def account(self) -> None:
-        code, written = self.handout.problem_files, self.handout.answer_parts
+        every, written = self.handout.parts, self.handout.answer_parts
         for file in self.walk.files:
             origin, size = origin_of(file), file.node.size
             if file.kind in ("pdf", "document", "binary") and not OUTPUT.search(file.path):
@@ -42,21 +42,21 @@ class Leftovers:
                 continue
             if len(self.draft.passed_over) >= 2 * MAX_KEPT:
                 why = f"More than {MAX_KEPT} files were not used, and the rest were not read."
-                self.draft.cannot_read(Origin(path="The other files"), why, [*code, *written])
+                self.draft.cannot_read(Origin(path="The other files"), why, every)
                 break
             if file.kind == "sealed":
                 why = file.why or f"{file.path} is an archive of a kind that cannot be opened."
-                self.draft.cannot_read(origin, why, [*code, *written], size=size)
+                self.draft.cannot_read(origin, why, every, size=size)
                 self.draft.notes.append(why)
             elif file.kind == "link":
                 why = f"{file.path} is a link or a special file, and those are not read."
-                self.draft.cannot_read(origin, why, if_missing=[*code, *written])
+                self.draft.cannot_read(origin, why, if_missing=every)
             elif file.kind == "archive" or ending_of(file.path) in DATA.split():
                 self._keep_spare(file)
             elif size > (limit := MAX_TEXT if file.kind == "text" else MAX_DOCUMENT):
                 if not OUTPUT.search(file.path) and ending_of(file.path) not in NOT_PROSE.split():
                     why = f"{file.path} is larger than the limit of {limit // MB} MB."
-                    self.draft.cannot_read(origin, why, (), [*code, *written], size)
+                    self.draft.cannot_read(origin, why, (), every, size)
             elif file.kind == "notebook":
                 self._notebook(file)
             elif file.kind == "text":
@@ -197,6 +197,7 @@ class Leftovers:
                 self.draft.pass_over(self.draft.origins[name], code[name], parts)
 
 
+@lru_cache(maxsize=4096)  # A class's files have much the same names.
 def _is_named_for(name: str, file: str) -> bool:
     """As "p01_fit_final.py", "p01.py", "p01_fti.py" and "p01_fit.txt" are for "p01_fit.py"."""
     stem, wanted = name.lower().partition(".")[0], basename(file).lower().removesuffix(".py")

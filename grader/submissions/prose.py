@@ -1,6 +1,7 @@
 """Whether a text may be a written answer, and to which problem."""
 
 import re
+from functools import lru_cache
 from posixpath import basename
 
 from grader.model.cells import Cell
@@ -101,5 +102,6 @@ def _explains_code(block: re.Match[str]) -> bool:
     return before.endswith(":") or not COMMENTS.sub("", before).strip()
 
 
+@lru_cache(maxsize=1024)
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())

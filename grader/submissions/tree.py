@@ -38,17 +38,8 @@ ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 ENVIRONMENT_PARTS = {"bin", "include", "lib", "lib64", "library", "scripts", "share"}
 ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:[/\\]|(^|[/\\])\.\.([/\\]|$)")
 DOCUMENT_MARKS = {"[Content_Types].xml", "mimetype", "Index.zip", "preview-micro.jpg"}
-DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    MemoryError,
-    zipfile.BadZipFile,
-    zlib.error,
-    tarfile.TarError,
-    lzma.LZMAError,
-)
+DAMAGE = (OSError, EOFError, ValueError, RuntimeError, MemoryError)
+BAD_FORMAT = (zipfile.BadZipFile, zlib.error, tarfile.TarError, lzma.LZMAError)
 UNPACKERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bz2": bz2.open, "lzma": lzma.open}
 
 
@@ -207,7 +198,7 @@ class Walk:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
+    except DAMAGE + BAD_FORMAT as error:
         cause = getattr(error, "strerror", None) or str(error) or "it ends early"
         cause = "it has a password" if "password" in cause else cause
         raise GraderError(f"{name} cannot be read: {cause}.") from error

@@ -26,10 +26,6 @@ def hessian(function, point):
     return gradient(lambda near: gradient(function, near, 2e-4), point, 2e-4)
 
 
-def unit(vector):
-    return vector / np.linalg.norm(vector)
-
-
 def log_gaussian(x, mean, sigma):
     """The log of the normal density, at one point or at each row."""
     distance = np.sum((x - mean) @ np.linalg.inv(sigma) * (x - mean), axis=-1)

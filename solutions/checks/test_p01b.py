@@ -1,50 +1,16 @@
 import numpy as np
 import pytest
-from calculus import unit
 from classifiers import Logistic, Reading
 from credit import TOO_FAR_OFF, check_theta_learns
-from models import ROUGHLY, is_fatal, own_theta
-from tables import table
+from models import ROUGHLY, is_fatal
+from tables import table, unit
 
-from grader.checks import FAULTS, advise, expect, fail, near, on_failure, symptom
+from grader.checks import FAULTS, expect, fail, near, on_failure, symptom
 
 
 @pytest.fixture(scope="module")
 def logistic(student, data, answers):
     return Logistic(student, data, answers.logistic)
-
-
-def theta_after(logistic, **settings):
-    return own_theta(logistic.fit(*table(logistic.data, "ds2_train"), **settings).state, 3)
-
-
-def check_steps(logistic, steps):
-    """With a wrong Hessian, a loop can still creep to the right theta.
-
-    Steps that cannot be told from right ones pass: they may come from another start, from
-    rescaled features, or from a loop that cannot be stopped early.
-    """
-    newton = steps["first"]
-    try:
-        first = theta_after(logistic, max_iter=1)
-        if ignores_cap := near(first, logistic.right["ds2"], 1e-3):
-            advise("fit ignores max_iter, so where it cannot converge it would never stop.")
-            first = theta_after(logistic, eps=1e9)
-        if first is None or near(first, newton, 1e-4):
-            return
-        share = np.linalg.norm(first) / np.linalg.norm(newton)
-        is_shortened = share < 1 and near(unit(first), unit(newton), 1e-4)
-        second = theta_after(logistic, max_iter=2) if is_shortened and not ignores_cap else None
-    except FAULTS:
-        return
-    if any(near(unit(first), unit(wrong), 1e-4) for wrong in steps["wrong_first"]):
-        expect(unit(first), "the direction of the first step").close_to(unit(newton))
-    # At theta = 0, wrong weights only shorten the step, as damping does. They turn the next.
-    if second is not None and np.any(second != first):
-        right = unit([np.interp(share, steps["shares"], entry) for entry in steps["second"].T])
-        if not near(unit(second - first), right, 5e-3 * np.abs(right).max()):
-            symptom("the second step turns away")
-            fail("The first step points where Newton's does, and the second does not.")
 
 
 def look_at_steps(logistic, steps):
@@ -77,7 +43,7 @@ def look_at_steps(logistic, steps):
     if unstopped == 2:
         symptom("it ends near the right theta, by a rule of its own")
     elif ends:
-        check_steps(logistic, steps)
+        logistic.check_steps(steps)
 
 
 def check_theta(reading, tolerance):
@@ -89,7 +55,7 @@ def test_newton_converges(logistic, answers):
     """Newton's method stops at the maximum-likelihood theta."""
     with on_failure(lambda: look_at_steps(logistic, answers.newton_steps)):
         check_theta(logistic.basic(), Logistic.tolerance)
-    check_steps(logistic, answers.newton_steps)
+    logistic.check_steps(answers.newton_steps)
 
 
 @pytest.mark.points(2.5)

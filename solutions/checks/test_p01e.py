@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from calculus import unit
 from classifiers import Discriminant, agrees
 from credit import TOO_FAR_OFF, check_theta_learns
 from models import ROUGHLY
-from tables import table
+from tables import table, unit
 
 from grader.checks import FAULTS, expect, fail, near, on_failure, symptom
 

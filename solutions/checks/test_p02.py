@@ -27,13 +27,15 @@ class Outputs:
 
     @cached_property
     def corrected(self):
-        """Part (e)'s file, or else predictions that main put under another name."""
+        """Part (e)'s file, or else predictions that main printed or put under another name."""
         if self.saved["e"] is not None:
             return self.saved["e"]
         rows, run = len(self.x_test), self.run
         filed = [one for path in list(run.files)[:40] for one in run.columns(path, rows)]
         others = [*self.called, *map(as_vector, [run.value, *run.variables.values()])]
-        right = [one for one in filed + others if is_right(one, self.right["e"])]
+        printed = np.array(run.printed[-4 * rows :], float)  # More might hold every guess.
+        printed = [printed[start : start + rows] for start in range(len(printed) - rows + 1)]
+        right = [one for one in filed + others + printed if is_right(one, self.right["e"])]
         rescaled = [one for one in filed if self.alphas(one)]
         return next(iter(right + rescaled), None)
 

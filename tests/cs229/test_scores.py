@@ -144,6 +144,7 @@ def test_a_convention_costs_nothing(grade, case):
     probabilities_cut_to_zero=("p01b", (SAVE, SAVE[:-1] + ", fmt='%d')")),
     other_file=("p01e", ("savetxt(pred_path", "savetxt('mine.txt'")),
     only_the_accuracy_shows_alpha=("p02", *NO_FILES, (NO_ALPHA_PRINTED[0], ACCURACY), NO_PLOT),
+    e_only_printed=("p02", ("np.savetxt(pred_path_e, ", "print("), NO_PLOT),
     e_in_the_file_of_c=("p02", ("savetxt(pred_path_e", "savetxt(pred_path_c"), NO_PLOT),
     fixed_paths=(
         "p03d",

@@ -78,19 +78,9 @@ def _code(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
         for name, index in placing.alternatives(file):
             files[f"{file}{OR}{index}"] = placing.module(file, **{name: index})[1]
     # Later readings need the rest, unless it does nothing.
-    rest = [
-        each
-        for i, each in enumerate(found)
-        if not each.inert or (i in unused and each.binds | each.changes)
-    ]
-    taken = [
-        f
-        for f in placing.answers.keys() - placing.course.scripts.keys() - saved.keys()
-        if f in files
-    ]
-    if rest and any(
-        files[file] not in (placing.stubs.get(file), script.encode()) for file in taken
-    ):
+    rest = any(not s.inert or (i in unused and s.binds | s.changes) for i, s in enumerate(found))
+    taken = (placing.answers.keys() - placing.course.scripts.keys() - saved.keys()) & files.keys()
+    if rest and any(files[f] not in (placing.stubs.get(f), script.encode()) for f in taken):
         files[WHOLE] = script.encode()
     return files
 
@@ -152,6 +142,5 @@ def _write_file(saved: dict[str, bytes], arguments: str, body: str, course: Cour
     own = below_src(str(path)) if "src" in path.parts else str(path)
     in_package = all(folder.isidentifier() for folder in own.split("/")[:-1])
     name = max(fitting or known, key=len, default=own if in_package else path.name)
-    saved[name] = (
-        (saved.get(name, b"") if flags else b"") + body.removesuffix("\n").encode() + b"\n"
-    )
+    before = saved.get(name, b"") if flags else b""
+    saved[name] = before + body.removesuffix("\n").encode() + b"\n"

@@ -22,7 +22,7 @@ from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.data_paths import with_our_paths
-from grader.submissions.notebook.needs import Needs, needs_of
+from grader.submissions.notebook.needs import MARKER, Needs, needs_of
 from grader.submissions.notebook.statements import Statement, keeping, statements
 
 MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
@@ -52,8 +52,7 @@ def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
 
 def has_unnamed_answers(problem: Problem, stub: bytes) -> bool:
     """Whether its stub has a block at the top level, and no `names` say what belongs there."""
-    top_level = re.search(rb"^#.*(CODE HERE|SOLUTION|YOUR CODE)", stub, re.M)
-    return not problem.names and bool(top_level)
+    return not problem.names and bool(re.search(f"(?m)^{MARKER.pattern}", stub.decode()))
 
 
 def readings(

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from grader.model.imports import below_src
 from grader.model.script import split_script
 from grader.model.source import RAISES, UNPARSABLE
+from grader.submissions.attempted import lines_of
 
 FILE_COMMENT = re.compile(r"^#+ *([\w/]+\.py) *$", re.M)
 RANDOM = "<random>"  # Stands for the libraries' own generators, which a statement may draw from.
 DRAWS = re.compile(r"\b(random\.|torch\.rand|\w*seed\()")
+ACTING = {ast.Call, ast.While, ast.For, ast.Raise, ast.Await}
 
 Names = frozenset[str]
 
@@ -72,7 +74,7 @@ def _in_cell(code: str) -> tuple[Statement, ...]:
             start = end = 0
             for node in ast.parse(code).body:
                 if groups and node.lineno > end:
-                    start = min(n.lineno for n in [node, *getattr(node, "decorator_list", [])]) - 1
+                    start = lines_of(node).start - 1
                 groups.setdefault(start, []).append(node)
                 end = node.end_lineno or 0
             for (start, nodes), end in zip(groups.items(), [*groups, len(lines)][1:], strict=True):
@@ -97,7 +99,8 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
         used = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
         reads_later |= used
         changes_later |= {s.get_name() for s in scope.get_symbols() if s.is_declared_global()}
-    changes_later |= reads_later & {_changed(part) for each in nodes for part in ast.walk(each)}
+    for each in nodes if reads_later else ():
+        changes_later |= reads_later.intersection(map(_changed, ast.walk(each)))
     reads |= reads_later & {part.id for part in now if isinstance(part, ast.Name)}
     changes = {_changed(part) for part in now} - {""}
     reads |= {getattr(p.target, "id", "") for p in now if isinstance(p, ast.AugAssign)}
@@ -141,10 +144,7 @@ def _describe(nodes: list[ast.stmt], text: str) -> Statement:
         changes_later=frozenset(changes_later),
         parameters=parameters,
         imports=imports,
-        inert=not getattr(node, "decorator_list", None)
-        and not any(
-            isinstance(p, ast.Call | ast.While | ast.For | ast.Raise | ast.Await) for p in now
-        ),
+        inert=not getattr(node, "decorator_list", None) and ACTING.isdisjoint(map(type, now)),
         broken=is_broken,
     )
 
@@ -168,10 +168,10 @@ def _scopes(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
 
 def _changed(node: ast.AST) -> str:
     """The name of the object that it changes in place, if it seems to."""
+    if type(node) not in (ast.Attribute, ast.Subscript, ast.Expr, ast.Call):
+        return ""  # As most are, and `match` is slow.
     match node:
-        case (
-            ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
-        ):
+        case ast.Attribute(ctx=use) | ast.Subscript(ctx=use) if not isinstance(use, ast.Load):
             pass
         case ast.Expr(value=ast.Call(func=ast.Attribute(value=owner))):
             node = owner

@@ -10,37 +10,26 @@ from msgspec import DecodeError, msgpack
 from grader.model.course import Course
 from grader.submissions.notebook import notebook_files
 
-Reading = tuple[dict[str, bytes], tuple[str, ...]]
+FilesAndNotes = tuple[dict[str, bytes], tuple[str, ...]]
 
 
-class NotebookMemory:
+class NotebookCache:
     def __init__(self, course: Course, folder: Path | None) -> None:
-        self.course = course
-        self.folder = folder
-        paths = [
-            *sorted(Path(__file__).parents[1].rglob("*.py")),
-            *sorted(Path(__file__).parents[2].glob("model/*.py")),
-            *course.assignment.glob("README.md"),
-        ]
-        reader = [path.read_bytes() for path in paths]
-        given = (
-            reader,
-            sys.version,
-            course.problems,
-            course.packages,
-            course.stubs(),
-            course.original(),
-        )
-        self._given = hashlib.sha256(msgpack.encode(given))
+        self.course, self.folder = course, folder
+        package = Path(__file__).parents[2]
+        reader = sorted([*package.glob("submissions/**/*.py"), *package.glob("model/*.py")])
+        texts = [path.read_bytes() for path in (*reader, *course.assignment.glob("README.md"))]
+        given = course.problems, course.packages, course.stubs(), course.original()
+        self._given = hashlib.sha256(msgpack.encode([texts, sys.version, given]))
 
-    def read(self, raw: bytes) -> Reading:
+    def read(self, raw: bytes) -> FilesAndNotes:
         if self.folder is None:
             return notebook_files(raw, self.course)
         key = self._given.copy()
         key.update(raw)
         path = self.folder / f"{key.hexdigest()[:32]}.notebook"
         with suppress(OSError, DecodeError):  # A file that a kill cut short is simply a miss.
-            return msgpack.decode(path.read_bytes(), type=Reading)
+            return msgpack.decode(path.read_bytes(), type=FilesAndNotes)
         reading = notebook_files(raw, self.course)
         with suppress(OSError):
             path.write_bytes(msgpack.encode(reading))

@@ -88,6 +88,7 @@ def test_a_syntax_error_costs_only_the_problem_that_it_lies_in(course):
         ({"twice"}, right.replace("return a * b", '"""Never closed')),
         ({"used"}, right.replace("        return double(x)", "    return double(x)")),
         ({"made"}, right.replace("n + 1", "n +")),
+        ({"made"}, right.replace("n + 1", "n\nself.size += 1\n        pass")),
         (set(), right + "Thanks for reading!"),
     ]
     files = [{"nets/parts.py": work} for _, work in works]

@@ -9,6 +9,9 @@ from functools import lru_cache
 TYPED = "# typed: "  # After a line that we have rewritten: what it was.
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 DEFINITION = re.compile(r"^[ \t]*(?:async +)?(?:def|class) +(\w+)", re.M)
+CLASS = re.compile(r"(@.*\n)*class ")
+# A line that has lost its indentation, with further methods below it.
+CUTS_A_CLASS = re.compile(r"(?![Cc]la|def |@)(.*\n)+?[ \t]+def ")
 RAISES = 'exec("raise SyntaxError('  # It stands in the place of what could not be parsed.
 MAX_ERRORS = 20  # What follows them is spoilt as a whole.
 MAX_JOINED = 20_000  # Characters of a string or a bracket whose lines are not indented.
@@ -42,14 +45,18 @@ def commented(code: str) -> str:
 @lru_cache(maxsize=16)
 def isolate_errors(code: str) -> str:
     """Valid Python with the same lines, in which a broken statement or method raises its error."""
-    parts = []
+    parts: list[str] = []
     for part in _statements(code.replace("\0", " ").removesuffix("\n") + "\n"):
+        if parts and CUTS_A_CLASS.match(part) and CLASS.match(parts[-1]) and error_in(part):
+            part = parts.pop() + part
+        parts.append(part)
+    for index, part in enumerate(parts):
         method = re.search(r"^([ \t]+)(?:async +)?def ", part, re.M)
-        if method and re.match(r"(@.*\n)*class ", part) and error_in(part):
+        if method and CLASS.match(part) and error_in(part):
             head, *members = _statements(part, method[1])
             mended = head + "".join(_or_its_error(member, method[1]) for member in members)
             part = part if error_in(mended) else mended
-        parts.append(_or_its_error(part))
+        parts[index] = _or_its_error(part)
     return "".join(parts)
 
 
@@ -58,9 +65,9 @@ def _statements(code: str, indent: str = "") -> Iterator[str]:
     start = rf"^(?={indent}(?!(?:else|elif|except|finally|return)\b)[@A-Za-z_])"
     pieces, errors = [piece for piece in re.split(start, code, flags=re.M) if piece][::-1], 0
     while pieces and errors < MAX_ERRORS:
-        part = pieces.pop()
-        while pieces and part.lstrip().startswith("@") and not DEFINITION.search(part):
-            part += pieces.pop()
+        part = last = pieces.pop()
+        while pieces and last.lstrip().startswith("@"):
+            part += (last := pieces.pop())
         joined, count = part, 0
         while error := _error_at(joined, indent):
             is_open = re.search("never closed|triple-quoted|unexpected (end|EOF)", error[1])

@@ -297,6 +297,10 @@ def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_pa
     files = {"p01b_logreg.py": right.replace("def predict", "def guess"), "mended.py": mended}
     (doubt,) = doubts(read_submission("s", put(tmp_path, files), cs229), ["p01b"], [], cs229)
     assert doubt.reason == "mended.py may be p01b_logreg.py."
+    work = apply_choices(read_submission("s", tmp_path, cs229), {doubt.key: [*doubt.parts]}, cs229)
+    last = {getattr(top, "name", ""): top for top in ast.parse(work.code["p01b_logreg.py"]).body}
+    assert "savetxt" in ast.unparse(last["main"]), "which only the graded file had"
+    assert "def predict" in ast.unparse(last["LogisticRegression"])
     put(tmp_path, {"mended.py": mended.replace("(LinearModel)", "")})
     assert not doubts(read_submission("s", tmp_path, cs229), ["p01b"], [], cs229)
 
@@ -424,24 +428,16 @@ def test_the_same_problem_in_the_notebook_and_in_a_file(read, course, handout):
     assert "two versions" in read(files | filled(course, scale=OTHER_SCALE)).unreadable
 
 
-def test_a_notebook_beside_a_file_matters_if_any_definition_differs(cs229, tmp_path):
+def test_a_notebook_beside_a_file_matters_if_it_is_whole_and_differs(cs229, tmp_path):
     right = cs229.reference()["p01b_logreg.py"].decode()
-    start = right.index("class Logistic")
-    blank_main = cs229.stubs()["p01b_logreg.py"].decode().partition("class Logistic")[0]
     changed = right.replace("def predict(self, x):", "def predict(self, x):\n        x = x * 1")
-    matter = [changed, changed[start:], blank_main + changed[start:]]
-    harmless = [blank_main + right[start:], changed[start:].replace("(LinearModel)", "")]
-    for number, source in enumerate(matter + harmless):
+    mended = changed[changed.index("class Logistic") :]
+    for number, source in enumerate([changed, mended, right]):
         files = {"p01b_logreg.py": right, "report.ipynb": notebook(source)}
         work = read_submission("s", put(tmp_path / str(number), files), cs229)
-        found = doubts(work, ["p01b"], [], cs229)
-        assert bool(found) == (source in matter) and not doubts(work, [], [], cs229)
-        for doubt in found:  # Staff who use it lose nothing that only the file had.
-            code = apply_choices(work, {doubt.key: ["p01b_logreg.py"]}, cs229).code
-            last = {getattr(n, "name", ""): n for n in ast.parse(code["p01b_logreg.py"]).body}
-            assert "savetxt" in ast.unparse(last["main"])
-            assert "x * 1" in ast.unparse(last["LogisticRegression"])
-    alone = put(tmp_path / "alone", {"p01a.md": "So.", "report.ipynb": notebook(right[start:])})
+        assert bool(doubts(work, ["p01b"], [], cs229)) == (source == changed)
+        assert ("report.ipynb has other code for a part" in str(work.notes)) == (source == mended)
+    alone = put(tmp_path / "alone", {"p01a.md": "So.", "report.ipynb": notebook(mended)})
     assert b"def predict" in read_submission("s", alone, cs229).code["p01b_logreg.py"]
 
 

@@ -186,16 +186,12 @@ def test_syntax_of_a_newer_python_goes_to_staff(make):
     assert checks_of(broken)[0].fault == "syntax"
 
 
-def test_a_name_of_an_older_numpy_goes_to_staff_if_it_costs_points(make):
-    lines = ["return np.int(1)", "return np.mat(1)[0, 0]", "return np.arange(2).ptp()"]
-    lines += ["from numpy import NaN; return 1", "return 1 or np.int"]
-    sources = [f"import numpy as np\ndef f():\n    {line}" for line in lines]
-    *older, unused = grade(make(RETURNS_ONE, EXPECTS_ONE), *sources)
-    for line, result in zip(lines, older, strict=False):
-        assert result.status == "needs-attention"
-        assert "Line 3 of work.py may be right in an older NumPy" in result.reason
-        assert line in result.reason
-    assert checks_of(unused)[0].outcome == "passed"
+def test_a_name_that_numpy_has_removed_is_said_to_be_that(make):
+    lines = {"int": "np.int(1)", "mat": "np.mat(1)", "NaN": "from numpy import NaN; return 1"}
+    sources = [f"import numpy as np\ndef f():\n    {line}" for line in lines.values()]
+    for name, result in zip(lines, grade(make(RETURNS_ONE, EXPECTS_ONE), *sources), strict=True):
+        [check] = checks_of(result)
+        assert (check.fault, check.line) == ("removed-name", 3) and f"`{name}`" in check.message
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="this Python cannot read them")

@@ -190,6 +190,12 @@ def test_other_versions_of_a_module_of_a_package_go_to_staff(send, nets):
     assert doubts(replaced, ["forward"], [], nets)
 
 
+def test_a_notebook_with_one_problem_of_a_shared_file_goes_to_staff(send, nets):
+    files = {"nets/layers.py": DONE, "try.ipynb": notebook("def backward(x):\n    return 1")}
+    found = doubts(send(files, course=nets), ["backward"], [], nets)
+    assert [doubt.path for doubt in found] == ["try.ipynb"]
+
+
 def test_unrelated_files_are_no_part_of_a_shared_file_that_is_half_done(send, nets):
     rest = {"nets/fast_layers.py": "def quick(x): return 1", "nets/built.c": "int main;"}
     files = {"nets/layers.py": LAYERS.replace("pass", "return 1", 1)} | rest

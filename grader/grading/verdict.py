@@ -101,7 +101,7 @@ class Judge:
             fields["detail"] = clean(OUR_FOLDERS.sub("", failure.get("detail", "")))
             fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
             fields["symptom"] = _symptom(check, seen.observations, fields)
-            fields["doubt"] = self._other_version(seen) if check.points else ""
+            fields["doubt"] = self._newer_syntax(seen) if check.points else ""
         if fields["score"] and process.program.doubt:
             fields["doubt"] = process.program.doubt
         seen.advice += process.program.remarks
@@ -118,16 +118,15 @@ class Judge:
         skipped = any(report.skipped or hasattr(report, "wasxfail") for report, _ in phases)
         return Verdict(result, seen, skipped, tuple(process.used_forbidden))
 
-    def _other_version(self, seen: Evidence) -> str:
-        """Why a failure may be due to the Python or the NumPy that grades, if it may."""
-        for failure in (*seen.faults, *self.process.survived):
-            if failure.kind in ("syntax", "removed-name"):
-                at = place_of(failure.frames, self.files, self.course)
-                right = f"{at.cell.capitalize() or f'Line {at.line} of {at.file}'} may be right in"
-                if failure.kind == "removed-name":
-                    return f"{right} an older NumPy than {np.__version__}: `{at.code}`."
-                if looks_newer(at.code):
-                    return f"{right} a newer Python than {platform.python_version()}: `{at.code}`."
+    def _newer_syntax(self, seen: Evidence) -> str:
+        """Why a failure may be due to the Python that grades, if it may."""
+        failures = (*seen.faults, *self.process.survived)
+        for failure in (one for one in failures if one.kind == "syntax"):
+            at = place_of(failure.frames, self.files, self.course)
+            if looks_newer(at.code):
+                line = at.cell.capitalize() or f"Line {at.line} of {at.file}"
+                ours = platform.python_version()
+                return f"{line} may be right in a newer Python than {ours}: `{at.code}`."
         return ""
 
     def _failure(self, check: Check, seen: Evidence, phases: Phases) -> dict[str, Any]:

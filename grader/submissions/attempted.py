@@ -40,6 +40,13 @@ def is_attempted(problem: Problem, source: bytes | None, stub: bytes) -> bool:
     return False
 
 
+def worked_on(source: bytes | None, stub: bytes) -> set[str]:
+    """Those of the stub's functions and classes that `source` attempts."""
+    names = (name for names, shape in _statements(stub) or () if shape == "def" for name in names)
+    tops = {name for name in names if "." not in name}
+    return {name for name in tops if is_attempted(Problem(title="", names=(name,)), source, stub)}
+
+
 @lru_cache(maxsize=128)
 def _statements(source: bytes) -> frozenset[Statement] | None:
     text = source.decode(errors="replace")

@@ -6,14 +6,14 @@ from posixpath import basename
 from typing import NamedTuple
 
 from grader.model.cells import read_cells
-from grader.model.course import Course, Problem
+from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import PassedOver, Submission
 from grader.model.script import is_script, script_of
-from grader.model.source import UNPARSABLE, parse
+from grader.model.source import UNPARSABLE
 from grader.model.text import decode, read_python
 from grader.submissions.answers import answer_ending
-from grader.submissions.attempted import Definition, is_attempted, named_lines
+from grader.submissions.attempted import named_lines, worked_on
 from grader.submissions.combining import take_spare_helpers
 from grader.submissions.draft import Draft, two_versions
 from grader.submissions.handout import Handout
@@ -112,12 +112,7 @@ def _use(draft: Draft, part: str, raw: bytes, file: PassedOver) -> None:
 
 def _completed(chosen: bytes, graded: bytes, stub: bytes) -> bytes:
     """What has only some of the stub's definitions is added to the file, which keeps the rest."""
-    lacking = tuple(
-        top.name
-        for top in parse(stub.decode()).body
-        if isinstance(top, Definition) and (one := Problem(title="", names=(top.name,)))
-        if is_attempted(one, graded, stub) and not is_attempted(one, chosen, stub)
-    )
+    lacking = tuple(worked_on(graded, stub) - worked_on(chosen, stub))
     blank = named_lines(lacking, chosen.decode())
     own = [line for number, line in enumerate(chosen.split(b"\n"), 1) if number not in blank]
     return b"\n".join([graded, *own]) if lacking else chosen

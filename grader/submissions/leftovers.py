@@ -9,6 +9,7 @@ from grader.model.imports import imported
 from grader.model.records import Origin
 from grader.model.text import decode, read_python
 from grader.submissions.answers import NOT_PROSE, Answers
+from grader.submissions.attempted import worked_on
 from grader.submissions.choose import Copy, adds_work, origin_of
 from grader.submissions.helpers import MAX_CODE, MAX_NAMED, OUTPUT, may_be_input
 from grader.submissions.kinds import WEB_PAGES, ending_of
@@ -159,11 +160,20 @@ class Leftovers:
         found = {n: c for n, c in self.notebooks[file].items() if n in self.handout.problem_files}
         new = {name for name, code in found.items() if self._is_new_work(name, Copy(file, code))}
         new -= {name for name in new if self.draft.origins.get(name) == origin_of(file)}
-        parts = {name for name in new if not self._is_namesake(name, found[name])}
+        parts = {name for name in new if self._has_a_problem(name, found[name])}
+        for name in sorted(new - parts):
+            self.draft.notes.append(f"{file.path} has other code for a part of {name}, not graded.")
         unknown = () if self.notebooks[file] or self.draft.code else self.handout.problem_files
         if new or unknown:
             raw = self.walk.read(file.node, MAX_DOCUMENT)
             self.draft.pass_over(origin_of(file), raw, parts, new - parts or unknown)
+
+    def _has_a_problem(self, name: str, code: bytes) -> bool:
+        """Whether it has all of one. A write-up may well quote a part."""
+        done = worked_on(code, self.handout.stubs.get(name, b""))
+        problems = (p for p in self.handout.course.coding.values() if p.file == name and p.names)
+        asked = ({each.partition(".")[0] for each in problem.names} for problem in problems)
+        return self._is_whole(name, code) or any(names <= done for names in asked)
 
     def _document(self, file: File) -> None:
         """One that no page can show. The source of a PDF, or a notebook's web page, is harmless."""

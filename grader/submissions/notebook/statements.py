@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from grader.model.imports import below_src
+from grader.model.python_code import lines_of
 from grader.model.script import split_script
 from grader.model.source import RAISES, UNPARSABLE
-from grader.submissions.attempted import lines_of
 
 FILE_COMMENT = re.compile(r"^#+ *([\w/]+\.py) *$", re.M)
 RANDOM = "<random>"  # Stands for the libraries' own generators, which a statement may draw from.

@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 from small import make_course
 
+from grader.cli import main
 from grader.model.course import load_course
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +37,21 @@ def grader():
         command = [*prefix, sys.executable, "-m", "grader", *arguments]
         options = {"capture_output": True, "text": True, "timeout": 600} | options
         return subprocess.run(list(map(str, command)), cwd=cwd, **options)
+
+    return run
+
+
+@pytest.fixture
+def in_process(monkeypatch, capsys):
+    """As `grader`, but with no new Python to start: for tests that run many commands."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["grader", *map(str, arguments)])
+        monkeypatch.setattr(os, "environ", os.environ.copy())
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
 
     return run
 

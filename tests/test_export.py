@@ -79,8 +79,8 @@ class Trip:
 
 
 @pytest.fixture
-def trip(grader, toy, tmp_path):
-    return Trip(grader, set_due(toy), tmp_path)
+def trip(in_process, toy, tmp_path):
+    return Trip(in_process, set_due(toy), tmp_path)
 
 
 def test_canvas_round_trip(trip):
@@ -161,8 +161,10 @@ def test_moodle_round_trip(trip):
     assert not (trip.out / "export/moodle-feedback.zip").exists()
 
 
-def test_a_moodle_group_reaches_its_members_and_not_the_participant_with_its_number(grader, toy):
-    trip = Trip(grader, toy, toy.root.parent)
+def test_a_moodle_group_reaches_its_members_and_not_the_participant_with_its_number(
+    in_process, toy
+):
+    trip = Trip(in_process, toy, toy.root.parent)
     trip.grade(under("Team Red_7303_assignsubmission_file/", RIGHT))
     trip.upload("moodle", downloads.MOODLE_BOOK)
     rows = trip.table("moodle-grades.csv")[1:]
@@ -172,8 +174,8 @@ def test_a_moodle_group_reaches_its_members_and_not_the_participant_with_its_num
     }
 
 
-def test_a_group_with_two_submissions_is_left_out(grader, toy):
-    trip = Trip(grader, toy, toy.root.parent)
+def test_a_group_with_two_submissions_is_left_out(in_process, toy):
+    trip = Trip(in_process, toy, toy.root.parent)
     trip.grade(under("Team Red/", RIGHT) | under("team_red/", HALF))
     upload = trip.upload("moodle", downloads.MOODLE_BOOK)
     assert (
@@ -240,9 +242,9 @@ def test_any_class_has_a_zip_of_its_settled_pages(trip):
     assert pages == {"ada.html": trip.page("ada"), "bo.html": trip.page("bo")}
 
 
-def test_canvas_feedback_opens_under_the_name_of_the_upload(grader, toy):
+def test_canvas_feedback_opens_under_the_name_of_the_upload(in_process, toy):
     """Canvas shows a reply under the name of the file that it answers."""
-    trip = Trip(grader, toy, toy.root.parent)
+    trip = Trip(in_process, toy, toy.root.parent)
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(downloads.SCALE)])
     files = {
         "ada_4101_88001_hw.zip": downloads.zipped(HALF),
@@ -276,8 +278,8 @@ def test_a_grade_from_older_checks_is_never_exported(trip):
     assert "Grades: 1" in trip.run("export", "canvas")
 
 
-def test_a_late_mark_with_no_due_date_waits_for_staff(grader, toy):
-    trip = Trip(grader, toy, toy.root.parent)
+def test_a_late_mark_with_no_due_date_waits_for_staff(in_process, toy):
+    trip = Trip(in_process, toy, toy.root.parent)
     trip.grade({"bo_LATE_4102_88001_scale.py": downloads.SCALE})
     said = trip.run("export", "canvas")
     assert "4102 bo: " in said and "nothing to upload" in said

@@ -42,8 +42,8 @@ def course(toy_original, tmp_path_factory):
 
 
 @pytest.fixture
-def trip(grader, course, tmp_path):
-    return Trip(grader, course, tmp_path)
+def trip(in_process, course, tmp_path):
+    return Trip(in_process, course, tmp_path)
 
 
 def test_the_files_the_page_and_canvas_have_it_and_an_override_may_reach_it(trip):

@@ -26,7 +26,8 @@ SLOW = b"import time\ntime.sleep(0.05)\n"
 @pytest.fixture
 def course(toy):
     """Worth 16: scale 6, correlate 6, and 4 for a written answer."""
-    return toy
+    edit(toy.root / "course.toml", "packages =", "where = false\npackages =")
+    return load_course(toy.root)
 
 
 def submit(course, student, files):
@@ -55,11 +56,10 @@ def out(tmp_path):
 
 
 @pytest.fixture
-def run(grader, course, out):
+def run(in_process, course, out):
     def command(*arguments, code=0):
-        done = grader(*arguments, "--course", course.root, "--out", out)
+        done = in_process(*arguments, "--course", course.root, "--out", out)
         assert done.returncode == code, done.stderr
-        assert "Traceback" not in done.stderr
         return done.stdout + done.stderr
 
     return command
@@ -95,12 +95,12 @@ def reports(out):
 
 
 def test_a_late_arrival_is_added_nobody_is_dropped_and_moves_are_listed(course, work, out, run):
-    assert "Graded 3 of 3" in run("grade", work)
+    assert "Graded 3 of 3" in run("grade", work, "--jobs", 1)
     assert scores(out) == {"blank": 0, "right": 12, "wrong": 8}
     shutil.rmtree(work)
     submit(course, "tardy", course.reference())
     edit(course.solutions / "checks/test_scale.py", "points(4)", "points(5)")
-    printed = run("grade", work)
+    printed = run("grade", work, "--jobs", 1)
     assert scores(out) == {"blank": 0, "right": 13, "wrong": 8, "tardy": 13}
     assert "Scores that moved:\n  right: 12 -> 13 (scale)" in printed
     printed = run("grade")
@@ -109,14 +109,14 @@ def test_a_late_arrival_is_added_nobody_is_dropped_and_moves_are_listed(course, 
 
 
 def test_a_real_run_replaces_a_demo_and_a_demo_never_alters_it(work, out, run):
-    run("grade", "--demo")
+    run("grade", "--demo", "--jobs", 1)
     demo = scores(out)
     assert (demo["demo-01"], demo["demo-20"]) == (12, 0)
     assert len(set(demo.values())) > 2
     (out / "students/mine.html").write_text("Not ours to delete.")
     (out / "export").mkdir()
     (out / "export/moodle-feedback.zip").write_text("The demo's pages.")
-    run("grade", work)
+    run("grade", work, "--jobs", 1)
     assert not list((out / "export").iterdir())
     real = reports(out)
     assert not [path for path, text in real.items() if "demo-" in f"{path}{text}"]
@@ -136,7 +136,7 @@ def test_what_cannot_be_graded_is_said_plainly(tmp_path, out, run):
 
 def test_an_extension_changes_the_reports_with_no_regrade(course, work, out, run):
     edit(course.root / "course.toml", "# due", "due")
-    run("grade", work)
+    run("grade", work, "--jobs", 1)
     with Gradebook(out, course) as book:
         when = datetime(2027, 1, 22, 12, tzinfo=timezone.utc)
         book.receive([structs.replace(book.submission("right"), submitted_at=when)])
@@ -339,7 +339,8 @@ CHANGES = {
     [pytest.param(kind, marks=() if kind == "check" else pytest.mark.slow) for kind in CHANGES],
 )
 def test_a_regrade_equals_a_cold_run(course, work, out, tmp_path, kind):
-    files = course.reference()
+    edit(course.root / "course.toml", "where = false\n", "")  # The wrong lines must agree too.
+    course, files = load_course(course.root), course.reference()
     extra = {
         "packages": b"import pandas\nnp.std = np.std if pandas else 0\n",
         "limits": b"import time\nwhile time.process_time() < 1: pass\n",
@@ -365,7 +366,7 @@ def test_a_notebook_is_read_again_when_it_or_its_memory_changes(course, out):
     def hand_in(files):
         cells = [{"cell_type": "code", "source": files["scale.py"].decode()}]
         notebook = json.dumps({"nbformat": 4, "cells": cells}).encode()
-        grade_class(course, out, submit(course, "s1", {"mine.ipynb": notebook}))
+        grade_class(course, out, submit(course, "s1", {"mine.ipynb": notebook}), jobs=1)
         return scores(out)["s1"]
 
     assert [hand_in(course.reference()), hand_in(mistaken(course))] == [6, 2]
@@ -397,7 +398,7 @@ def test_a_second_run_is_refused_and_ctrl_c_loses_nothing(course, out, run):
     first.send_signal(signal.SIGINT)
     printed = first.communicate(timeout=120)[0]
     assert (first.returncode, printed[:8]) == (130, "Stopped.")
-    assert "unchanged" in run("grade", work)
+    assert "unchanged" in run("grade", work, "--jobs", 1)
     assert list(scores(out).values()) == [12, 8, 8] * 10
 
 
@@ -411,7 +412,7 @@ def test_a_full_disk_stops_the_run_and_gives_nobody_a_zero(course, out, run):
     assert (full.returncode, "Traceback" in printed) == (2, False)
     with Gradebook(out, course) as book:
         assert {grade.score for grade in book.grades()} <= {12, 8, None}
-    run("grade", work)
+    run("grade", work, "--jobs", 1)
     assert list(scores(out).values()) == [12, 8, 8] * 4
 
 

@@ -48,14 +48,14 @@ class Autograder:
 
 
 @pytest.fixture
-def autograder(grader, toy, tmp_path):
-    return Autograder(grader, set_due(toy), tmp_path)
+def autograder(in_process, toy, tmp_path):
+    return Autograder(in_process, set_due(toy), tmp_path)
 
 
 def test_round_trip(grader, toy, autograder, tmp_path):
     """The autograder and `grader grade` on Gradescope's export give the same scores."""
     export, out = put(tmp_path / "export.zip", GRADESCOPE), tmp_path / "out"
-    assert grader("grade", export, "--course", toy.root, "--out", out).returncode == 0
+    assert grader("grade", export, "--course", toy.root, "--out", out, "--jobs=1").returncode == 0
     lines = map(json.loads, (out / "results.jsonl").read_text().splitlines())
     assert {line["student"]: line["score"] for line in lines} == {
         "ada@example.edu": 12,

@@ -17,8 +17,8 @@ GRANTED = f"Extension granted until: {march(4)}"
 
 
 @pytest.fixture
-def trip(grader, toy, tmp_path):
-    return Trip(grader, set_due(toy), tmp_path)
+def trip(in_process, toy, tmp_path):
+    return Trip(in_process, set_due(toy), tmp_path)
 
 
 def folders(*owners, files=RIGHT):

@@ -32,20 +32,23 @@ DRAWS = 200
 
 def judged(judge: Judge, case: Case, rng: Any) -> Judged:
     """Any case, whether or not it draws."""
-    right = judge.observed(case)
-    if not (drawn := _drawn_parts(case, right)):
+    right, runs = judge.observed(case), _runs(case, 1, 2, 3)
+    if not (drawn := _drawn_parts(right, runs)):
         return judge.judged(case, right)
     if not all(is_array(value) and value.ndim for value in drawn.values()):
         raise UnfairError(UNKNOWN)
     has_data = any(not isinstance(leaf, SCALARS) for _, leaf in leaves(case.given))
-    found = _either(case, right, rng) if has_data else _spread(judge, case)
+    found = _either(case, right, rng) if has_data else _spread(judge, case, right, runs)
     if not found.passes():
         raise UnfairError(UNKNOWN)
     return found
 
 
-def _drawn_parts(case: Case, right: Values) -> Values:
-    runs = [Run(case, seed).go() for seed in (1, 2, 3)]
+def _runs(case: Case, *seeds: int) -> list[Run]:
+    return [Run(case, seed).go() for seed in seeds]
+
+
+def _drawn_parts(right: Values, runs: list[Run]) -> Values:
     return {
         part: value
         for part, value in right.items()
@@ -72,14 +75,16 @@ def with_given_weights(judge: Judge, case: Case) -> Case:
     return case
 
 
-def _spread(judge: Judge, case: Case) -> Judged:
+def _spread(judge: Judge, case: Case, observed: Values, runs: list[Run]) -> Judged:
     sizes = {place: value for place, value in settings_of(case).items() if value > 1}
     for factor in 1, 3, 9, 27, 81:  # Odd, so that an odd size stays odd.
         larger = with_values(case, {p: value * factor for p, value in sizes.items()}, case.change)
-        drawn = _drawn_parts(larger, observed := judge.observed(larger))
+        if factor > 1:
+            observed, runs = judge.observed(larger), _runs(larger, 1, 2, 3)
+        drawn = _drawn_parts(observed, runs)
         if min(map(size_of, drawn.values())) >= 300 or size_of(drawn) > 30_000:
             break
-    runs = [Run(larger, seed).go() for seed in range(1, 11)]
+    runs = runs + _runs(larger, *range(4, 11))
     claims = []
     for part, value in observed.items():
         if part not in drawn:
@@ -88,12 +93,13 @@ def _spread(judge: Judge, case: Case) -> Judged:
             claims.append(Claim(how, *part, value, 1e-5, 1e-9, exact))
             continue
         samples = np.array([numbers_of(run.value(*part)).ravel() for run in runs], float)
-        if samples.shape[1] == len(np.unique(samples[0])) and not (samples % 1).any():
+        if not (samples[0] % 1).any() and samples.shape[1] == len(np.unique(samples[0])):
             raise UnfairError(UNKNOWN)  # A mean and a spread would pass a draw with repeats too.
-        mean, deviation, size = samples.mean(), samples.std(), samples.shape[1]
+        means, variances, size = samples.mean(1), samples.var(1), samples.shape[1]
+        mean, deviation = means.mean(), (variances.mean() + means.var()) ** 0.5
         errors = (
-            max(deviation / size**0.5, samples.mean(1).std()),
-            max(deviation / (2 * size) ** 0.5, samples.std(1).std(), deviation / 100),
+            max(deviation / size**0.5, means.std()),
+            max(deviation / (2 * size) ** 0.5, np.sqrt(variances).std(), deviation / 100),
         )
         right = {
             "shape": tuple(value.shape),

@@ -94,7 +94,9 @@ class Choices:
         if name == "mode":
             return _other_mode(function, args, kwargs, order)
         self.nudges[name] += 1
-        if name == "len" or self.nudges[name] > MAX_NUDGES:
+        subject = [getattr(function, "__self__", None), *args[:1]]
+        is_watched = name in NUMPY_CHOICES and any(map(_can_hold_ranks, subject))
+        if is_watched or name == "len" or self.nudges[name] > MAX_NUDGES:
             return function(*args, **kwargs)
         return _nudged_call(function, args, kwargs, order)
 
@@ -103,7 +105,7 @@ class Choices:
 
         While one of those runs, its array holds ranks in the same order, no two of them equal.
         """
-        if event[:2] != "c_" or method.__name__ not in NUMPY_CHOICES or not self.order:
+        if not event.startswith("c_") or method.__name__ not in NUMPY_CHOICES or not self.order:
             return
         array = method.__self__
         if event != "c_call" and self.overwritten is not None:

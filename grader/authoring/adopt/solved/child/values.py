@@ -98,8 +98,10 @@ def distance(value: Any, right: Any) -> float:
     if got.shape != wanted.shape or got.dtype.kind not in "biufc":
         return np.inf
     apart = np.abs(got * 1.0 - wanted * 1.0)
+    if math.isfinite(most := apart.max(initial=0)):
+        return float(most)
     apart = np.where((got == wanted) | ((got != got) & (wanted != wanted)), 0, apart)
-    return float(np.nan_to_num(apart, nan=np.inf, posinf=np.inf).max(initial=0))
+    return float(np.where(np.isnan(apart), np.inf, apart).max())
 
 
 def is_same(one: Any, other: Any) -> bool:

@@ -2,12 +2,16 @@
 
 import reprlib
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from grader.sandbox.tables import is_pandas
+
+# False while details are thrown away. Writing out an array costs more than most calls do.
+IS_READ = ContextVar("is_read", default=True)
 
 Floats = NDArray[Any]  # Real or complex.
 Parts = Mapping[str, Any]  # A part's name, and its index.
@@ -84,6 +88,8 @@ def side_by_side(values: Floats, target: Floats, errors: Floats) -> str:
 
 
 def show(value: object) -> str:
+    if not IS_READ.get():
+        return ""
     if isinstance(value, np.ndarray):
         return np.array2string(value, precision=6, threshold=16, edgeitems=3, separator=", ")
     return str(value)[:600] if is_pandas(value) else reprlib.repr(value)

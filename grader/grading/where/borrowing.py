@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from grader.grading.where import kinds
@@ -29,6 +29,7 @@ class Lender:
         self.statements = right.source.in_function(function)
         self.beside = self.source.in_function(function)
         self.right_names, self.own_names = _variables(self.statements), _variables(self.beside)
+        self.helpers = right.source.function_names - self.source.function_names
         self._versions: dict[tuple[int, tuple[str, ...]], list[Version]] = {}
 
     @cached_property
@@ -152,15 +153,6 @@ class Lender:
                 yield place(self.source, node, text, cost + more)
 
     @cached_property
-    def _helpers(self) -> set[str]:
-        """The reference's own helpers."""
-        right, own = (
-            {node.name for node in ast.walk(side.tree) if isinstance(node, ast.FunctionDef)}
-            for side in (self.right.source, self.source)
-        )
-        return right - own
-
-    @cached_property
     def _own_words(self) -> set[str]:
         return set().union(*map(_words, self.beside))
 
@@ -173,13 +165,9 @@ class Lender:
         return self._versions[key]
 
     def _mapped(self, node: ast.expr | ast.stmt, known: set[str], depth: int) -> list[Version]:
-        text = ast.unparse(node)
-        loops = (part for part in ast.walk(node) if isinstance(part, ast.comprehension))
-        inner = {name for loop in loops for name in names_in(loop.target)}
-        stored = {name_of(part, ast.Store) for part in ast.walk(node)}
-        used = {name_of(part) for part in ast.walk(node)} - inner
+        text, used, stored = _text_and_names(node)
         names, others = sorted(used & self.right_names), used - self.right_names
-        if len(names) > MAX_VARIABLES or others & self._helpers:
+        if len(names) > MAX_VARIABLES or others & self.helpers:
             return []
         found: list[tuple[dict[str, str], float]] = [({}, 0)]
         for name in names:
@@ -212,6 +200,15 @@ class Lender:
         return [(f"({text}){index}", cost + 0.6) for text, cost in versions]
 
 
+@lru_cache(maxsize=1024)
+def _text_and_names(node: ast.expr | ast.stmt) -> tuple[str, set[str], set[str]]:
+    """The names that it uses, but for a comprehension's own, and those that it sets."""
+    parts = list(ast.walk(node))
+    inner = (names_in(part.target) for part in parts if isinstance(part, ast.comprehension))
+    used = set(map(name_of, parts)).difference(*inner)
+    return ast.unparse(node), used, {name_of(part, ast.Store) for part in parts}
+
+
 def _renamed(text: str, names: dict[str, str]) -> str:
     return WORD.sub(lambda match: names.get(match[2], match[0]), text)
 
@@ -240,6 +237,7 @@ def _times_called(name: str, statements: list[Statement]) -> int:
     return sum(isinstance(part, ast.Call) and callee_of(part) == name for part in parts)
 
 
+@lru_cache(maxsize=1024)
 def _words(statement: Statement) -> set[str]:
     """What it calls and which operators it uses."""
     calls = {callee_of(part) for part in statement.parts if isinstance(part, ast.Call)}

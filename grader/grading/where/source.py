@@ -110,6 +110,11 @@ class Source(Editor):
             self._functions[statement.function].append(statement)
         self.given = {line.strip() for line in stub.decode().split("\n")}
 
+    @cached_property
+    def function_names(self) -> set[str]:
+        holders = (statement.parent.node for statement in self.statements if statement.parent)
+        return {node.name for node in holders if isinstance(node, ast.FunctionDef)}
+
     def is_given(self, statement: Statement) -> bool:
         return all(self.lines[number - 1].strip() in self.given for number in statement.lines)
 

@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from grader.checks.difference import IS_READ
 from grader.checks.evidence import Observation
 from grader.grading.suite import Job, Suite
 from grader.grading.where.source import Edit, Source
@@ -89,8 +90,10 @@ class Tries:
                     self.sources[file] = Source(file, text, stubs.get(file, b""))
         self.process = suite.begin(job, RetriedProcess)
         self.count, self.started = 0.0, time.process_time()
+        self.was_read = IS_READ.set(False)
 
     def close(self) -> None:
+        IS_READ.reset(self.was_read)
         self.process.end()
 
     @property

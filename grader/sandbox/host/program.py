@@ -48,7 +48,7 @@ def compile_module(source: bytes, file: str, folder: str, stub: bytes | None) ->
             # As text: it has been made UTF-8, whatever its `coding` comment may say.
             tree = ast.parse(source.decode(), file)
             if stub is not None:
-                tree = ast.fix_missing_locations(_Watcher(source, stub).visit(tree))
+                tree = _Watcher(source, stub).visit(tree)
             return Module(file, list(_steps(tree, folder + file)))
     except SyntaxError as error:
         place = error.lineno or 1, error.offset or 0, error.text or ""
@@ -135,4 +135,5 @@ class _Watcher(ast.NodeTransformer):
     def _through(self, function: str, node: ast.expr) -> ast.expr:
         if node.lineno not in self.own:
             return node
-        return ast.copy_location(ast.Call(ast.Name(function, ast.Load()), [node], []), node)
+        name = ast.copy_location(ast.Name(function, ast.Load()), node)
+        return ast.copy_location(ast.Call(name, [node], []), node)

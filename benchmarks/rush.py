@@ -92,7 +92,7 @@ def rush(root: Path, size: int, seconds: float, kills: int) -> None:
             links = {row["student"]: row["link"] for row in csv.DictReader(table)}
         alone: list[Timed] = []
         for student in [] if kills else idle:
-            time.sleep(3 if alone else 10)  # The workers start, or the reports are written.
+            time.sleep(6 if alone else 10)  # The workers start, or the reports are written.
             alone.append(hand_in(links[student], files[student]))
             wait_until_graded(root)
         before = sum(psutil.Process(server.pid).cpu_times()[:2])

@@ -21,7 +21,7 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import Outline, Result, Submission
 from grader.sandbox import Isolation
-from grader.sandbox.python import ONE_THREAD, python_command, take_streams
+from grader.sandbox.python import ONE_THREAD, lower_priority, python_command, take_streams
 
 DEAD = (EOFError, OSError, pickle.UnpicklingError)
 
@@ -131,8 +131,7 @@ def main() -> None:
 
 def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     course, isolation, cache, hidden, niceness = _receive(incoming)
-    if niceness and sys.platform != "win32":
-        os.nice(niceness)
+    lower_priority(niceness)
     from grader.grading.engine import Engine
 
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()

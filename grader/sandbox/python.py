@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,6 +42,19 @@ def python_command(module: str, call: str) -> list[str]:
     path = [entry for entry in sys.path if entry and Path(entry).name != "checks"]
     start = f"import sys; sys.path[:] = {[*path, harness]!r}; import {module}; {module}.{call}"
     return [sys.executable, "-c", start]
+
+
+def lower_priority(by: int = 0) -> None:
+    """For a process that leads a session: Linux may weigh sessions, and ignore their members."""
+    if sys.platform == "linux" and (niceness := os.nice(by)) > 0 and os.getsid(0) == os.getpid():
+        for _ in range(10):
+            try:
+                Path("/proc/self/autogroup").write_text(str(niceness))
+                return
+            except BlockingIOError:  # The whole machine gets ten such changes a second.
+                time.sleep(0.1)
+            except OSError:  # This kernel does not.
+                return
 
 
 def take_streams(keep_errors: bool = False) -> tuple[BinaryIO, BinaryIO]:

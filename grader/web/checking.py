@@ -63,11 +63,11 @@ class Checker:
         for student in unscored:
             self.hidden.put(student, student)
         for _ in range(jobs):
-            start(self._serve_quickly, 3)
-            start(self.slow.serve, 10)
-        # Loops can take minutes to grade, so one worker is kept free of them.
-        for takes_slow in [False, *[True] * max(1, jobs - 1)]:
-            start(partial(self.hidden.serve, may_go=partial(self._may_grade, takes_slow)), 15, True)
+            start(self._serve_quickly, 0)
+            start(self.slow.serve, 5)
+            # Loops can take minutes to grade, so slow code has workers of its own here too.
+            start(partial(self.hidden.serve, may_go=partial(self._may_grade, False)), 2, True)
+            start(partial(self.hidden.serve, may_go=partial(self._may_grade, True)), 7, True)
 
     def close(self) -> None:
         self.closed = True
@@ -80,8 +80,8 @@ class Checker:
         self._try(lambda worker, _: worker.call(warm_up), worker, "")
         self.quick.serve(worker)
 
-    def _may_grade(self, takes_slow: bool, student: str) -> bool:
-        return not len(self.quick) and (takes_slow or student not in self._slow_students)
+    def _may_grade(self, slow: bool, student: str) -> bool:
+        return not len(self.quick) and slow == (student in self._slow_students)
 
     def _try(self, work: Callable[[Worker, T], None], worker: Worker, job: T) -> None:
         """A job that fails stays undone in the gradebook, where `catch_up` finds it again."""

@@ -21,7 +21,7 @@ from grader.web.server import listen, run_server
 from grader.web.site import Site
 from grader.web.team import staff_name
 
-MAX_JOBS = 8  # Unless more are asked for: each job is three workers.
+MAX_JOBS = 8  # Unless more are asked for: each job can start four workers.
 
 
 def review(site: Site, port: int, name: str) -> None:

@@ -20,7 +20,7 @@ from grader.sandbox.child.guard import refuse_what_the_sandbox_does
 from grader.sandbox.child.server import Server
 from grader.sandbox.kernel import Confinement, die_with_parent, use_huge_pages
 from grader.sandbox.messages import NUMBER, Rules
-from grader.sandbox.python import take_streams
+from grader.sandbox.python import lower_priority, take_streams
 from grader.sandbox.scratch import remove_folder
 
 
@@ -28,6 +28,7 @@ def main(host: int) -> None:
     # Forks of the host hold the control socket too, so its closing is no sign that we may end.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     die_with_parent(signal.SIGTERM)
+    lower_priority()  # To its worker's.
     try:
         with suppress(SystemExit):
             _serve(host)

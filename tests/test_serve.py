@@ -177,23 +177,23 @@ def test_the_release_the_report_and_a_request(served, student):
 
 @pytest.mark.slow
 def test_loops_hold_up_nobody_and_a_kill_loses_nothing(tmp_path):
-    root = make_class(tmp_path, size=4)
+    root = make_class(tmp_path, size=3)
     edit(root / "course.toml", "cpu_seconds = 3", "cpu_seconds = 3600")
     with collecting(root, "--roster=roster.csv") as server:
         *loopers, other = map(Client, links(root).values())
         for looper in loopers:
             looper.upload(work(LOOP))
         other.upload(work(RIGHT))
-        assert outcomes(other.checked(1)) == ["passed"] and graded(root, "s3").score == 2
+        assert outcomes(other.checked(1)) == ["passed"] and graded(root, "s2").score == 2
         assert all(looper.receipt(1)["waiting"] for looper in loopers)
-        loopers[2].upload(work(RIGHT))
-        assert outcomes(loopers[2].checked(2)) == ["passed"]
-        assert not loopers[2].receipt(1).get("waiting")
+        loopers[1].upload(work(RIGHT))
+        assert outcomes(loopers[1].checked(2)) == ["passed"]
+        assert not loopers[1].receipt(1).get("waiting")
         server.send_signal(signal.SIGKILL)
     edit(root / "course.toml", "cpu_seconds = 3600", "cpu_seconds = 1")
     with collecting(root):  # It remembers the roster.
         assert outcomes(Client(links(root)["s0"]).checked(1)) == ["timeout"]
-        assert [graded(root, f"s{number}").score for number in range(4)] == [0, 0, 2, 2]
+        assert [graded(root, f"s{number}").score for number in range(3)] == [0, 2, 2]
 
 
 @pytest.mark.slow

@@ -66,7 +66,9 @@ def adopted(grader, source, folder):
 
 
 def results_of(grader, course, submissions):
-    out = submissions.with_name("out")
+    """With no search for wrong lines, which takes longer than grading does."""
+    out, settings = submissions.with_name("out"), course / "course.toml"
+    settings.write_text("where = false\n" + settings.read_text().removeprefix("where = false\n"))
     done = grader("grade", submissions, "--course", course, "--out", out, "--jobs", 1)
     assert (out / "results.jsonl").exists(), done.stderr
     rows = map(json.loads, (out / "results.jsonl").read_text().splitlines())

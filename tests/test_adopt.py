@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from small import grade, write
 
 from grader.authoring.adopt.solved.child.fresh import fresh
@@ -222,7 +223,8 @@ def results(adopted):
         "wrong": edited(*(change for name, change in WRONG.items() if name != "thin_forward")),
         "drops": edited(WRONG["thin_forward"]),
     }
-    return dict(zip(students, grade(adopted[0], *students.values()), strict=True))
+    course = replace(adopted[0], where=False)  # The search takes longer than grading does.
+    return dict(zip(students, grade(course, *students.values()), strict=True))
 
 
 def test_each_function_is_a_problem_and_staff_mark_what_no_check_can_judge(adopted):

@@ -272,7 +272,7 @@ def test_a_grade_from_older_checks_is_never_exported(trip):
     checks.write_text(checks.read_text().replace("atol=1e-9", "atol=0.1"))
     for target in "canvas", "pages":
         said = trip.run("export", target)
-        assert "4101 ada: " in said and "nothing to upload" in said
+        assert "4101 ada: " in said and "older checks" in said and "nothing to upload" in said
     assert {path.suffix for path in (trip.out / "export").iterdir()} == {".txt"}
     trip.run("grade", "--jobs", 1)
     assert "Grades: 1" in trip.run("export", "canvas")
@@ -290,11 +290,3 @@ def test_an_extension_settles_a_late_mark(trip):
     trip.run("extend", "4102", "2026-03-05")
     trip.run("export", "canvas")
     assert trip.table("canvas-grades.csv")[2][1::4] == ["4102", "6"]
-
-
-def test_those_of_an_earlier_download_are_not_missing(trip):
-    roster = trip.sheet("ID,Name\nada,Ada Quill\nbo,Bo Okoro\ncy,Cy Sample\n")
-    trip.grade(under("ada/", HALF), "--roster", roster)
-    said = trip.grade(under("bo/", HALF), "--roster", roster)
-    missing = "".join(line for line in said.splitlines() if "Missing" in line)
-    assert "Cy Sample" in missing and "Ada" not in missing

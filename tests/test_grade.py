@@ -222,16 +222,6 @@ def test_files_mended_in_a_plain_folder_keep_their_lateness(course, out, tmp_pat
     assert "Attempt 2 of 2" in (out / "students/sam.html").read_text("utf-8")
 
 
-def test_a_grade_from_older_checks_is_not_exported(course, work, out, run, tmp_path):
-    (sheet := tmp_path / "sheet.csv").write_text("Username,PS [Total Pts: 16 Score] |1\nwrong,\n")
-    grade_class(course, out, work, jobs=1)
-    edit(course.root / CHANGES["check"][0], *CHANGES["check"][1:])
-    assert "older checks" in run("export", "blackboard", "--gradebook", sheet)
-    assert not list(out.glob("export/*-grades.*"))
-    grade_class(course, out, jobs=1)
-    assert "Grades: 1" in run("export", "blackboard", "--gradebook", sheet)
-
-
 def test_a_group_is_extended_by_its_name_or_a_members(course, out, run, tmp_path):
     edit(course.root / "course.toml", "# due", "due")
     rows = (f"{id},Member {id},team1,2027-01-22 10:00\n" for id in ("m1", "m2"))

@@ -56,7 +56,7 @@ class Choices:
         self.order: Order | None = None  # None leaves the reference as it is.
         self.flips = False
         self.nudges: Counter[str] = Counter()
-        self.overwritten: Any = None
+        self.overwritten: list[list[tuple[Any, Any]]] = []  # By each of NumPy's calls under way.
 
     def members(self, items: Any) -> Any:
         """A set has no order of its own."""
@@ -101,18 +101,26 @@ class Choices:
         return _nudged_call(function, args, kwargs, order)
 
     def in_numpy(self, frame: FrameType, event: str, method: Any) -> None:
-        """A profiler, since SciPy, scikit-learn and pandas leave their choices to NumPy's methods.
+        """A profiler, since SciPy, scikit-learn and pandas leave their choices to NumPy.
 
-        While one of those runs, its array holds ranks in the same order, no two of them equal.
+        While NumPy chooses, its array holds ranks in the same order, no two of them equal. Its
+        functions are watched as well as its methods, whose calls Python 3.13 does not all report.
         """
-        if not event.startswith("c_") or method.__name__ not in NUMPY_CHOICES or not self.order:
+        is_method = event.startswith("c_")
+        name = method.__name__ if is_method else frame.f_code.co_name
+        if name not in NUMPY_CHOICES or not self.order:
             return
-        array = method.__self__
-        if event != "c_call" and self.overwritten is not None:
-            array[...], self.overwritten = self.overwritten, None
-        elif event == "c_call" and _can_hold_ranks(array) and "unique" not in frame.f_code.co_name:
-            self.overwritten, places = array.copy(), self.order(np.arange(array.size))
-            array[...] = np.lexsort((places, array.ravel())).argsort().reshape(array.shape)
+        if not event.endswith("call"):
+            for array, numbers in self.overwritten.pop():
+                array[...] = numbers
+            return
+        is_numpys = frame.f_globals.get("__name__", "").startswith("numpy.")
+        array: Any = method.__self__ if is_method else is_numpys and frame.f_locals.get("a")
+        self.overwritten.append([])
+        if _can_hold_ranks(array) and not (is_numpys and "unique" in frame.f_code.co_name):
+            self.overwritten[-1].append((array, array.copy()))
+            ranks = np.lexsort((self.order(np.arange(array.size)), array.ravel())).argsort()
+            array[...] = ranks.reshape(array.shape)
 
 
 def is_own(names: dict[str, Any]) -> bool:

@@ -119,6 +119,7 @@ def _receive(pipe: Any) -> Any:
 
 
 def main() -> None:
+    gc.disable()  # Until it is ready: imports leave nothing to collect.
     incoming, outgoing = take_streams(keep_errors=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
@@ -150,6 +151,7 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
         threading.Thread(target=listen, daemon=True).start()
         gc.freeze()
         gc.set_threshold(20_000)
+        gc.enable()
         _send(outgoing, True)
         while True:
             function, arguments = jobs.get()

@@ -47,14 +47,15 @@ def _serve(host: int) -> None:
         if os.getppid() != host:
             return
         confinement = Confinement(rules) if rules.confined else None
+        gc.disable()  # Imports leave nothing to collect.
         libraries.prepare(rules)
         if confinement:
             confinement.measure()
         jailed = confinement and confinement.ruleset is None
         server = Server(Path("/scratch" if jailed else rules.scratch))
         server.prepare_process()
-        gc.collect()
         gc.freeze()  # Or each child's first collection would copy every page.
+        gc.enable()
         use_huge_pages()
         pages = Path("/proc/self/statm").read_text().split()
         megabytes = (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE >> 20

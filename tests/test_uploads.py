@@ -54,8 +54,8 @@ def answers(submission):
     return [submission.files[name] for name in answer_files("bounds", submission.files)]
 
 
-def notebook(source):
-    return json.dumps({"cells": [{"cell_type": "code", "source": source}]})
+def notebook(*sources):
+    return json.dumps({"cells": [{"cell_type": "code", "source": text} for text in sources]})
 
 
 def test_a_later_upload_replaces_its_files_and_keeps_the_others(send, course):
@@ -252,6 +252,7 @@ def test_a_scattered_submission_is_whole_or_goes_to_staff(send, course):
     assert whole > 100
 
 
+SECOND = "def standardise(table):\n    return table"
 CASES = {
     "proofs later": [{"code.zip": zipped(RIGHT)}, {"proofs.pdf": "%PDF"}],
     "one file mended": [WRONG, HALF],
@@ -260,6 +261,9 @@ CASES = {
     "notebook as JSON": [{"hw.json": notebook(SCALE + CORRELATE), "proofs.pdf": "%PDF"}],
     "final beside old": [WRONG | {"scale_final.py": SCALE}],
     "tidy and wrong": [WRONG | {"plot.png": PNG, "output/a.txt": "1", "scale.py~": SCALE}],
+    "two answers": [
+        {"correlate.py": CORRELATE, "hw.ipynb": notebook(f"# YOUR CODE HERE\n{SCALE}", SECOND)}
+    ],
 }
 
 
@@ -297,6 +301,12 @@ def test_only_a_file_that_could_be_the_work_holds_a_grade_back(grades):
     assert "scale_final.py" in " ".join(grades["final beside old"].unsettled)
     tidy = grades["tidy and wrong"]
     assert tidy.score < 12 and not tidy.unsettled
+
+
+def test_a_doubt_leaves_only_its_own_problem_without_a_score(grades):
+    grade = grades["two answers"]
+    assert grade.status == "needs-attention" and "two answers for `standardise`" in grade.reason
+    assert [grade.problems[name].score for name in ("scale", "correlate")] == [None, 6]
 
 
 def test_a_mended_helper_reaches_stored_work_with_no_download(grader, toy, tmp_path):

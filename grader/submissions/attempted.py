@@ -10,10 +10,9 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from grader.model.course import Problem
-from grader.model.python_code import lines_of
+from grader.model.python_code import DEFINITIONS, lines_of
 from grader.model.source import RAISES, UNPARSABLE, isolate_errors, parse
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Statement = tuple[frozenset[str], str]  # The top-level names that it belongs to, and its shape.
 
 
@@ -66,7 +65,7 @@ def _statements_of(source: str) -> frozenset[Statement]:
         elif isinstance(top, ast.ClassDef):
             found.add((frozenset([top.name]), "def"))
             for member in top.body:
-                method = [f"{top.name}.{member.name}"] if isinstance(member, Definition) else []
+                method = [f"{top.name}.{member.name}"] if isinstance(member, DEFINITIONS) else []
                 names = frozenset([top.name, *method])
                 found |= {(names, shape) for shape in _shapes(member, f"{top.name}.")}
         else:
@@ -88,7 +87,7 @@ def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
     for top in parse(source).body:
         if isinstance(top, ast.ClassDef):
             for member in top.body:
-                suffix = f".{member.name}" if isinstance(member, Definition) else ""
+                suffix = f".{member.name}" if isinstance(member, DEFINITIONS) else ""
                 yield top.name + suffix, member
         else:
             yield from ((name, top) for name in defined_by(top) if name)
@@ -96,7 +95,7 @@ def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
 
 def defined_by(node: ast.AST) -> Iterator[str]:
     """What a top-level statement defines, assigns to or calls a method of."""
-    if isinstance(node, Definition):
+    if isinstance(node, DEFINITIONS):
         yield node.name
     elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         yield node.id
@@ -111,7 +110,7 @@ def defined_by(node: ast.AST) -> Iterator[str]:
 
 
 def _shapes(node: ast.stmt, inside: str) -> Iterator[str]:
-    if isinstance(node, Definition):
+    if isinstance(node, DEFINITIONS):
         yield "def"
         for child in node.body:
             yield from _shapes(child, f"{inside}{node.name}.")

@@ -9,11 +9,12 @@ from posixpath import basename, commonprefix, dirname
 
 from grader.model.course import Problem
 from grader.model.errors import GraderError
+from grader.model.python_code import DEFINITIONS
 from grader.model.records import Origin
 from grader.model.script import OR, WHOLE
 from grader.model.source import UNPARSABLE, parse
 from grader.model.text import clean, read_python
-from grader.submissions.attempted import Definition, is_attempted
+from grader.submissions.attempted import is_attempted
 from grader.submissions.draft import Draft
 from grader.submissions.handout import Handout, edition
 from grader.submissions.helpers import MAX_CODE, MAX_NAMED, Home, find_helpers
@@ -205,7 +206,7 @@ def adds_work(name: str, other: Copy, taken: Copy, handout: Handout) -> bool:
 
     def definitions(copy: Copy) -> set[tuple[str, str]]:
         body = parse(copy.content.decode()).body
-        return {(node.name, ast.dump(node)) for node in body if isinstance(node, Definition)}
+        return {(node.name, ast.dump(node)) for node in body if isinstance(node, DEFINITIONS)}
 
     is_same = edition(other.content) == edition(taken.content)
     if is_same or handout.is_untouched(name, other.content):

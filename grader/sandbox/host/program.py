@@ -14,6 +14,7 @@ from typing import Any
 
 from grader.model.imports import module_name
 from grader.model.packages import import_names
+from grader.model.python_code import DEFINITIONS
 from grader.sandbox.child.forbidden import LOOPED, USED
 from grader.sandbox.messages import Module, Program, Step
 
@@ -99,7 +100,7 @@ def _is_risky(node: ast.AST) -> bool:
 
 
 def bound_names(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    if isinstance(node, DEFINITIONS):
         return [node.name]
     if isinstance(node, ast.alias):
         return [node.asname or node.name.partition(".")[0]]

@@ -169,7 +169,7 @@ def test_a_student_checks_and_packs_it(course, grader, tmp_path):
 def test_it_runs_and_checks_itself_in_a_real_kernel(course, tmp_path):
     zipfile.ZipFile(course.root / "dist/trees.zip").extractall(tmp_path)
     given = json.loads((tmp_path / "assignment/hw.ipynb").read_bytes())["cells"]
-    set_up, check = (code(cell["source"]) for cell in given if cell["id"].startswith("grader-"))
+    set_up, check = (code("".join(c["source"])) for c in given if c["id"].startswith("grader-"))
     cells = [cell for cell in solved() if cell["cell_type"] == "code"]
     cells[0] = code(cells[0]["source"].replace("%matplotlib inline", ""))
     notebook = nbformat.from_dict(json.loads(dump([set_up, *cells, check])))

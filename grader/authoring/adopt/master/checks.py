@@ -3,10 +3,17 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib import import_module
 
+from grader.authoring.adopt.master.editing import (
+    edited,
+    indented,
+    text_of,
+    without_docstring,
+    without_imports,
+)
 from grader.authoring.adopt.master.names import (
     Names,
     Step,
@@ -16,7 +23,7 @@ from grader.authoring.adopt.master.names import (
     without_assertions,
 )
 from grader.authoring.adopt.master.notebook import Test, Writer, valid_tree
-from grader.model.python_code import DEFINITIONS, Text, lines_of, names_in, parameters_in
+from grader.model.python_code import DEFINITIONS, names_in, parameters_in
 
 HELPERS = ("cell", "is_instance", "partial_credit", "prints", "same_values", "shows", "type_of")
 AUTOTEST = "autotest"  # `autotest(x)` stands for nbgrader's `### AUTOTEST x`.
@@ -72,7 +79,7 @@ class CellsSoFar:
                     self.steps.append(Step(line, "given", self.cells, {name}, kind="import"))
                 continue
             who = writer(node)
-            text = ast.unparse(node) if node.col_offset else _text_of(node, source)
+            text = ast.unparse(node) if node.col_offset else text_of(node, source)
             may_assert = "assert" in text and not isinstance(node, DEFINITIONS)
             if is_past and may_assert and who != "answer":
                 node = without_assertions(node)
@@ -163,7 +170,7 @@ class CellsSoFar:
             is_theirs = step.writer != "test" and step.sets & shared
             if step in needs and step.kind != "import" and not is_theirs:
                 lines.append(step.text)
-        title, source = _without_docstring(_without_imports(source))
+        title, source = without_docstring(without_imports(source))
         body = "\n".join(lines) + "\n\n" * bool(lines) + source.strip("\n")
         _refuse_what_cannot_cross(body, modules)
         answers = "\n".join(step.text for step in names.steps if step.writer == "answer")
@@ -228,14 +235,6 @@ def file_of(checks: list[Check]) -> str:
 
 def package_of(line: str) -> str:
     return line.split()[1].partition(".")[0]
-
-
-def indented(source: str) -> str:
-    """The lines inside a string stay as they are."""
-    texts = [n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Constant | ast.JoinedStr)]
-    inside = {line for n in texts for line in range(n.lineno + 1, (n.end_lineno or 0) + 1)}
-    lines = enumerate(source.rstrip().split("\n"), 1)
-    return "\n".join(text if n in inside else f"    {text}".rstrip() for n, text in lines)
 
 
 def _try_import(line: str) -> None:
@@ -309,42 +308,3 @@ def _shared(body: str, shared: set[str], alias: str) -> str:
             lines.insert(node.end_lineno or 0, f"{alias}.{node.name} = {node.name}")
     # The cell's top level is now the check's body.
     return re.sub(r"(?m)^([ \t]+)global\b", r"\1nonlocal", "\n".join(lines))
-
-
-def edited(source: str, edits: Callable[[ast.AST], Iterable[tuple[ast.expr, str]]]) -> str:
-    """`edits` gives, for any node, the expressions to replace and their new texts."""
-    return replaced(source, [edit for node in ast.walk(ast.parse(source)) for edit in edits(node)])
-
-
-def replaced(source: str, edits: list[tuple[ast.expr, str]]) -> str:
-    text = Text(raw := source.encode())
-    for start, end, new in sorted(((*text.span(node), new) for node, new in edits), reverse=True):
-        raw = raw[:start] + new.encode() + raw[end:]
-    return raw.decode()
-
-
-def _text_of(node: ast.stmt, source: str) -> str:
-    marks = "".join(f"@{ast.unparse(one)}\n" for one in getattr(node, "decorator_list", ()))
-    return marks + (ast.get_source_segment(source, node) or "")
-
-
-def _without(source: str, nodes: list[ast.stmt]) -> str:
-    """Less these statements, and the lines that they leave empty."""
-    body = ast.parse(source).body
-    if any(node.col_offset for node in body):  # Some are joined by a semicolon.
-        places = {(node.lineno, node.col_offset) for node in nodes}
-        return "\n".join(ast.unparse(n) for n in body if (n.lineno, n.col_offset) not in places)
-    gone = {line for node in nodes for line in lines_of(node)}
-    return "\n".join(text for line, text in enumerate(source.split("\n"), 1) if line not in gone)
-
-
-def _without_imports(source: str) -> str:
-    body = ast.parse(source).body
-    return _without(source, [n for n in body if isinstance(n, ast.Import | ast.ImportFrom)])
-
-
-def _without_docstring(source: str) -> tuple[str, str]:
-    tree = ast.parse(source)
-    if (text := ast.get_docstring(tree)) is None:
-        return "", source
-    return " ".join(text.split("\n\n")[0].split()), _without(source, tree.body[:1])

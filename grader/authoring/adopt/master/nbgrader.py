@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from grader.authoring.adopt.draft import Draft
-from grader.authoring.adopt.master.checks import AUTOTEST, replaced
+from grader.authoring.adopt.master.checks import AUTOTEST
 from grader.authoring.adopt.master.course import draft_of
+from grader.authoring.adopt.master.editing import replaced
 from grader.authoring.adopt.master.notebook import (
     Delimiters,
     Line,

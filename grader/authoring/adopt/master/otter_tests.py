@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from textwrap import dedent
 from typing import Any
 
-from grader.authoring.adopt.master.checks import indented, replaced
+from grader.authoring.adopt.master.editing import indented, replaced
 from grader.authoring.adopt.master.notebook import Test, points_of, valid_tree, without_magics
 from grader.model.errors import GraderError
 

@@ -111,8 +111,8 @@ class Choices:
         if name not in NUMPY_CHOICES or not self.order:
             return
         if not event.endswith("call"):
-            for array, numbers in self.overwritten.pop():
-                array[...] = numbers
+            for borrowed, numbers in self.overwritten.pop():
+                borrowed[...] = numbers
             return
         is_numpys = frame.f_globals.get("__name__", "").startswith("numpy.")
         array: Any = method.__self__ if is_method else is_numpys and frame.f_locals.get("a")

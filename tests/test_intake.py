@@ -437,6 +437,11 @@ def test_a_notebook_beside_a_file_matters_if_it_is_whole_and_differs(cs229, tmp_
         work = read_submission("s", put(tmp_path / str(number), files), cs229)
         assert bool(doubts(work, ["p01b"], [], cs229)) == (source == changed)
         assert ("report.ipynb has other code for a part" in str(work.notes)) == (source == mended)
+    blank = cs229.stubs()["p01b_logreg.py"].decode()
+    only_main = right[: right.index("class Logistic")] + blank[blank.index("class Logistic") :]
+    files = {"p01b_logreg.py": only_main, "report.ipynb": notebook(mended)}
+    work = read_submission("s", put(tmp_path / "split", files), cs229)
+    assert [doubt.path for doubt in doubts(work, ["p01b"], [], cs229)] == ["report.ipynb"]
     alone = put(tmp_path / "alone", {"p01a.md": "So.", "report.ipynb": notebook(mended)})
     assert b"def predict" in read_submission("s", alone, cs229).code["p01b_logreg.py"]
 

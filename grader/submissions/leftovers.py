@@ -160,7 +160,7 @@ class Leftovers:
         found = {n: c for n, c in self.notebooks[file].items() if n in self.handout.problem_files}
         new = {name for name, code in found.items() if self._is_new_work(name, Copy(file, code))}
         new -= {name for name in new if self.draft.origins.get(name) == origin_of(file)}
-        parts = {name for name in new if self._has_a_problem(name, found[name])}
+        parts = {name for name in new if self._may_be_the_answer(name, found[name])}
         for name in sorted(new - parts):
             self.draft.notes.append(f"{file.path} has other code for a part of {name}, not graded.")
         unknown = () if self.notebooks[file] or self.draft.code else self.handout.problem_files
@@ -168,9 +168,12 @@ class Leftovers:
             raw = self.walk.read(file.node, MAX_DOCUMENT)
             self.draft.pass_over(origin_of(file), raw, parts, new - parts or unknown)
 
-    def _has_a_problem(self, name: str, code: bytes) -> bool:
-        """Whether it has all of one. A write-up may well quote a part."""
-        done = worked_on(code, self.handout.stubs.get(name, b""))
+    def _may_be_the_answer(self, name: str, code: bytes) -> bool:
+        """All of one, or a part that the graded file leaves blank. A write-up may quote others."""
+        stub = self.handout.stubs.get(name, b"")
+        done = worked_on(code, stub)
+        if done - worked_on(self.draft.files.get(name), stub):
+            return True
         problems = (p for p in self.handout.course.coding.values() if p.file == name and p.names)
         asked = ({each.partition(".")[0] for each in problem.names} for problem in problems)
         return self._is_whole(name, code) or any(names <= done for names in asked)

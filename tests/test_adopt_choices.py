@@ -37,6 +37,13 @@ FUNCTIONS = {
         "return max(range(len(items)), key=lambda n: (items[n], n))",
         "return 0",
     ),
+    "leader": (
+        "table",
+        "wins = (table > 0).sum(1)\n    most = wins.max()\n"
+        "    leaders = np.where(wins == most)[0]\n    return table[leaders[0]]",
+        "return table[::-1][(table[::-1] > 0).sum(1).argmax()]",
+        "return table[(table > 0).sum(1).argmin()]",
+    ),
     "commonest": (
         "words",
         "return max(words, key=words.count)",
@@ -94,7 +101,7 @@ rng, words = np.random.default_rng(0), "the cat the dog and the cat".split()
 majority(np.array([1, 2, 2, 0, 2, 1]))
 nearest(rng.normal(size=40), rng.integers(3, size=40), rng.normal(size=30))
 rank(np.array([7, 9, 9, 8, 7, 12])), best([5, 7, 7, 5, 6, 7, 7, 5]), first(rng.integers(2, size=(9, 4)))
-commonest(words), distinct(words), tokens("The cat, the dog and the cat")
+leader(rng.normal(size=(9, 3))), commonest(words), distinct(words), tokens("The cat, the dog and the cat")
 unique(np.array([30, 12, 30, 17, 12, 25, 17, 30, 14, 12])), members([*words, 'a', 'hen'])
 is_odd(41), is_odd(86), noise(20), order(20), winners(np.array([[1, 3], [4, 2]]))
 """  # noqa: E501

@@ -9,7 +9,11 @@ from grader.authoring.adopt.solved.targets import DRAWING
 from grader.model.python_code import callee_of, names_in
 from grader.model.source import parse
 
-SEE_THEIR_CALLER = ("super", "eval", "exec", "locals", "globals", "vars", "dir")
+# Functions that look at their caller, or that draw random numbers and so must not be repeated.
+UNTOUCHED = re.compile(rf"super|eval|exec|locals|globals|vars|dir|{DRAWING.pattern}")
+BEST = re.compile(r"[\w.]*\ba?(max|min)\(")
+# As in `[k for k in d if d[k] == max(...)]`, `np.where(x == x.max())` and `k[x == x.max()]`.
+ALL_THE_BEST = re.compile(rf"(?:[\w.]*\[|.*(?:where|nonzero)\()[^\n]* == {BEST.pattern}")
 
 
 def with_free_choices(text: str) -> str:
@@ -17,31 +21,48 @@ def with_free_choices(text: str) -> str:
 
 
 class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}  # What each variable was last given, in this function.
+
     def generic_visit(self, node: Any) -> Any:
         if any("jit" in ast.unparse(one) for one in getattr(node, "decorator_list", ())):
             return node  # A compiler would not know the hook.
-        if isinstance(node, ast.Call):
-            hook = _hook_for(node)
-            super().generic_visit(node)
-            node.func = _through(hook, node.func) if hook else node.func
-            return node
-        keeps_the_best = isinstance(node, ast.If) and _keeps_the_best(node)
+        hook, field = self._hook_for(node)
+        text = self._written_out(node.value) if isinstance(node, ast.Assign) else ""
         super().generic_visit(node)
-        if isinstance(node, ast.For | ast.comprehension):
-            node.iter = _through("members", node.iter)
-        elif keeps_the_best:
+        if hook == "beats":
             test = node.test
             is_strict = ast.Constant(isinstance(test.ops[0], ast.Lt | ast.Gt))
-            node.test = _through("beats", test, test.left, test.comparators[0], is_strict)
+            node.test = _through(hook, test, test.left, test.comparators[0], is_strict)
+        elif hook:
+            setattr(node, field, _through(hook, getattr(node, field)))
+        match node:
+            case ast.FunctionDef():
+                self.values.clear()
+            case ast.Assign([ast.Name(name)]):
+                self.values[name] = text if BEST.match(text) or ALL_THE_BEST.match(text) else name
         return node
 
+    def _hook_for(self, node: ast.AST) -> tuple[str, str]:
+        """A method of `Choices`, and the field of the node that goes through it."""
+        match node:
+            case ast.For() | ast.comprehension():
+                return "members", "iter"
+            case ast.If() if _keeps_the_best(node):
+                return "beats", "test"
+            case ast.Subscript(items, ast.Constant(0) | ast.UnaryOp(), ast.Load()):
+                if ALL_THE_BEST.match(self._written_out(items)):
+                    return "equals", "value"
+            case ast.Call(ast.Attribute(attr="index"), [item]) if BEST.match(
+                self._written_out(item)
+            ):
+                return "index_of_best", "func"
+            case ast.Call() if not UNTOUCHED.fullmatch(callee_of(node)):
+                return "call", "func"
+        return "", ""
 
-def _hook_for(call: ast.Call) -> str:
-    """A call that draws random numbers has none, since it must not be repeated."""
-    name = callee_of(call)
-    if name == "index" and re.search(r"\.index\((\w+\.)?(max|min)\(", ast.unparse(call)):
-        return "index_of_best"
-    return "" if name in SEE_THEIR_CALLER or DRAWING.fullmatch(name) else "call"
+    def _written_out(self, node: ast.expr) -> str:
+        return re.sub(r"(?<![\w.])\w+", lambda m: self.values.get(m[0], m[0]), ast.unparse(node))
 
 
 def _through(method: str, *args: ast.expr) -> ast.Call:

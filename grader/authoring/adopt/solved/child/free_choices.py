@@ -64,6 +64,14 @@ class Choices:
             return _reordered(items, self.order)
         return items
 
+    def equals(self, items: Any) -> Any:
+        """All that are as good as the best, of which the reference takes the first or the last."""
+        if not self.order or isinstance(items, tuple) or not hasattr(items, "__len__"):
+            return items
+        if isinstance(items, list):
+            return _reordered(items, self.order)
+        return items[_reordered(range(len(items)), self.order)]
+
     def beats(self, outcome: Any, one: Any, other: Any, is_strict: bool) -> Any:
         """For the comparison in a loop that keeps the best."""
         return is_strict if self.order and one == other else outcome

@@ -131,3 +131,9 @@ def test_a_large_file_matters_only_if_code_in_use_names_it(course, tmp_path, top
     write(tmp_path, files | {"nets/sets/large.txt": "1\n" * (1 << 20)})
     passed_over = read_submission("ada", tmp_path, course).passed_over
     assert any("nets/parts.py" in file.parts for file in passed_over) == held
+
+
+def test_naming_the_courses_package_names_none_of_its_other_files(course, tmp_path):
+    files = {"nets/parts.py": 'HOME = "nets/sets"\n' + solved("rate")}
+    write(tmp_path, files | {"nets/fast.c": "1\n" * (1 << 20)})
+    assert not any(file.parts for file in read_submission("ada", tmp_path, course).passed_over)

@@ -89,11 +89,13 @@ def _named_files(
     own = strings(_in_use(draft))
     words = {word for text in own for word in text.split("/")}
     # What the stubs name is the course's data, or the output of an earlier run.
-    words -= {basename(text) for text in strings(draft.handout.stubs) if "." in basename(text)}
+    given = strings(draft.handout.stubs)
+    words -= {basename(text) for text in given if "." in basename(text)}
+    paths = [*draft.handout.stubs, *(text for text in given if "/" in text)]
+    folders = words - {"", "data"} - {word for path in paths for word in path.split("/")}
     for name in sorted(beside.keys() - draft.origins.keys()):
-        folder, file = basename(dirname(name)), basename(name)
-        by_folder = folder in words - {"", "data"}
-        if (file in words or by_folder) and not OUTPUT.search(name) and inputs(beside[name]):
+        is_named = basename(name) in words or basename(dirname(name)) in folders
+        if is_named and not OUTPUT.search(name) and inputs(beside[name]):
             yield name, inputs(beside[name])
     taken = {basename(name) for name in draft.origins}
     for name in sorted(map(normpath, own)):

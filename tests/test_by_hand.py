@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+import small
 from books import enter
 from matplotlib.image import imread
 from reviewing import serving
@@ -115,3 +116,17 @@ def test_an_attempt_waits_for_a_marker_and_new_code_for_a_second_look(grader, co
 def test_a_reference_that_draws_nothing_fails_the_build(tmp_path):
     with pytest.raises(GraderError, match="the reference draws none"):
         make_course(tmp_path, "return 1")
+
+
+def test_a_slip_in_code_that_staff_mark_costs_nothing_in_code_that_calls_it(make):
+    settings = small.COURSE.replace(
+        "[problems.work]",
+        '[problems.base]\ntitle = "B"\nfile = "base.py"\nwritten = 1\nby_hand = "code"\n'
+        '[problems.work]\nbuilds_on = { base = ["g"] }',
+    )
+    right, calls = "def g():\n    return 0\n", "from base import g\ndef f():\n    return g() + 1\n"
+    others = {"solutions/src/base.py": right, "assignment/src/base.py": "def g():\n    pass\n"}
+    course = make(calls, small.EXPECTS_ONE, settings, **others)
+    slip = {"base.py": right.replace("0", "5"), "work.py": calls}
+    results = small.grade(course, slip, slip | {"work.py": calls.replace("+ 1", "+ 2")})
+    assert [one.problems["work"].score for one in results] == [1, 0]

@@ -105,15 +105,17 @@ def _follow_through(
 ) -> tuple[list[Verdict], list[str]]:
     """The verdicts that count, and the problems whose reference stood in for them."""
 
-    def is_wrong(base: str) -> bool:
+    def may_be_wrong(base: str) -> bool:
         results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
         lost = any(result.score < check.points and not check.plumbing for check, result in results)
-        return lost or bool(earlier[base].follow_through)
+        is_unchecked = runner.course.problems[base].by_hand == "code"
+        return lost or is_unchecked or bool(earlier[base].follow_through)
 
     runner, reference = baseline.runner, baseline.reference_run(name)
-    bases = [b for b in runner.course.problems[name].builds_on if b in earlier and is_wrong(b)]
+    builds_on = runner.course.problems[name].builds_on
+    bases = [base for base in builds_on if base in earlier and may_be_wrong(base)]
     if any(verdict.forbidden for verdict in first):  # It may be allowed where it was used.
-        bases = list(runner.course.problems[name].builds_on)
+        bases = list(builds_on)
     if not bases:
         return first, []
     program = lending(runner.program(name, code, reference.checks), runner.course, name, bases)

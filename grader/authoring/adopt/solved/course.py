@@ -88,7 +88,7 @@ class Solved:
         }
         reasons: dict[str, str] = {}
         for name in _in_order(needs):
-            bases = [b for b in draft.problems if b in needs[name] and selections[b].scored]
+            bases = [b for b in draft.problems if b in needs[name]]
             reasons |= self._add_problem(draft, name, bases)
         checked = [name for name in draft.problems if selections[name].scored]
         for code in files:

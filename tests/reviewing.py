@@ -6,6 +6,8 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import psutil
+
 
 @contextmanager
 def serving(course, out, port=0):
@@ -23,11 +25,30 @@ def serving(course, out, port=0):
 
 
 def eventually(holds, seconds=90):
-    """A file that is not there yet counts as "not yet"."""
-    deadline = time.monotonic() + seconds
+    """A file that is not there yet counts as "not yet".
+
+    A server's workers run at a low priority. So while one of our processes wants a core, only the
+    time that it gets counts towards the `seconds`, and a busy machine cannot use them up.
+    """
+    looked, before = time.monotonic(), {}
     while True:
         with suppress(FileNotFoundError):
             if holds():
                 return
-        assert time.monotonic() < deadline, "It never came to hold."
+        if (passed := time.monotonic() - looked) >= 1:
+            looked, now = time.monotonic(), _wanting_a_core()
+            seconds -= min([passed, *(cpu - before.get(one, 0) for one, cpu in now.items())])
+            before |= now
+            assert seconds > 0, "It never came to hold."
         time.sleep(0.05)
+
+
+def _wanting_a_core():
+    """Those of our processes, each with the CPU time that it has had."""
+    found = {}
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            threads = [psutil.Process(thread.id) for thread in process.threads()]
+            if any(thread.status() == psutil.STATUS_RUNNING for thread in threads):
+                found[process] = sum(process.cpu_times()[:2])
+    return found

@@ -62,7 +62,7 @@ def collecting(root, *options, **popen):
             yield server
         finally:
             server.terminate()
-            server.wait(60)
+            eventually(lambda: server.poll() is not None)
 
 
 def links(root):

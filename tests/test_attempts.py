@@ -12,6 +12,9 @@ from msgspec import structs
 from grader.gradebook import Conflict, Gradebook, Target, Value
 from grader.model.errors import GraderError
 from grader.model.records import LmsStatus, Result, Submission
+from grader.submissions import read_nodes
+from grader.submissions.handout import Handout
+from grader.submissions.tree import in_memory
 
 DUE = datetime(2027, 1, 20, 23, 59, tzinfo=ZoneInfo("America/New_York"))
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -311,6 +314,32 @@ def test_work_that_is_only_sent_again_is_no_later_for_it(book):
     hand_in(book, RIGHT, student="canvas", order=1, lms=LMS)
     hand_in(book, RIGHT, student="canvas", order=2, marked_late=True, lms=LMS)
     assert standing(book, "canvas") == (14, "")
+
+
+def late_extra(book, name, content):
+    """Hands in the work on time, and one more file a day late."""
+    hand_in(book, RIGHT, DUE)
+    read = read_nodes("s", [in_memory(name, content)], Handout(book.course))
+    assert read.passed_over
+    about = {field: getattr(read, field) for field in ("passed_over", "missing", "unreadable")}
+    hand_in(book, read.files, DUE + DAY, **about)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("other.py", b"def other():\n    return 1\n"), ("data.csv", b"1,2\n"), ("notes.txt", b"Hi")],
+)
+def test_a_late_file_that_cannot_be_work_makes_nothing_late(book, name, content):
+    late_extra(book, name, content)
+    assert (standing(book), len(book.attempts("s"))) == ((14, ""), 2)
+
+
+def test_a_late_file_that_may_be_work_costs_nothing_until_staff_decide(book):
+    late_extra(book, "work.rar", b"Rar!\x1a\x07\x00" + bytes(99))
+    assert "a file was not used: work.rar" in standing(book)[1]
+    (doubt,) = book.grade("s").doubts
+    enter(book, "file", "s", "", doubt.key)
+    assert standing(book) == (14, "")
 
 
 def test_a_draft_that_is_submitted_late_is_late(book):

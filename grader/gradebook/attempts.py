@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from grader.model.hashing import fingerprint
-from grader.model.records import LmsStatus, Record, Result, Submission
+from grader.model.records import PASSED_OVER, LmsStatus, Record, Result, Submission
 
 
 class Listing(Record, frozen=True, kw_only=True):
@@ -21,6 +21,22 @@ class Listing(Record, frozen=True, kw_only=True):
         about = self.about
         files = sorted((path, self.digests[path]) for path in about.code)
         return fingerprint([files, bool(about.notebook), about.unreadable])
+
+    @property
+    def used(self) -> dict[str, str]:
+        """The hashes of the code that is graded and the answers that are marked."""
+        return {key: one for key, one in self.digests.items() if not key.startswith(PASSED_OVER)}
+
+    @property
+    def substance(self) -> object:
+        """Equal for two pieces of work that differ only in files which cannot be work."""
+        about = self.about
+        in_doubt = {
+            file.key
+            for file in about.passed_over
+            if file.parts or not set(file.if_missing).isdisjoint(about.missing)
+        }
+        return self.used, in_doubt, about.unreadable
 
 
 def listing(submission: Submission) -> Listing:

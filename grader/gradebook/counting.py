@@ -78,8 +78,7 @@ def _first_sent(
         return place
 
     def work(n: int) -> object:
-        listed = attempts[n].work
-        return listed.digests, listed.about.unreadable, uploads[n].group_id
+        return attempts[n].work.substance, uploads[n].group_id
 
     def delay(n: int) -> tuple[bool, int]:
         late = lateness(policy, uploads[n], marks.extension)

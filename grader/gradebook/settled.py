@@ -1,12 +1,15 @@
 """The one rule for whether a grade is settled and current, and so may leave for the LMS."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec import structs
 
 from grader.gradebook.attempts import Entry
 from grader.gradebook.grades import Grade, Marks, Scheme
+from grader.gradebook.late import lateness
 from grader.gradebook.marks import OWN
+from grader.model.course import LatePolicy
 from grader.model.records import LmsStatus
 from grader.submissions import Doubt, doubts
 
@@ -15,7 +18,7 @@ _WHOLE = {"ruling": "lateness", "attempt": "choice of attempt", "withdrawn": "wi
 
 def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> Grade:
     """`grade`, with its files in doubt and each reason that it is not settled."""
-    grade = structs.replace(grade, doubts=tuple(_doubts(grade, entry, scheme)))
+    grade = structs.replace(grade, doubts=tuple(_doubts(grade, entry, marks, scheme)))
     reasons = [*_of_work(grade, entry, scheme), *_of_lateness(grade, entry, scheme)]
     if not (grade.override or marks.chosen_attempt):
         reasons += _of_attempts(entry)
@@ -24,11 +27,13 @@ def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) ->
     return structs.replace(grade, unsettled=tuple(why.removesuffix(".") for why in reasons))
 
 
-def _doubts(grade: Grade, entry: Entry, scheme: Scheme) -> list[Doubt]:
+def _doubts(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> list[Doubt]:
     """Staff who set a score have looked at the work."""
     if grade.override or not entry.submission.passed_over:
         return []
     course = scheme.course
+    if _is_late_by_unused_files(grade, entry, marks, course.late):
+        return doubts(entry.submission, course.coding, course.problems, course)
     parts = {name: part for name, part in grade.problems.items() if not part.override}
     code = [
         name
@@ -44,6 +49,19 @@ def _doubts(grade: Grade, entry: Entry, scheme: Scheme) -> list[Doubt]:
         and part.written < course.problems[name].written
     ]
     return doubts(entry.submission, code, written, course)
+
+
+def _is_late_by_unused_files(grade: Grade, entry: Entry, marks: Marks, policy: LatePolicy) -> bool:
+    """They then cost points even where the work has full marks. Once ignored, they cost none."""
+    late = grade.late
+    if not (late.percent or late.covered) or late.ruling or marks.chosen_attempt:
+        return False
+    used = entry.attempts[entry.counted].work.used
+    earlier = (one for one in reversed(entry.attempts[: entry.counted]) if not one.replaced)
+    return any(
+        lateness(policy, one.upload.about, marks.extension).days < late.days
+        for one in takewhile(lambda one: one.work.used == used, earlier)
+    )
 
 
 def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:

@@ -16,12 +16,16 @@ from http.client import HTTPException
 
 import psutil
 import pytest
+from msgspec import structs
 from reviewing import eventually
 from small import edit
 from students import LOOP, RIGHT, SECRET, Client, book_of, collecting, links, make_class, work
 
-from grader.gradebook import Target, Value
+from grader.gradebook import Gradebook, Target, Value
+from grader.model.course import LatePolicy, load_course
 from grader.model.files import write_whole
+from grader.model.handing_in import when_to_hand_in
+from grader.web.enrolment import enrol
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +138,38 @@ def test_bad_uploads_are_refused_with_the_cause(served, student):
         assert not book.attempts("s6")
 
 
+def test_an_upload_that_changes_nothing_says_so(student):
+    client = student("s9")
+    assert "changes nothing" not in str(client.upload(work(RIGHT)).json)
+    assert "changes nothing" in client.upload(("other.py", "def g():\n    return 1\n")).text
+    assert "changes nothing" not in str(client.upload(("proof.md", "So.")).json)
+
+
+def test_the_dates_on_a_students_page_are_their_own(served):
+    due, cutoff = datetime(2027, 1, 20, 12), datetime(2027, 1, 23, 12)
+    course = structs.replace(load_course(served[0]), late=LatePolicy(due=due, cutoff=cutoff))
+    for day, expected in (19, ["20", "23"]), (21, ["21", "23"]), (25, ["25", "25"]):
+        said = when_to_hand_in(course, datetime(2027, 1, day, 12, tzinfo=timezone.utc))
+        assert re.findall(r"(\d+) January", " ".join(said)) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ("student,name\nada,Ada Quill\n", "ada"),
+        ("Student;Full name;Email\nada;Ada Quill;a@example.org\n", "ada"),
+        ("Student,ID\nAda Quill,7\n", "7"),
+        ("Student\nAda Quill\n", "Ada Quill"),
+    ],
+)
+def test_a_column_of_students_beside_one_of_names_holds_ids(served, tmp_path, table, expected):
+    (roster := tmp_path / "roster.csv").write_text(table)
+    with Gradebook(tmp_path, load_course(served[0]), create=True) as book:
+        assert {key: one.name for key, one in enrol(book, roster).items()} == {
+            expected: "Ada Quill"
+        }
+
+
 def test_a_client_cannot_say_when_it_arrived(served, student):
     before = datetime.now(timezone.utc)
     student("s8").upload(work(RIGHT), X_Arrived="1000000000")
@@ -191,7 +227,9 @@ def test_loops_hold_up_nobody_and_a_kill_loses_nothing(tmp_path):
         assert not loopers[1].receipt(1).get("waiting")
         server.send_signal(signal.SIGKILL)
     edit(root / "course.toml", "cpu_seconds = 3600", "cpu_seconds = 1")
-    with collecting(root):  # It remembers the roster.
+    with collecting(root):  # It remembers the roster, and still follows it.
+        write_whole(root / "roster.csv", (root / "roster.csv").read_bytes() + b"s3,New\n")
+        eventually(lambda: "s3" in links(root))
         assert outcomes(Client(links(root)["s0"]).checked(1)) == ["timeout"]
         assert [graded(root, f"s{number}").score for number in range(3)] == [0, 2, 2]
 
@@ -321,6 +359,7 @@ def test_fifty_kills_in_a_rush_lose_no_acknowledged_attempt(tmp_path):
             server.kill()
             for sender in senders:
                 sender.join()
+    (root / "roster.csv").unlink()  # Its last students stay.
     with collecting(root):
         clients = {student: Client(link) for student, link in links(root).items()}
         for student, number, source in acknowledged:

@@ -23,8 +23,9 @@ MAX_TITLE_ROWS = 30
 # Headers, in lower case and with only their letters and digits.
 IDS = (
     *("id", "studentid", "sid", "username", "login", "loginid", "netid", "userid", "idnumber"),
-    *("studentnumber", "email", "emailaddress", "identifier", "canvasuserid", "sisuserid"),
-    *("sisloginid", "orgdefinedid", "brightspaceid", "rosteridentifier", "githubusername"),
+    *("studentnumber", "studentcode", "email", "emailaddress", "identifier", "canvasuserid"),
+    *("sisuserid", "sisloginid", "orgdefinedid", "brightspaceid", "rosteridentifier"),
+    "githubusername",
 )
 NAMES = ("name", "fullname", "studentname", "student", "vollständigername")
 FIRST_NAMES = ("firstname", "givenname", "first", "forename")
@@ -88,6 +89,9 @@ class Sheet:
         while not self.header[-1]:
             self.header.pop()
         self.columns = {squash(h): i for i, h in reversed(list(enumerate(self.header)))}
+        # Beside another column of names, as in our own tables, "Student" holds ids.
+        if "student" in self.columns and len(self.columns.keys() & NAMES) > 1:
+            self.columns.setdefault("studentcode", self.columns.pop("student"))
         self.rows = [
             self._row(n, cells) for n, cells in lines[1:] if any(cells) and cells != self.header
         ]

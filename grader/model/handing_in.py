@@ -10,11 +10,13 @@ def how_to_hand_in(course: Course) -> str:
     return course.hand_in or "Upload that file where your course collects work."
 
 
-def when_to_hand_in(course: Course) -> list[str]:
+def when_to_hand_in(course: Course, extension: datetime | None = None) -> list[str]:
+    """A student's `extension` takes the place of each date that is earlier."""
     late = course.late
 
     def moment(when: datetime) -> str:
-        local = late.zoned(when).astimezone(ZoneInfo(late.timezone))
+        own = max(late.zoned(one) for one in (when, extension) if one)
+        local = own.astimezone(ZoneInfo(late.timezone))
         return f"{local:%A} {local.day} {local:%B %Y at %H:%M} ({late.timezone})"
 
     said = [f"It is due on {moment(late.due)}."] if late.due else []

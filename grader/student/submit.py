@@ -29,7 +29,10 @@ class Server:
     def __init__(self, link: str) -> None:
         found = LINK.fullmatch(link.replace("\\", "").strip(" \n<>\"'."))
         if not found:
-            raise GraderError("That is not a personal link. Copy all of it, and put it in quotes.")
+            raise GraderError(
+                "That is not a personal link. Copy all of the one that you were sent, and not the "
+                "address of the page that it opens, and put it in quotes."
+            )
         scheme, host, path, folder, self._secret = found.groups()
         if scheme == "http" and not LOOPBACK.fullmatch(host):
             raise GraderError(f"Your link would travel to {host} in the clear. It needs https.")

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import json
@@ -91,17 +92,22 @@ def _in_short(cell: Cell) -> str:
 
 def concerns_of(standings: list[Standing]) -> list[str]:
     """What keeps a total from being settled, or from being shown, and whom it concerns."""
-    found: dict[tuple[str, str], list[str]] = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     for standing in standings:
-        for cell in standing.cells:
-            why = (cell.why or cell.state) if cell.waits else ""
-            if why == NOTHING:
-                why += ", so list them under `zero` or `excused`"
-            elif not (why or cell.released):
-                why = "not released, so release it in `grader serve`, or set `released = true`"
-            if why:
-                found[cell.assignment.name, why].append(standing.person.id)
-    return [f"{name}: {why} ({some_of(who, 20)})" for (name, why), who in sorted(found.items())]
+        for concern in _concerns(standing):
+            found[concern].append(standing.person.id)
+    return [f"{concern} ({some_of(who, 20)})" for concern, who in sorted(found.items())]
+
+
+def _concerns(standing: Standing) -> Iterator[str]:
+    for cell in standing.cells:
+        why = (cell.why or cell.state) if cell.waits else ""
+        if why == NOTHING:
+            why += ", so list them under `zero` or `excused`"
+        elif not (why or cell.released):
+            why = "not released, so release it in `grader serve`, or set `released = true`"
+        if why:
+            yield f"{cell.assignment.name}: {why}"
 
 
 def plan_export(
@@ -130,7 +136,7 @@ def plan_export(
     export = Export(lms.NAME)
     for standing in standings:
         person, match = standing.person, matches[known_as[standing.person.id]]
-        reasons = concerns_of([standing]) or ["excused from everything"] * (standing.total is None)
+        reasons = [*_concerns(standing)] or ["excused from everything"] * (standing.total is None)
         if len(match.rows) != 1:
             reasons.append(match.doubt or "that is a group's name")
         reasons += filter(None, (lms.refusal(row, upload.column) for row in match.rows))

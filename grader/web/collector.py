@@ -24,7 +24,7 @@ from grader.submissions import read_nodes
 from grader.submissions.handout import Handout
 from grader.submissions.tree import in_memory
 from grader.web.checking import Checker
-from grader.web.enrolment import Student, enrol, write_links
+from grader.web.enrolment import Student, enrol, last_roster, write_links
 from grader.web.links import Links
 
 
@@ -37,7 +37,8 @@ class Collector:
     def __init__(
         self, book: Gradebook, roster: Path | None, address: str, jobs: int, isolation: Isolation
     ) -> None:
-        self.roster, self.address, self.links = roster, address, Links(book.out)
+        self.roster, self.address = roster or last_roster(book), address
+        self.links = Links(book.out)
         self.students: dict[str, Student] = {}
         self.error = ""  # With the roster.
         self.fault = ""  # Since the last upload that was stored.
@@ -121,11 +122,8 @@ class Collector:
         with self.book() as book, book.db.transaction():
             attempts = [one for one in book.attempts(student) if not one.replaced]
             last = book.upload(attempts[-1].id) if attempts else None
-            if last and (last.file, last.sha256) == (
-                file,
-                digest,
-            ):  # Its receipt may have been lost.
-                return last.attempt
+            if last and (last.file, last.sha256) == (file, digest):
+                return last.attempt  # Its receipt may have been lost.
             if book.report_is_open(student, at):
                 abort(409, "The reports are released, so work is no longer taken.")
             if len(attempts) >= (most := book.course.serve.max_attempts):

@@ -1,5 +1,6 @@
 """Who may hand in, and the file of their links."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,12 @@ class Student(NamedTuple):
         return " ".join(self.group.casefold().split())
 
 
+def last_roster(book: Gradebook) -> Path | None:
+    """The file that was last given, if it is still there."""
+    path = Path(os.fsdecode(book.db.meta("roster file") or ""))
+    return path if path.is_file() else None
+
+
 def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
     """By id. With no roster they are those of the last one, or else all in the gradebook."""
     known = {one: book.name(one) for one in (*book.students(), *book.students("missing"))}
@@ -36,6 +43,7 @@ def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
     students = _read(roster, known)
     with book.db.transaction():
         book.db.put("meta", "roster", json.encode(students))
+        book.db.put("meta", "roster file", bytes(roster.absolute()))
         book.set_missing({key: student.name for key, student in students.items()})
     return students
 

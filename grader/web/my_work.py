@@ -41,15 +41,15 @@ def home() -> str:
 def _home(refusal: str = "", draft: str = "") -> str:
     student = asker().name
     with collector().book() as book:
-        course, attempts = book.course, numbered(book, student).items()
-        receipts = [receipt(book, student, *each) for each in reversed(attempts)]
+        course, attempts = book.course, numbered(book, student)
+        receipts = [receipt(book, student, attempts, number) for number in reversed(attempts)]
         extension, is_open = Marks(book.marks(student)).extension, book.report_is_open(student)
         asked = requests.asked_by(book, student) if is_open else []
     return render(
         "my-work.html",
         course=course,
         student=collector().students[student],
-        deadlines=when_to_hand_in(course),
+        deadlines=when_to_hand_in(course, extension),
         extension=extension,
         receipts=receipts,
         is_open=is_open,
@@ -67,9 +67,10 @@ def upload() -> Reply:
     collector().admit(student)
     attempt = collector().take(student, *_one_file(), arrival())
     with collector().book() as book:
-        number, found = next(e for e in numbered(book, student).items() if e[1].id == attempt)
+        attempts = numbered(book, student)
+        number = next(number for number, one in attempts.items() if one.id == attempt)
         if _wants_json():
-            return _as_json(receipt(book, student, number, found))
+            return _as_json(receipt(book, student, attempts, number))
     return redirect(link("attempt", number=number), 303)
 
 
@@ -113,14 +114,15 @@ def attempt() -> Reply | str:
 def my_file() -> Response:
     """An upload as it came. It is only ever saved, whatever it holds."""
     with collector().book() as book:
-        found = book.upload(_asked_for(book)[1].id) or abort(404, "That attempt has no file here.")
+        attempts, number = _asked_for(book)
+        found = book.upload(attempts[number].id) or abort(404, "That attempt has no file here.")
         content = book.original(found.attempt)
     return attachment(content, found.file)
 
 
-def _asked_for(book: Gradebook) -> tuple[int, Attempt]:
-    number = request.args.get("number", 0, type=int)
-    return number, numbered(book, asker().name).get(number) or abort(404, "No such attempt.")
+def _asked_for(book: Gradebook) -> tuple[dict[int, Attempt], int]:
+    attempts, number = numbered(book, asker().name), request.args.get("number", 0, type=int)
+    return attempts, number if number in attempts else abort(404, "No such attempt.")
 
 
 @routes.get("/my-report")

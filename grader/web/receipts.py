@@ -13,12 +13,17 @@ from grader.model.records import ProblemResult, answer_files
 from grader.reports.templating import points
 from grader.submissions import notes_for_student
 
+UNCHANGED = "This upload changes nothing: its files came before, or are no part of this assignment."
+NO_LATER = " Your work is no later for it."
+
 
 def numbered(book: Gradebook, student: str) -> dict[int, Attempt]:
     return dict(enumerate((one for one in book.attempts(student) if not one.replaced), 1))
 
 
-def receipt(book: Gradebook, student: str, number: int, attempt: Attempt) -> Receipt:
+def receipt(book: Gradebook, student: str, attempts: dict[int, Attempt], number: int) -> Receipt:
+    """For one of the `numbered` attempts."""
+    attempt, before = attempts[number], attempts.get(number - 1)
     course, work, upload = book.course, attempt.work.about, book.upload(attempt.id)
     late = lateness(course.late, work, Marks(book.marks(student)).extension, None)
     when = work.submitted_at and work.submitted_at.astimezone(ZoneInfo(course.late.timezone))
@@ -32,6 +37,9 @@ def receipt(book: Gradebook, student: str, number: int, attempt: Attempt) -> Rec
         earned, most = sum(one.score for one in problems), sum(one.max for one in problems)
         score = f"{points(earned)} of {points(most)}"
     days = f"{late.days} day{'s' * (late.days > 1)} late" if late.days else ""
+    notes = notes_for_student(work, course)
+    if before and before.work.substance == attempt.work.substance:
+        notes = (UNCHANGED + NO_LATER * bool(late.days), *notes)
     return Receipt(
         number=number,
         time=f"{when.day} {when:%b %Y, %H:%M:%S %Z}" if when else "",
@@ -39,7 +47,7 @@ def receipt(book: Gradebook, student: str, number: int, attempt: Attempt) -> Rec
         file=upload.file if upload else "",
         sha256=upload.sha256 if upload else "",
         sender=book.name(upload.sender) if upload and upload.sender != student else "",
-        notes=notes_for_student(work, course),
+        notes=notes,
         unreadable=work.unreadable,
         titles={name: problem.title for name, problem in course.problems.items()},
         answered=tuple(name for name in written if answer_files(name, work.files)),

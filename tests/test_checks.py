@@ -360,4 +360,5 @@ def test_plain_pytest_runs_a_check_on_the_reference_or_a_submission(toy, tmp_pat
     student = subprocess.run(command, cwd=toy.root, capture_output=True, text=True)
     everything = subprocess.run(command[:3], cwd=toy.root, capture_output=True, text=True)
     assert "1 passed" in reference.stdout and "3 passed" in everything.stdout
+    assert "warning" not in everything.stdout
     assert "1 failed" in student.stdout and "Wrong result for the scores" in student.stdout

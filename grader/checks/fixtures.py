@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
@@ -82,29 +82,40 @@ class Fixtures:
         with evidence.collecting() as self.evidence[fixturedef.argname]:
             return (yield)
 
+    # pytest deprecates a fixture that is bound to an instance and outlives one test.
     @pytest.fixture(scope="module")
-    def student(self, request: pytest.FixtureRequest) -> Student:
-        return Student(self.process_for(request.path))
+    @staticmethod
+    def student(request: pytest.FixtureRequest) -> Student:
+        return Student(_plugin(request).process_for(request.path))
 
     @pytest.fixture(scope="module")
-    def data(self, request: pytest.FixtureRequest) -> Path:
-        return self.side_of(request.path) / "data"
+    @staticmethod
+    def data(request: pytest.FixtureRequest) -> Path:
+        return _plugin(request).side_of(request.path) / "data"
 
     @pytest.fixture(scope="module")
-    def answers(self, request: pytest.FixtureRequest) -> object:
-        side = self.side_of(request.path)
-        if side == self.course.assignment and not self.compute_public_answers:
-            return StoredAnswers(self.course)
-        (self.folder / side.name).mkdir(exist_ok=True)
-        return ComputedAnswers(self.course, side / "data", self.folder / side.name)
+    @staticmethod
+    def answers(request: pytest.FixtureRequest) -> object:
+        plugin = _plugin(request)
+        side = plugin.side_of(request.path)
+        if side == plugin.course.assignment and not plugin.compute_public_answers:
+            return StoredAnswers(plugin.course)
+        (plugin.folder / side.name).mkdir(exist_ok=True)
+        return ComputedAnswers(plugin.course, side / "data", plugin.folder / side.name)
 
     @pytest.fixture(scope="session")
-    def reference(self) -> Reference:
-        return Reference(self.course)
+    @staticmethod
+    def reference(request: pytest.FixtureRequest) -> Reference:
+        return Reference(_plugin(request).course)
 
     @pytest.fixture(scope="session")
-    def plot(self) -> Callable[..., None]:
+    @staticmethod
+    def plot() -> Callable[..., None]:
         return evidence.plot
+
+
+def _plugin(request: pytest.FixtureRequest) -> Fixtures:
+    return cast(Fixtures, request.config.pluginmanager.get_plugin("grader"))
 
 
 def _none() -> Patches:

@@ -80,7 +80,8 @@ class _Processes:
         return self.course.reference() if is_hidden else self.course.work_in_place()
 
     @pytest.fixture(scope="session", autouse=True)
-    def _share_temporary_files(self, tmp_path_factory: pytest.TempPathFactory) -> None:
+    @staticmethod
+    def _share_temporary_files(tmp_path_factory: pytest.TempPathFactory) -> None:
         StudentProcess.temporary = tmp_path_factory.getbasetemp()
 
     @pytest.hookimpl(trylast=True)

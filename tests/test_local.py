@@ -68,6 +68,17 @@ def test_nothing_attempted_is_not_a_pass(home):
     assert "no answer yet: bounds" in output
 
 
+def test_another_notebook_that_was_handed_out_is_not_taken_for_lost_work(tmp_path):
+    root = create_course(tmp_path / "course").root
+    settings = f'ship = ["tour.ipynb"]\n{(root / "course.toml").read_text()}'
+    tour = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("print(1 + 1)")])
+    write(root, {"course.toml": settings, "assignment/tour.ipynb": nbformat.writes(tour)})
+    build(course := load_course(root), tmp_path)
+    shutil.unpack_archive(tmp_path / f"{course.id}.zip", tmp_path / "home")
+    status, output = run(tmp_path / "home", "check")
+    assert (status, output.count("not attempted")) == (1, 2), output
+
+
 def test_right_work_passes_from_any_folder(solved):
     (solved / "assignment/written/bounds.md").write_text("By Cauchy and Schwarz.")
     for folder, arguments in (solved / "assignment/src", ()), ("/", ("--course", solved)):

@@ -166,7 +166,8 @@ class Leftovers:
         unknown = () if self.notebooks[file] or self.draft.code else self.handout.problem_files
         if new or unknown:
             raw = self.walk.read(file.node, MAX_DOCUMENT)
-            self.draft.pass_over(origin_of(file), raw, parts, new - parts or unknown)
+            if new or not self.handout.holds(file.node.name, raw):
+                self.draft.pass_over(origin_of(file), raw, parts, new - parts or unknown)
 
     def _may_be_the_answer(self, name: str, code: bytes) -> bool:
         """All of one, or a part that the graded file leaves blank. A write-up may quote others."""

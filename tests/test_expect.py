@@ -46,6 +46,7 @@ def test_the_tolerance_is_relative_to_the_right_value(right, error):
         ([4, 2, 1], "wrong order"),
         ([0, 0, 0], "every entry is the same"),
         ([1, 2.01, 4.03], "not near enough"),
+        ([1.000001, 2.000001, 4.000005], "not near enough"),
         ([7, 1, 30], "values are off"),
     ],
 )

@@ -107,7 +107,7 @@ def test_a_length_stands_only_under_the_check_that_saw_it(book, page):
     )
     add(book, "s1", problem("failed", public=shown))
     visit(page, book, "students/s1")
-    told = "On the public data: All Got (31,). On the public data: Wide Got (9,)."
+    told = "Failed on the public data: All Got (31,). Failed on the public data: Wide Got (9,)."
     assert text(page, "#mean .why") == told
 
 

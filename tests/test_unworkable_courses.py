@@ -52,3 +52,9 @@ def test_an_argument_that_cannot_cross(refusal):
     checks = "import threading\n@one\ndef test_f(student):\n    student.work.f(threading.Lock())\n"
     said = refusal(reference(), checks)
     assert "test_work.py:5" in said and "lock" in said
+
+
+def test_a_problem_whose_file_of_checks_is_missing(grader, make, tmp_path):
+    make(reference(), EXPECTS_ONE, with_packages(), **{"assignment/README.md": "## Work\n"})
+    (tmp_path / "solutions/checks/test_work.py").unlink()
+    assert "test_work.py is missing" in grader("build", "--course", tmp_path).stderr

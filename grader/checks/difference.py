@@ -50,6 +50,11 @@ def describe(values: Floats, target: Floats, tolerance: Floats, parts: Parts) ->
     def fits(candidate: Floats) -> bool:
         return bool((errors_of(candidate, target, tolerance) <= 1).all())
 
+    def explains(candidate: Floats) -> bool:
+        """Values that are only just off would fit some factor or amount by chance."""
+        left, before = (errors_of(one, target, tolerance).max() for one in (candidate, values))
+        return bool(left <= min(1, before / 20))
+
     if fits(-values):
         return "the sign is flipped"
     for part, index in parts.items():
@@ -63,9 +68,9 @@ def describe(values: Floats, target: Floats, tolerance: Floats, parts: Parts) ->
         if values.size > 1 and np.any(target != target.flat[0]):
             if np.all(values == values.flat[0]):
                 return "every entry is the same"
-            if fits(values * (np.vdot(values, target) / np.vdot(values, values))):
+            if explains(values * (np.vdot(values, target) / np.vdot(values, values))):
                 return "it is off by a constant factor"
-            if fits(values + (target - values).mean()):
+            if explains(values + (target - values).mean()):
                 return "it is off by a constant amount"
             if values.ndim == 1 and np.all(np.abs(np.sort(values) - np.sort(target)) <= tolerance):
                 return "the values are in the wrong order"

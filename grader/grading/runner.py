@@ -80,7 +80,8 @@ class Runner(ExitStack):
         if file not in self.listed:
             self.listed[file] = self.sides[hidden].ask(file, None) if file.is_file() else []
         if hidden and not self.listed[file] and self.course.problems[problem].by_hand != "code":
-            raise GraderError(f"{file}:1: there is no check here.")
+            trouble = ":1: there is no check here." if file.is_file() else " is missing."
+            raise GraderError(f"{file}{trouble} {problem} needs a hidden check.")
         return self.listed[file]
 
     def program(self, problem: str, code: Code, checks: list[Check]) -> Program:

@@ -161,3 +161,58 @@ def test_a_docstring_that_a_block_shares_with_a_stub_is_no_leak(grader, tmp_path
     assert grader("adopt", "hw.py", "course", cwd=tmp_path).returncode == 0
     built = grader("build", "--course", tmp_path / "course", "--out", tmp_path / "zip")
     assert built.returncode == 0, built.stderr
+
+
+STEPS = """
+import numpy as np
+
+def slope(t, y):
+    return np.array([y[1], -np.sin(y[0]) + 0.3 * np.cos(t)])
+
+def step(f, t, y, h):
+    #<
+    k1 = f(t, y)
+    k2 = f(t + h / 2, y + h / 2 * k1)
+    k3 = f(t + h / 2, y + h / 2 * k2)
+    k4 = f(t + h, y + h * k3)
+    return y + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
+    #>
+
+def solve(f, y, start, end, n):
+    'Raises ValueError unless n is positive.'
+    #<
+    if n < 1:
+        raise ValueError(n)
+    h, ys = (end - start) / n, [y]
+    for i in range(n):
+        ys.append(step(f, start + i * h, ys[-1], h))
+    return h, np.array(ys)
+    #>
+"""
+
+
+@pytest.fixture(scope="module")
+def stepping(grader, tmp_path_factory):
+    root = tmp_path_factory.mktemp("steps")
+    call = "from hw import *\nsolve(slope, np.array([1.0, 0.2]), 0, 10, 200)"
+    write(root / "solved", {"hw.py": marked(STEPS), "run.py": call})
+    run = grader("adopt", root / "solved", root / "course")
+    assert run.returncode == 0, run.stderr
+    return load_course(root / "course"), " ".join(run.stdout.split())
+
+
+def test_a_slip_that_a_short_step_hides_is_charged_where_it_was_made(stepping):
+    changes = ("h * k3", "h * k2"), ("h / 6 * (k1 + 2 * k2 +", "h / 3 * k2 + h / 6 * (k1 +")
+    slip, right = grade(stepping[0], *({"hw.py": marked(STEPS.replace(*c))} for c in changes))
+    assert (losses(slip), losses(right)) == ({"step"}, set())
+
+
+def test_wrong_answers_that_keep_full_marks_are_named(stepping):
+    course, said = stepping
+    assert "No check that solve raises ValueError" in said
+    assert "Some wrong versions of solve keep full marks" in said
+    assert "+ h, ys = (end) / n, [y]" in (course.solutions / "survivors.md").read_text()
+
+
+def test_a_result_with_no_name_is_called_by_its_place(stepping):
+    assert "value 2 of `solve`" in (stepping[0].solutions / "checks/test_solve.py").read_text()

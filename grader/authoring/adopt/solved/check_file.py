@@ -87,7 +87,9 @@ def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
             right[name] = group[0].right
             is_unnamed = re.fullmatch(r"(sorted\()?result(_\d+)?\)?", label)
             label = case.title if is_unnamed else label.strip("[]")
-            checks.append(_line(how, value, f'"`{label}`"', f"right.{name}", group, exact))
+            place = re.fullmatch(r"result(\d)(_\d+)?", label)
+            shown = f'"value {place[1]} of `{case.title}`"' if place else f'"`{label}`"'
+            checks.append(_line(how, value, shown, f"right.{name}", group, exact))
         else:
             right[name] = {claim.key: claim.right for claim in group}
             line = _line(

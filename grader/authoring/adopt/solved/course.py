@@ -98,6 +98,7 @@ class Solved:
                 reasons[name] = "it is a variable, and only calls are checked"
         draft.left = notes.marked_by_hand(reasons)
         draft.left += notes.from_docstrings([name for name in self.unseen if name in checked])
+        draft.left += notes.unchecked_errors([marked[name] for name in checked])
         draft.left += notes.what_failed(source, self.failures)
         if not checked:
             head = "Nothing was written, because no check could be made."
@@ -114,7 +115,8 @@ class Solved:
         survivors = [
             (marked[n], self.mutants[n][i]) for n in checked for i in selections[n].survivors
         ]
-        notes.list_survivors(draft, survivors)
+        told = [(marked[n], self.mutants[n][i]) for n in checked for i in selections[n].told]
+        notes.list_survivors(draft, survivors, told)
         return draft
 
     def _add_problem(self, draft: Draft, name: str, bases: list[str]) -> dict[str, str]:
@@ -134,10 +136,10 @@ class Solved:
         draft.files |= {f"assignment/data/{path}": raw for path, raw in public.items()}
         draft.files |= {f"solutions/data/{path}": raw for path, raw in hidden.items()}
         checks = counted(len({*check_numbers(found.scored).values()}), "check")
-        tried = found.killed + found.told + len(found.survivors)
+        tried = found.killed + len(found.told) + len(found.survivors)
         problem.covered = (
             f"{POINTS} points in {checks}"
-            + f", and {len(found.beyond)} for no points" * bool(found.beyond)
+            + f", and {len(found.beyond)} more that carry none" * bool(found.beyond)
             + f"; {found.killed} of {tried} mutants lose points" * bool(tried)
         )
         draft.problems[name] = problem

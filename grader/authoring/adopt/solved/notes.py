@@ -14,6 +14,10 @@ from grader.model.script import describe_line
 
 NOT_RUN = "no call could be run. Add a cell or a script that makes one on small inputs"
 SURVIVORS = "solutions/survivors.md"
+TOLD = (
+    "Each is wrong, but only for a kind of call that you never make. To charge for it, add such a\n"
+    "call and adopt again, or give points to the checks that have `points(0)`.\n"
+)
 
 
 def why_uncalled(one: Marked, source: Source) -> str:
@@ -48,6 +52,19 @@ def unchecked_methods(one: Marked, found: Selection) -> dict[str, str]:
 
 def marked_by_hand(reasons: dict[str, str]) -> list[str]:
     return [f"No check of {names}: {why}." for why, names in _by_value(reasons).items()]
+
+
+def unchecked_errors(checked: list[Marked]) -> list[str]:
+    """Those that the hand-out asks for: it names them, and does not raise them itself."""
+    found = []
+    for one in checked:
+        raised = (n.exc for n in ast.walk(one.node) if isinstance(n, ast.Raise) and n.exc)
+        for error in sorted({ast.unparse(getattr(each, "func", each)) for each in raised}):
+            if re.search(rf"(?<!    raise )\b{re.escape(error)}\b", one.target.stub):
+                found.append(
+                    f"No check that {one.target.id} raises {error}. Write one with `pytest.raises`."
+                )
+    return found
 
 
 def from_docstrings(names: list[str]) -> list[str]:
@@ -100,19 +117,32 @@ def not_handed_out(source: Source, draft: Draft, files: list[Code]) -> list[str]
     return notes
 
 
-def list_survivors(draft: Draft, survivors: list[tuple[Marked, Mutant]]) -> None:
-    parts = ["# Mutants that pass every check\n\nEach changes no result, or shows a gap.\n"]
-    for one, mutant in survivors:
-        line = lines_of(one.node)[0] + mutant.line - 1
-        place = describe_line(one.code.name, one.code.text.encode(), line)
-        parts.append(
-            f"`{one.target.id}`, {place}:\n\n```diff\n- {mutant.old}\n+ {mutant.new}\n```\n"
+def list_survivors(
+    draft: Draft, survivors: list[tuple[Marked, Mutant]], told: list[tuple[Marked, Mutant]]
+) -> None:
+    parts = []
+    if told:
+        parts += ["# Mutants that fail only checks that carry no points\n", TOLD]
+        parts += [_diff(*each) for each in told]
+        names = _listed([*dict.fromkeys(one.target.id for one, _ in told)])
+        draft.left.append(
+            f"Some wrong versions of {names} keep full marks, because they are right for calls "
+            f"like yours. See {SURVIVORS}."
         )
     if survivors:
-        draft.files[SURVIVORS] = "\n".join(parts).encode()
+        parts += ["# Mutants that pass every check\n\nEach changes no result, or shows a gap.\n"]
+        parts += [_diff(*each) for each in survivors]
         draft.left.append(
             f"Mutants (small slips) that pass every check: {len(survivors)}. See {SURVIVORS}."
         )
+    if parts:
+        draft.files[SURVIVORS] = "\n".join(parts).encode()
+
+
+def _diff(one: Marked, mutant: Mutant) -> str:
+    line = lines_of(one.node)[0] + mutant.line - 1
+    place = describe_line(one.code.name, one.code.text.encode(), line)
+    return f"`{one.target.id}`, {place}:\n\n```diff\n- {mutant.old}\n+ {mutant.new}\n```\n"
 
 
 def _by_value(texts: dict[str, str]) -> dict[str, str]:

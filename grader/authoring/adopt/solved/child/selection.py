@@ -16,7 +16,7 @@ from .draws import judged, with_given_weights
 from .judging import NO_RESULT, TIED, Judge, Judged, UnfairError
 from .time_limit import OutOfTime
 from .values import SCALARS, arrays_in, is_same, leaves, size_of
-from .varying import amplified, beyond, refreshed, shrunk, widened, with_more_axes
+from .varying import amplified, beyond, refreshed, shrunk, widened, with_long_step, with_more_axes
 
 MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
 CONSTANT = "its calls give one result, so a constant would pass. Add calls that give others"
@@ -34,7 +34,7 @@ class Selection:
     unchecked: dict[str, str] = field(default_factory=dict)  # Why each of these methods has none.
     slowest: float = 0  # Seconds for one case.
     killed: int = 0  # Mutants that lose points.
-    told: int = 0  # Those that fail only a check that is worth none.
+    told: list[int] = field(default_factory=list)  # Those that fail only a check worth none.
     survivors: list[int] = field(default_factory=list)
 
 
@@ -56,7 +56,7 @@ class Selector:
             problem.found.reason = str(error)
         return _plain(problem.found)
 
-    def fates(self, name: str) -> tuple[int, int, list[int]]:
+    def fates(self, name: str) -> tuple[int, list[int], list[int]]:
         """Of a problem's mutants. One that spoils a private value fails another's check."""
         problem = self.problems[name]
         problem.seconds = max(problem.seconds, 1)
@@ -66,7 +66,7 @@ class Selector:
         unpunished = set(problem.alive)
         for one in problem.found.beyond:
             problem.kills(one)
-        killed, told = len(problem.mutants) - len(unpunished), len(unpunished - problem.alive)
+        killed, told = len(problem.mutants) - len(unpunished), sorted(unpunished - problem.alive)
         return killed, told, sorted(problem.alive - problem.untried)
 
     def _recorded(self, problem: str) -> list[Case]:
@@ -111,6 +111,8 @@ class Problem:
         if not self._has_taken(4):
             spare += filter(None, map(self._fresh, bases[:2] * 2))
             spare += filter(None, map(self._judged, map(widened, cases[:2])))
+            longer = (with_long_step(case, self.target.source) for case in cases[:2])
+            spare += filter(None, map(self._judged, filter(None, longer)))
         if is_guessable := any(one.is_guessable for one in sure + spare):
             more = (self._fresh(case) for case in bases * 20 if not self._has_taken(4))
             spare += filter(None, [*more, *map(self._judged, bases)])

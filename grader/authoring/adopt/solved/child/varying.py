@@ -1,5 +1,6 @@
 """Other cases from a recorded one: smaller, with fresh values, or past what the course tries."""
 
+import ast
 import math
 import re
 from collections import defaultdict
@@ -20,6 +21,8 @@ from .values import Place, arrays_in, distance, is_array, leaves, like, mapped, 
 SMALL, LARGEST = 1500, 30_000  # Numbers in a case: what needs no shrinking, and what is kept.
 LONG = 12  # An axis that is longer is shortened.
 PRECISION = re.compile(r"eps|tol|thresh|delta|step|^h$|^d[txy]$", re.I)
+STEP = re.compile(r"h|dt|step(_?size)?", re.I)
+LOOPS = ast.For, ast.While, ast.comprehension
 Sizes = dict[tuple[Place, int], int]  # An array and its axis: the new length.
 
 
@@ -127,6 +130,15 @@ def amplified(case: Case) -> Case | None:
             values[place] = 0.13
         elif _is_real(leaf) and 0 < (size := np.abs(numbers_of(leaf)).max()) < 0.01:
             values[place] = like(leaf, numbers_of(leaf) * (0.2 / size))
+    return with_values(case, values) if values else None
+
+
+def with_long_step(case: Case, source: str) -> Case | None:
+    """A short step hides a slip in a term of high order. A loop may count on the step's length."""
+    if any(isinstance(node, LOOPS) for node in ast.walk(ast.parse(source))) or "arange" in source:
+        return None
+    steps = (p for p, v in leaves(case.given) if isinstance(v, float) and 1e-3 <= v < 0.5)
+    values = {place: 0.5 for place in steps if STEP.fullmatch(str(place[-1]))}
     return with_values(case, values) if values else None
 
 

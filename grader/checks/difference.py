@@ -53,7 +53,7 @@ def describe(values: Floats, target: Floats, tolerance: Floats, parts: Parts) ->
     def explains(candidate: Floats) -> bool:
         """Values that are only just off would fit some factor or amount by chance."""
         left, before = (errors_of(one, target, tolerance).max() for one in (candidate, values))
-        return bool(left <= min(1, before / 20))
+        return bool(left <= min(1, before / 10))
 
     if fits(-values):
         return "the sign is flipped"

@@ -22,6 +22,7 @@ from small import edit
 from students import LOOP, RIGHT, SECRET, Client, book_of, collecting, links, make_class, work
 
 from grader.gradebook import Gradebook, Target, Value
+from grader.gradebook.moves import open_moves
 from grader.model.course import LatePolicy, load_course
 from grader.model.files import write_whole
 from grader.model.handing_in import when_to_hand_in
@@ -75,6 +76,9 @@ def test_submit_prints_a_receipt_and_the_public_checks(served, grader, tmp_path)
     assert done.returncode == 2 and "course.toml" in done.stderr
     done = grader("submit", links(served[0])["s0"], ".", cwd=tmp_path)
     assert done.returncode == 0 and "Attempt 2" in done.stdout and "FAIL work" in done.stdout
+    assert graded(served[0], "s0").score == 0
+    with book_of(served[0]) as book:  # A student's own upload is not laid to the next regrade.
+        assert not open_moves(book.db)
 
 
 def test_submit_fails_unless_the_attempt_is_stored(served, grader, tmp_path):

@@ -30,6 +30,9 @@ class Uploads(Receiver):
             )
         self.db.put("uploads", *upload, msgpack.encode({}))
         self.db.put("originals", upload.attempt, content)
+        # The next regrade measures its moves from this work, and not from the first draft.
+        for member in self.sharing(upload.sender):
+            self.db.run("DELETE FROM moves WHERE student = ?", [member])
 
     def upload(self, attempt: str) -> Upload | None:
         return next(iter(self._uploads("attempt = ?", attempt)), None)

@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+import small
 
 HEAD = "import numpy as np\n\n\ndef standardise(table):\n"
 RIGHT = HEAD + "    return (table - table.mean(0)) / table.std(0)\n"
@@ -89,3 +90,12 @@ def test_the_check_page_keeps_no_pass_when_the_work_cannot_be_read(graded, grade
     assert re.search(r"Nothing was checked\..*work\.zip", told := check("work.zip"))
     assert "pass" not in told.partition("Nothing was checked")[0]
     assert check("no-such-problem") == ""
+
+
+def test_a_failed_check_that_is_worth_nothing_says_so(make, grader):
+    free = "@pytest.mark.points(0)\ndef test_more(student):\n    assert student.work.MORE\n"
+    root = make(small.RETURNS_ONE + "MORE = 1\n", small.EXPECTS_ONE + free).root
+    work = {"told": small.RETURNS_ONE + "MORE = 0\n", "charged": "f = lambda: 2\nMORE = 1\n"}
+    small.write(root, {f"class/{name}/work.py": code for name, code in work.items()})
+    assert grader("grade", "class", "--jobs", 1, cwd=root).returncode == 0
+    assert ["This costs no points" in card(root, name, "work") for name in work] == [True, False]

@@ -80,9 +80,7 @@ class Trace(Struct, frozen=True, array_like=True):
 
     lines: list[tuple[Place, int]] = []  # With the number of calls that reached each.
     values: list[tuple[Place, str, str]] = []  # What each line gave to a variable, or to "return".
-    calls: list[
-        tuple[Place, list[str]]
-    ] = []  # The check's own: where each ended, and what it gave.
+    calls: list[tuple[Place, list[str]]] = []  # The check's: where each ended, and what it gave.
     # At a visit to a line, what each of its probes gave: a hash and digests, or None if it raised.
     probed: list[tuple[Place, list[tuple[int, list[str]] | None]]] = []
     steps: int = 0  # About one for each line.

@@ -115,10 +115,7 @@ def _from_pandas_parts(tag: str, parts: list[Any]) -> object:
             return pd.RangeIndex(start, stop, step, name=name)
         case "index", [labels, [name]]:
             return pd.Index(labels, name=name, tupleize_cols=False)
-        case "index", [
-            labels,
-            names,
-        ]:  # Several levels, as a course's stored answers may have them.
+        case "index", [labels, names]:  # Several levels, as stored answers may have them.
             return pd.MultiIndex.from_tuples(list(labels), names=names)
         case "series", [values, index, name] if np.ndim(values) == 1:
             return pd.Series(values, index=index, name=name)

@@ -20,9 +20,7 @@ LOOPS = "loops"
 USED, LOOPED = "__grader_used__", "__grader_looped__"
 
 found: dict[str, Place] = {}
-_objects: dict[
-    int, tuple[str, object]
-] = {}  # By `id`: its name, and itself to keep the id its own.
+_objects: dict[int, tuple[str, object]] = {}  # By `id`: its name, and itself to hold that id.
 _methods: dict[str, list[tuple[str, type]]] = {}  # By a method's name: its full name and its class.
 _modules: dict[str, str] = {}  # By the start of the names of its submodules.
 _names: list[str] = []

@@ -157,7 +157,6 @@ def digest(value: Any) -> str:
                 return ""
             if (numbers % 1).any():
                 return f"{numbers.size}:{size:.4g}:{round(numbers.sum() / size, 3) + 0.0}~"
-            return f"{numbers.size}:{zlib.crc32((numbers + 0.0).tobytes())}" + "~" * (
-                numbers.size > 20
-            )
+            exact = zlib.crc32((numbers + 0.0).tobytes())
+            return f"{numbers.size}:{exact}" + "~" * (numbers.size > 20)
     return "" if kind.__module__ == "builtins" else f"object:{kind.__name__}"

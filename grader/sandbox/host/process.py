@@ -233,9 +233,8 @@ class StudentProcess:
         self.surroundings, self.reseed = ((), *NO_PATCHES), True
         opening = msgspec.msgpack.encode((self.program, list(self.skipped.items())))
         try:
-            failure = self._read(child, child.exchange(self._message(Request("open"), opening)))[
-                0
-            ].failure
+            reply, _ = self._read(child, child.exchange(self._message(Request("open"), opening)))
+            failure = reply.failure
         except ChildLostError as lost:
             failure = Failure(lost.kind, str(lost))
         if failure:

@@ -419,7 +419,7 @@ def test_fifty_kills_lose_no_mark_and_the_resumed_run_equals_a_whole_one(course,
                 wait_for_pages(out, book.count() + 1, process)
             time.sleep(chance.uniform(0, 0.05 if kill % 2 else 1))
             process.kill()
-            process.communicate()
+            process.communicate(timeout=120)  # It waits for any process that is left, too.
             assert process.returncode == -signal.SIGKILL
             assert book.db.value("PRAGMA integrity_check") == "ok"
             assert len(book.grade("s000").problems["scale"].comments) == kill + 1

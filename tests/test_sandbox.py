@@ -396,3 +396,19 @@ def test_jobs_and_load_change_no_result(grader, toy, tmp_path):
     assert results(tmp_path / "calm") == results(tmp_path / "loaded")
     found = {name: scores(line)[1] for name, line in results(tmp_path / "calm").items()}
     assert found == {"right": 6, "steady": 6, "wrong": 0, "raises": 0}
+
+
+def test_a_fork_ends_although_its_parent_died_before_it_could_ask_to():
+    script = """
+import os, time
+from multiprocessing import Pipe
+from grader.grading import forks
+os.register_at_fork(after_in_parent=lambda: os._exit(0), after_in_child=lambda: wait(os.getppid))
+def wait(parent, first=os.getpid()):
+    while parent() == first: time.sleep(0.01)
+forks._fork(lambda: print("still here", flush=True), Pipe()[0])
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+        == b""
+    )

@@ -128,12 +128,15 @@ def _fork(work: Callable[[], object], pipe: Connection) -> int:
     from grader.sandbox.kernel import die_with_parent
 
     sys.stdout.flush()
+    parent = os.getpid()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # A worker's other thread only waits for its input.
         if pid := os.fork():
             return pid
     try:
         die_with_parent()
+        if os.getppid() != parent:  # It was killed before that could take effect.
+            os._exit(1)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         with suppress(ValueError):  # A lower limit holds already.
             resource.setrlimit(resource.RLIMIT_CPU, (MAX_CHECK_SECONDS, MAX_CHECK_SECONDS))

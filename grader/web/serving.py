@@ -52,7 +52,7 @@ def serve(
             jobs or min(core_count(), MAX_JOBS),
             "process" if site.no_sandbox else "sandbox",
         )
-        said = [f"The links of {len(collector.students)} students are in {site.out / LINKS_FILE}."]
+        said = [f"The students' links ({len(collector.students)}) are in {site.out / LINKS_FILE}."]
         if not collector.students:
             said = ["There are no students yet. Name the class list with --roster."]
         if not course.serve.groups and any(one.group for one in collector.students.values()):

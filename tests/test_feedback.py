@@ -21,6 +21,11 @@ CLASS = {
         "correlate.py": "import scale\n\n\ndef correlations(table):\n"
         "    return scale.standardise(table).T.nothing\n",
     },
+    "both": {
+        "scale.py": HEAD + "    return table / table.std(0)\n",
+        "correlate.py": "import scale\n\n\ndef correlations(table):\n"
+        "    scores = scale.standardise(table)\n    return abs(scores.T @ scores) / len(table)\n",
+    },
     "follows": {"scale.py": HEAD + "    return table.nothing\n", "correlate.py": None},
 }
 
@@ -60,6 +65,11 @@ def test_a_failure_that_comes_from_an_earlier_problem_says_so(graded, grader):
     assert "Follow-through credit" in card(graded, "follows", "correlate")
     assert "Correlation" not in card(graded, "follows", "fix-first")
     assert "The same error as in scale" in grader("check", "class/twice", cwd=graded).stdout
+
+
+def test_a_public_failure_after_follow_through_says_whose_code_ran(graded):
+    told = card(graded, "both", "correlate")
+    assert "Follow-through credit" in told and "your own code for “1 Standard scores”" in told
 
 
 def test_a_top_level_failure_is_placed_in_the_students_own_file(graded):

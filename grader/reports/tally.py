@@ -42,6 +42,7 @@ class Mistake:
     result: ProblemResult
     problems: dict[str, None] = field(default_factory=dict)  # A crash may be met in several.
     rows: dict[str, Row] = field(default_factory=dict)
+    costs: bool = False  # Some member lost points in that problem.
 
 
 class Tally:
@@ -111,19 +112,20 @@ class Tally:
         shared = key if kind_of(key) == "fault" else f"{key}:{problem}"
         if shared not in self._mistakes:
             self._mistakes[shared] = Mistake(key, title, problem, result)
-        self._mistakes[shared].problems[problem] = None
-        self._mistakes[shared].rows[row.student] = row
+        mistake = self._mistakes[shared]
+        mistake.problems[problem], mistake.rows[row.student] = None, row
+        mistake.costs |= any(check.score < check.max for check in result.checks)
 
     @property
     def mistakes(self) -> list[Mistake]:
-        """The commonest first. One with no name must be shared."""
+        """The commonest that cost points first. One with no name must be shared."""
         hidden = repeated({key: mistake.rows for key, mistake in self._mistakes.items()})
         found = [
             mistake
             for key, mistake in self._mistakes.items()
             if key not in hidden and (len(mistake.rows) > 1 or kind_of(key) == "mistake")
         ]
-        return sorted(found, key=lambda mistake: -len(mistake.rows))
+        return sorted(found, key=lambda mistake: (not mistake.costs, -len(mistake.rows)))
 
     @property
     def median(self) -> float | None:

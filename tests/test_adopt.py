@@ -173,6 +173,13 @@ WRONG = {
 }
 
 
+LATE_SCALE = [  # The cache has another form, so the reference's cannot stand in for it.
+    ("< keep) / keep", "< keep), keep"),
+    ("out = x * cache", "out = x * cache[0] / keep"),
+    ("return dout * cache", "return dout * cache[0] / cache[1]"),
+]
+
+
 def marked(text):
     return dedent(text).replace("#<", "### BEGIN SOLUTION").replace("#>", "### END SOLUTION")
 
@@ -222,6 +229,8 @@ def results(adopted):
         "stub": {name: raw.decode() + "\n# Mine.\n" for name, raw in adopted[0].stubs().items()},
         "wrong": edited(*(change for name, change in WRONG.items() if name != "thin_forward")),
         "drops": edited(WRONG["thin_forward"]),
+        "scales late": edited(*LATE_SCALE, ("np.random.rand(", "np.random.randn(")),
+        "forgets to scale back": edited(*LATE_SCALE, (" / cache[1]", "")),
     }
     course = replace(adopted[0], where=False)  # The search takes longer than grading does.
     return dict(zip(students, grade(course, *students.values()), strict=True))
@@ -259,6 +268,8 @@ def test_each_slip_costs_points_in_its_own_problem(results):
 
 
 def test_a_slip_is_not_charged_again_in_what_calls_it(results):
+    assert losses(results["scales late"]) == {"thin_forward"}
+    assert losses(results["forgets to scale back"]) == {"thin_backward"}
     assert losses(results["slips early"]) == {"centre"}
     assert results["slips early"].problems["twice_centred"].follow_through == ("centre",)
 
@@ -270,7 +281,7 @@ def test_the_stub_earns_nothing(results):
 def test_a_failure_past_the_courses_own_calls_is_told_and_not_charged(results):
     assert losses(results["no overlap"]) == set()
     checks = results["no overlap"].problems["window_backward"].checks
-    assert "`window_backward` is right with stride = 1." in [
+    assert "`window_backward` agrees with the staff's solution with stride = 1." in [
         check.title for check in checks if check.outcome == "failed"
     ]
 

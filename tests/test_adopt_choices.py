@@ -210,7 +210,7 @@ def test_a_slip_that_a_short_step_hides_is_charged_where_it_was_made(stepping):
 def test_wrong_answers_that_keep_full_marks_are_named(stepping):
     course, said = stepping
     assert "No check that solve raises ValueError" in said
-    assert "Some wrong versions of solve keep full marks" in said
+    assert "Some mutants of solve keep full marks" in said
     assert "+ h, ys = (end) / n, [y]" in (course.solutions / "survivors.md").read_text()
 
 

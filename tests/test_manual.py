@@ -31,7 +31,7 @@ def test_staff_adopt_grade_mark_and_export(tmp_path):
     with zipfile.ZipFile(course / "reports/export/pages-feedback.zip") as pages:
         report = pages.read("s3.html").decode()
     assert "stats.py, line 7" in report and "Take the mean of each column." in report
-    for page in "instructors.md", "review.md":
+    for page in "adopt.md", "instructors.md", "review.md":
         reader.run(parts(page)[1], course)
 
 

@@ -51,10 +51,18 @@ def expect_spread(
     _expect_near(numbers.std(), deviation, name, "the spread of its random numbers")
 
 
-def expect_either(values: list[object], name: str, one: Any, other: Any, share: Within) -> None:
+def expect_either(
+    values: list[object], name: str, one: Any, other: Any, share: Within, follows: bool = False
+) -> None:
     """For arrays in which a draw decides each place: all are as in `one` there, or all as in
-    `other`. `share` is the share of places that are as in `one`."""
+    `other`. `share` is the share of places that are as in `one`.
+
+    With `follows`, the first array has a check of its own, so the rest need only follow it: it may
+    keep any share of its entries, and scale them by any factor.
+    """
     numbers = np.array([expect(value, name).array(one.shape[1:]) for value in values])
+    if follows and (kept := numbers[0] * other[0] != 0).any():
+        numbers, share = numbers / np.median(numbers[0][kept] / other[0][kept]), (0.5, 0.49)
     tolerance = 1e-4 * max(np.abs(one).max(), np.abs(other).max())
     is_one, is_other = ((np.abs(numbers - it) <= tolerance).all(axis=0) for it in (one, other))
     if wrong := int((~is_one & ~is_other).sum()):

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from grader.authoring.adopt.solved.child.case import Case
+from grader.authoring.adopt.solved.child.intervals import SHIFT
 from grader.authoring.adopt.solved.child.judging import Claim, Judged
 from grader.authoring.adopt.solved.child.values import SCALARS, arrays_in, leaves
 from grader.checks.cases import case_file
@@ -15,7 +16,7 @@ PUBLIC = "Public checks of `{}`. `grader check` runs them, and they carry no poi
 HIDDEN = """Hidden checks of `{}`. Students see only each one's title.
 
 Those worth no points go past the calls that the course itself makes: a student is told, and not
-charged. To charge for one, give it points.
+charged. To charge for one, give it points. Delete one whose input you do not allow.
 """
 
 
@@ -132,6 +133,9 @@ def _title(case: Case) -> str:
             f"{place[-1]} = {leaf:.3g}" if isinstance(leaf, float) else f"{place[-1]} = {leaf!r}"
             for place, leaf in leaves(case.given)
             if isinstance(leaf, SCALARS) and isinstance(place[-1], str) and len(repr(leaf)) < 25
+            if place != (SHIFT,)
         ][:3]
-    title = f"`{case.title}` is right with {', '.join(details)}".removesuffix(" with ")
+    # Past the course's calls, nobody has said that the input is a valid one.
+    claim = "agrees with the staff's solution" if case.change else "is right"
+    title = f"`{case.title}` {claim} with {', '.join(details)}".removesuffix(" with ")
     return re.sub(r'[\\"]|\s', " ", title)

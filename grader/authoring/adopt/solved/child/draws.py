@@ -135,6 +135,7 @@ def _either(case: Case, observed: Values, rng: Any) -> Judged:
     shares = is_one.reshape(DRAWS, -1).mean(1)
     error = max(shares.std(), (shares.mean() * (1 - shares.mean()) / is_one[0].size) ** 0.5)
     right = {"one": one, "other": other, "share": _with_tolerance(shares.mean(), error)}
+    right |= {"follows": True} if len(names) > 1 and not one.any() else {}
     claim = Claim("either", f"[{', '.join(names)}]", None, right, 1e-4)
     return Judged(replace(larger, change=case.change), [claim])
 

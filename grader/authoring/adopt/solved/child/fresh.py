@@ -37,6 +37,13 @@ def is_categorical(array: Any) -> bool:
     return bool({*values.tolist()} <= {-1, 0, 1} or few)
 
 
+def is_grid(array: Any) -> bool:
+    if array.ndim != 1 or len(array) < 3 or array.dtype.kind != "f":
+        return False
+    steps = np.diff(array.astype(float))
+    return bool(steps.any() and np.allclose(steps, steps[0]))
+
+
 def _shuffled(old: Any, shape: tuple[int, ...], rng: Any) -> Any:
     if old.ndim == 2 and shape == old.shape and np.array_equal(old, old.T):
         order = rng.permutation(len(old))
@@ -72,7 +79,7 @@ def _real_numbers(old: Any, shape: tuple[int, ...], rng: Any, signed: bool) -> A
 def _with_structure(old: Any, new: Any) -> Any:
     if old.ndim == 1 and len(old) > 2:
         steps = np.diff(old.astype(float))
-        if steps.any() and np.allclose(steps, steps[0]) and old.dtype.kind == "f":  # A grid.
+        if is_grid(old):
             return np.linspace(new.min(), new.max(), len(new))[:: int(np.sign(steps[0]))]
         if steps.any() and ((steps >= 0).all() or (steps <= 0).all()):
             new = np.sort(new)[:: 1 if steps.max() > 0 else -1]

@@ -1,15 +1,17 @@
 """What any right solution gives for a case: which values, and how closely."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .case import FAILURES, SLOWEST, Case, Run, Target
 from .free_choices import with_other_signs, with_other_ties
-from .precision import rounded, stopped_otherwise
+from .precision import promised_error, rounded, stopped_otherwise
 from .values import (
     arrays_in,
     copied,
@@ -17,6 +19,7 @@ from .values import (
     floats_in,
     is_array,
     is_data,
+    is_same,
     largest,
     leaves,
     numbers_of,
@@ -79,9 +82,18 @@ class Judged:
             for _, v in leaves(self.rights)
         )
 
+    def has_answer_of(self, other: "Judged") -> bool:
+        """Whether it would pass with the results of `other`."""
+        if self.is_drawn:
+            return is_same(self.rights, other.rights)
+        with suppress(Exception):
+            pairs = zip(self.claims, other.rights, strict=True)
+            return all(_is_close(claim, right) for claim, right in pairs)
+        return False
+
     def passes(self, seconds: float = SLOWEST) -> bool:
         """As the check that is written from it would decide."""
-        with suppress(*FAILURES):
+        with suppress(*FAILURES), _empty_arrays_spoilt():
             run = Run(self.case, seed=7).go(seconds=seconds)
             return all(_holds(claim, run) for claim in self.claims)
         return False
@@ -170,13 +182,17 @@ class Judge:
         nudged += [] if self.has_rule_for_ties else with_other_ties(case)
         stopped = [Run(other).go() for other in stopped_otherwise(case, self.target.source)]
         flipped = with_other_signs(case)
+        promised = MARGIN * promised_error(case, self.target.stub) * bool(stopped)
+        if promised and rtol == PRECISIONS[8][0]:  # The usual tolerance would be the larger.
+            rtol = 1e-12
         claims, scale = [], largest(right)
         for part, value in right.items():
             size, is_exact = largest(value), not floats_in(value)
-            most = 0 if is_exact else max(0.02 * size, rtol * scale)
+            most = 0 if is_exact else max(0.02 * size, rtol * scale, promised)
             slack = 3 * _movement(stopped, part, value)
             if slack > (0 if is_exact else max(most, 1e-3)):
                 continue  # Such as the number of steps that it took.
+            slack = max(slack, promised)
             if (moved := MARGIN * _movement(nudged, part, value)) > most:
                 raise UnfairError(TIED)
             if _movement([flipped], part, value) > most:
@@ -225,4 +241,26 @@ def _holds(claim: Claim, run: Run) -> bool:
         return bool(
             (one | other).all() and abs(one.mean() - right["share"][0]) <= right["share"][1]
         )
-    return distance(value, right) <= claim.atol + claim.rtol * largest(right)
+    return _is_close(claim, value)
+
+
+def _is_close(claim: Claim, value: Any) -> bool:
+    return distance(value, claim.right) <= claim.atol + claim.rtol * largest(claim.right)
+
+
+@contextmanager
+def _empty_arrays_spoilt() -> Iterator[None]:
+    """Or a mutant that leaves an entry unset would find the reference's result still there."""
+
+    def spoilt(make: Any, *args: Any, **kwargs: Any) -> Any:
+        array = make(*args, **kwargs)
+        if array.dtype.kind in "ifc":
+            array.fill(-77)
+        return array
+
+    originals = {name: getattr(np, name) for name in ("empty", "empty_like")}
+    vars(np).update({name: partial(spoilt, make) for name, make in originals.items()})
+    try:
+        yield
+    finally:
+        vars(np).update(originals)

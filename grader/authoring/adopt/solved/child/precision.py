@@ -32,11 +32,23 @@ def rounded(case: Case, share: float, rng: Any) -> Case:
 
 def stopped_otherwise(case: Case, source: str) -> list[Case]:
     """An iteration may measure its progress in another way, and stop a little sooner or later."""
-    limits = {
+    limits = _limits(case)
+    if not limits or not re.search(r"\b(while|break)\b|\n {12,}return\b", source):
+        return []
+    return [with_values(case, {p: v * factor for p, v in limits.items()}) for factor in (1e-2, 10)]
+
+
+def promised_error(case: Case, stub: str) -> float:
+    """The argument that the docstring's "within tol of" names, or 0."""
+    for place, limit in _limits(case).items():
+        if re.search(rf"\bwithin\W+{re.escape(str(place[-1]))}\W+of\b", stub):
+            return limit
+    return 0
+
+
+def _limits(case: Case) -> dict[Place, float]:
+    return {
         place: leaf
         for place, leaf in leaves(case.given)
         if isinstance(leaf, float) and STOPPING.search(str(place[-1]))
     }
-    if not limits or not re.search(r"\b(while|break)\b|\n {12,}return\b", source):
-        return []
-    return [with_values(case, {p: v * factor for p, v in limits.items()}) for factor in (1e-2, 10)]

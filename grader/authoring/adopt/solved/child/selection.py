@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, is_dataclass
-from itertools import islice
+from itertools import chain, islice
 from time import process_time
 from typing import Any
 
@@ -13,10 +13,19 @@ import numpy as np
 
 from .case import FAILURES, Case, Target, compiled
 from .draws import judged, with_given_weights
+from .intervals import bracket, coarser, shifted, uneven, with_valid_ends
 from .judging import NO_RESULT, TIED, Judge, Judged, UnfairError
 from .time_limit import OutOfTime
-from .values import SCALARS, arrays_in, is_same, leaves, size_of
-from .varying import amplified, beyond, refreshed, shrunk, widened, with_long_step, with_more_axes
+from .values import SCALARS, arrays_in, is_same, largest, leaves, size_of
+from .varying import (
+    amplified,
+    beyond,
+    refreshed,
+    shrunk,
+    widened,
+    with_more_axes,
+    with_real_matrices,
+)
 
 MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
 CONSTANT = "its calls give one result, so a constant would pass. Add calls that give others"
@@ -103,16 +112,19 @@ class Problem:
                     hidden.append(new)
         public = self._public(bases, hidden)
         cases = [one.case for one in hidden]
+        larger = ((large, case) for case in cases if (large := amplified(case)))
         stronger = [
-            *islice(filter(None, map(amplified, cases)), 1),
+            *(with_valid_ends(*pair, self.target.source) for pair in islice(larger, 1)),
             *islice((c for case in cases for c in with_more_axes(case, self.target.stub)), 1),
         ]
         sure, spare = [*hidden[:2], *filter(None, map(self._judged, stronger))], hidden[2:]
+        for one in hidden[:2]:
+            others = filter(None, map(self._judged, coarser(one.case, self.target.source)))
+            # One that has grown is unstable, and a right solution may refuse it.
+            sure += (other for other in others if largest(other.rights) < 3 * largest(one.rights))
         if not self._has_taken(4):
             spare += filter(None, map(self._fresh, bases[:2] * 2))
             spare += filter(None, map(self._judged, map(widened, cases[:2])))
-            longer = (with_long_step(case, self.target.source) for case in cases[:2])
-            spare += filter(None, map(self._judged, filter(None, longer)))
         if is_guessable := any(one.is_guessable for one in sure + spare):
             more = (self._fresh(case) for case in bases * 20 if not self._has_taken(4))
             spare += filter(None, [*more, *map(self._judged, bases)])
@@ -136,15 +148,14 @@ class Problem:
 
     def _public(self, bases: list[Case], hidden: list[Judged]) -> list[Judged]:
         """The course's own values, unless they hold a tie. There is one for each method."""
-        # A call that has no fresh values, such as one on text, is needed as a hidden case.
-        can_vary = not all(
-            is_same(a.given, b.case.given) for a, b in zip(bases, hidden, strict=True)
-        )
         public: list[Judged] = []
-        for case in bases:
+        for case, twin in zip(bases, hidden, strict=True):
             is_new = case.title not in [one.case.title for one in public]
-            if is_new or (can_vary and len(public) < MAX_PUBLIC and not self._has_taken(3)):
-                public += filter(None, [self._judged(case) or self._fresh(case)])
+            if is_new or (len(public) < MAX_PUBLIC and not self._has_taken(3)):
+                one = self._judged(case) or self._fresh(case)
+                # A call whose answer does not vary, as on text, is needed as a hidden case.
+                if one and (is_new or not _is_given_away(twin, [one])):
+                    public.append(one)
         return public
 
     def _scored(
@@ -152,14 +163,13 @@ class Problem:
     ) -> list[Judged]:
         kept: list[Judged] = []
         for number, one in enumerate([*sure, *spare]):
-            calls = ([other.case.lines, other.case.given] for other in (*public, *kept))
-            is_repeated = any(is_same([one.case.lines, one.case.given], call) for call in calls)
+            is_repeated = any(_is_same_call(one, other) for other in (*public, *kept))
             if len(kept) == MAX_SCORED or is_repeated:
                 continue
             texts = [leaf for _, leaf in leaves(one.case.given)]
             if texts and all(isinstance(t, str) and t in self.target.stub for t in texts):
                 continue  # An example in the docstring, which has its answer beside it.
-            if not one.is_guessable and any(is_same(one.rights, p.rights) for p in public):
+            if _is_given_away(one, public):
                 self.reasons.setdefault(one.case.title, CONSTANT)
                 continue
             with self._defined(self.target.stub):
@@ -178,7 +188,9 @@ class Problem:
         kept: dict[str, Judged] = {}
         for number, base in enumerate(_different_first(bases)[:2]):
             with self._noting(base):
-                for case in beyond(base, self.rng):
+                others = uneven(base, self.target.source, self.rng), beyond(base, self.rng)
+                has_root = bool(bracket(base))
+                for case in (c for c in chain(*others) if not has_root or bracket(c)):
                     if self._has_taken(12):
                         break
                     is_setting = "=" in case.change
@@ -201,9 +213,19 @@ class Problem:
                     break
                 if number == ATTEMPTS // 4:  # Fewer rows hold fewer ties.
                     case = shrunk(case, 0) or case
-                if one := self._judged(refreshed(case, self.rng, signed=not number)):
-                    return one
+                new = refreshed(case, self.rng, signed=not number)
+                if one := self._judged(with_valid_ends(new, case, self.target.source)):
+                    return self._with_own_answer(one, case)
         return None
+
+    def _with_own_answer(self, one: Judged, recorded: Case) -> Judged:
+        """Fresh values may leave the answer as it was: a root is the same from any start."""
+        for case in chain(shifted(one.case, self.rng), with_real_matrices(one.case, self.rng)):
+            if not ((old := self._judged(recorded)) and one.has_answer_of(old)):
+                break
+            if other := self._judged(case):
+                return other
+        return one
 
     def _judged(self, case: Case) -> Judged | None:
         with self._noting(case):
@@ -247,6 +269,16 @@ class Problem:
             yield
         finally:
             names[self.target.name] = original
+
+
+def _is_given_away(one: Judged, public: list[Judged]) -> bool:
+    if one.is_guessable:  # Several of those make one check, so only the same call would tell.
+        return any(_is_same_call(one, other) for other in public)
+    return any(map(one.has_answer_of, public))
+
+
+def _is_same_call(one: Judged, other: Judged) -> bool:
+    return is_same([one.case.lines, one.case.given], [other.case.lines, other.case.given])
 
 
 def _settings(case: Case) -> str:

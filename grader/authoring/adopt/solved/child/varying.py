@@ -1,6 +1,5 @@
 """Other cases from a recorded one: smaller, with fresh values, or past what the course tries."""
 
-import ast
 import math
 import re
 from collections import defaultdict
@@ -21,8 +20,6 @@ from .values import Place, arrays_in, distance, is_array, leaves, like, mapped, 
 SMALL, LARGEST = 1500, 30_000  # Numbers in a case: what needs no shrinking, and what is kept.
 LONG = 12  # An axis that is longer is shortened.
 PRECISION = re.compile(r"eps|tol|thresh|delta|step|^h$|^d[txy]$", re.I)
-STEP = re.compile(r"h|dt|step(_?size)?", re.I)
-LOOPS = ast.For, ast.While, ast.comprehension
 Sizes = dict[tuple[Place, int], int]  # An array and its axis: the new length.
 
 
@@ -122,6 +119,18 @@ def refreshed(case: Case, rng: Any, signed: bool = True) -> Case:
     return replace(case, given=given)
 
 
+def with_real_matrices(case: Case, rng: Any) -> Iterator[Case]:
+    """A matrix of small whole numbers looks like labels, but a shuffle keeps its eigenvalues."""
+    values = {
+        place: fresh(like(array, 0.9 * numbers), rng)
+        for place, array in arrays_in(case.given).items()
+        if (numbers := numbers_of(array)).ndim == 2 and numbers.dtype.kind == "f"
+        if is_categorical(numbers) and numbers.max() > 1
+    }
+    if values:
+        yield with_values(case, values)
+
+
 def amplified(case: Case) -> Case | None:
     """With what is tiny made larger, since a mistake in a tiny term would pass for rounding."""
     values = {}
@@ -130,15 +139,6 @@ def amplified(case: Case) -> Case | None:
             values[place] = 0.13
         elif _is_real(leaf) and 0 < (size := np.abs(numbers_of(leaf)).max()) < 0.01:
             values[place] = like(leaf, numbers_of(leaf) * (0.2 / size))
-    return with_values(case, values) if values else None
-
-
-def with_long_step(case: Case, source: str) -> Case | None:
-    """A short step hides a slip in a term of high order. A loop may count on the step's length."""
-    if any(isinstance(node, LOOPS) for node in ast.walk(ast.parse(source))) or "arange" in source:
-        return None
-    steps = (p for p, v in leaves(case.given) if isinstance(v, float) and 1e-3 <= v < 0.5)
-    values = {place: 0.5 for place in steps if STEP.fullmatch(str(place[-1]))}
     return with_values(case, values) if values else None
 
 
@@ -166,10 +166,14 @@ def beyond(case: Case, rng: Any) -> Iterator[Case]:
 
 
 def _other_settings(case: Case) -> Iterator[Case]:
+    # With no arrays, the numbers are the data, and may be the ends of a range.
+    numbers = [v for _, v in leaves(case.given) if type(v) in (int, float)]
+    numbers = [] if arrays_in(case.given) else numbers
     for place, value in list(settings_of(case).items())[:6]:
         if isinstance(place[-1], str) and 0 <= value <= LONG:
             for other in sorted({value - 1, value + 1, value + 2 * (value > 1)} - {-1, value}):
-                yield with_values(case, {place: other}, f"{place[-1]} = {other}")
+                if all((other - n) * (value - n) > 0 for n in numbers if n != value):
+                    yield with_values(case, {place: other}, f"{place[-1]} = {other}")
 
 
 def _other_sizes(case: Case) -> Iterator[Case]:
@@ -206,7 +210,7 @@ def _other_shapes(case: Case, rng: Any) -> Iterator[Case]:
         for group in [*islice(subsets, 40), tuple(axes)] if length > 1 else ():
             if {*group} & {*free} or not (other := with_length(group, length + step)):
                 continue
-            if any(_is_used(other, *axis, rng) for axis in group):
+            if any(all(_is_used(other, *axis, n, rng) for n in (1, 2)) for axis in group):
                 free += group
                 if len(group) < len(axes):
                     yield other
@@ -214,13 +218,13 @@ def _other_shapes(case: Case, rng: Any) -> Iterator[Case]:
                     yield from filter(None, [with_length(group, 1)])
 
 
-def _is_used(case: Case, place: Place, axis: int, rng: Any) -> bool:
-    """The reference may run only because it ignores the end of an array that is too long."""
+def _is_used(case: Case, place: Place, axis: int, from_end: int, rng: Any) -> bool:
+    """The reference may run only because it ignores a part of an array that is too long."""
     array = arrays_in(case.given)[place]
     if not _is_real(array):
         return False
     numbers = numbers_of(array).copy()
-    end = np.moveaxis(numbers, axis, 0)[-1:]
+    end = np.moveaxis(numbers, axis, 0)[-from_end:][:1]
     end[...] = np.abs(numbers).max() * rng.uniform(0.5, 1, end.shape) * np.sign(numbers.max())
     with suppress(*FAILURES):
         runs = [Run(one).go() for one in (case, with_values(case, {place: like(array, numbers)}))]

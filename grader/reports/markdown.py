@@ -37,7 +37,7 @@ def render_markdown(text: str, inline: bool = False) -> Markup:
     # The plugin finds \[ and \] only where they start and end a paragraph.
     text = re.sub(r"(?m)^([ \t]*)\\[\[\]][ \t]*$", r"\1$$", text)
     html = _parser().renderInline(text) if inline else _parser().render(text)
-    html = FORMULA_AND_STOP.sub(r"<span>\g<0></span>", html)
+    html = FORMULA_AND_STOP.sub(r'<span class="formula">\g<0></span>', html)
     attributes = {"*": set(MATH_ATTRIBUTES.split()), "a": {"href"}, "ol": {"start"}}
     attributes["mspace"] = {"width"}
     schemes = {"http", "https", "mailto"}
@@ -46,6 +46,7 @@ def render_markdown(text: str, inline: bool = False) -> Markup:
             html,
             tags=set(TAGS.split()),
             attributes=attributes,
+            allowed_classes={"span": {"formula"}},
             url_schemes=schemes,
             url_relative="deny",
         )

@@ -70,7 +70,7 @@ def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
     lines, call, checks = case.lines[:-1], case.lines[-1], []
     right: dict[str, Any] = {}
     for name in dict.fromkeys(c.expression[6:] for c in claims if c.expression[:6] == "given."):
-        lines.append(f"own_{name} = given.{name}  # The call changes it in place.")
+        lines.append(f"own_{name} = given.{name}  # To see what the call does to it.")
         call = re.sub(rf"\bgiven\.{name}\b", f"own_{name}", call)
 
     def manner(claim: Claim) -> tuple[str, str, bool, bool]:
@@ -90,6 +90,7 @@ def _body(case: Case, claims: list[Claim]) -> tuple[str, dict[str, Any]]:
             label = case.title if is_unnamed else label.strip("[]")
             place = re.fullmatch(r"result(\d)(_\d+)?", label)
             shown = f'"value {place[1]} of `{case.title}`"' if place else f'"`{label}`"'
+            shown = f'"`{label}` after the call"' if expression.startswith("given.") else shown
             checks.append(_line(how, value, shown, f"right.{name}", group, exact))
         else:
             right[name] = {claim.key: claim.right for claim in group}

@@ -15,8 +15,8 @@ from grader.model.script import describe_line
 NOT_RUN = "no call could be run. Add a cell or a script that makes one on small inputs"
 SURVIVORS = "solutions/survivors.md"
 TOLD = (
-    "Each differs from your solution only on a kind of call that you never make. If you allow\n"
-    "such a call, give points to its check, which has `points(0)`.\n"
+    "Each passes the checks that carry points, and fails one with `points(0)`. If you allow that\n"
+    "check's input, give it points.\n"
 )
 
 
@@ -126,8 +126,8 @@ def list_survivors(
         parts += [_diff(*each) for each in told]
         names = _listed([*dict.fromkeys(one.target.id for one, _ in told)])
         draft.left.append(
-            f"Some mutants of {names} keep full marks, because they are right for calls like "
-            f"yours. See {SURVIVORS}."
+            f"Some mutants of {names} keep full marks, because only checks with no points catch "
+            f"them. See {SURVIVORS}."
         )
     if survivors:
         parts += ["# Mutants that pass every check\n\nEach changes no result, or shows a gap.\n"]

@@ -13,6 +13,7 @@ from .case import Target
 from .precision import STOPPING
 from .time_limit import OutOfTime
 from .values import SCALARS, copied, is_array, is_data, leaves, size_of
+from .varying import MOST_STEPS
 
 MAX_KINDS = 24  # Of the calls to one function: by the course, and as many by other solutions.
 MAX_SIZE = 2_000_000  # Numbers in one argument.
@@ -258,7 +259,8 @@ def _by_name(
     inputs = dict(list(zip(names, args, strict=False))[is_method:]) | kwargs
     for name, default in ((p.name, p.default) for p in parameters):
         is_device = isinstance(default, str) and default == "cpu"  # Students' copies say "cuda".
-        if is_device or (isinstance(default, float) and STOPPING.search(name)):
+        stops = {float: STOPPING, int: MOST_STEPS}.get(type(default))
+        if is_device or (stops and stops.search(name)):
             inputs.setdefault(name, default)
     return inputs, len(args) - is_method
 

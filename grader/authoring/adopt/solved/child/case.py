@@ -49,6 +49,7 @@ class Case:
     passed_on: list[tuple[str, int, str]] = field(default_factory=list)  # Title, result, parameter.
     uses: list[str] = field(default_factory=list)  # The other problems in its lines.
     fixed: list[str] = field(default_factory=list)  # Given names whose sizes must stay.
+    inside: dict[str, str] = field(default_factory=dict)  # Given names: points, and their knots.
     given_draws: bool = False  # As for a Target, of all its lines.
     direct: bool = True  # The course made this call, and not a solution.
     change: str = ""  # How it goes past the course's own calls.

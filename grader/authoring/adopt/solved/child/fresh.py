@@ -6,6 +6,8 @@ import numpy as np
 
 from .values import like, numbers_of
 
+NEAR = 0.04  # Of the way to fresh values.
+
 
 def fresh(value: Any, rng: Any, shape: tuple[int, ...] | None = None, signed: bool = True) -> Any:
     """With `signed`, an array of zeros gets negative numbers too."""
@@ -22,6 +24,25 @@ def fresh(value: Any, rng: Any, shape: tuple[int, ...] | None = None, signed: bo
         new = _real_numbers(finite, shape, rng, signed)
     new = _with_structure(old, new)
     return like(value, np.where(np.isfinite(old), new, old) if shape == old.shape else new)
+
+
+def nearby(value: Any, rng: Any) -> Any:
+    """Other numbers, so near to these that what held between them and others should still hold."""
+    old = numbers_of(value)
+    if old.dtype.kind != "f" or not old.size or not np.isfinite(old).all():
+        return value
+    if is_categorical(old):
+        return value if np.abs(old).max() <= 1 or old.ndim < 2 else like(value, old * 0.98)
+    new = old + NEAR * (numbers_of(fresh(value, rng)) - old)  # It has the structure of both.
+    for axis in (*range(old.ndim)[::-1], None):
+        if np.allclose(np.square(old).sum(axis), 1):
+            is_orthogonal = old.ndim == 2 and np.allclose(old @ old.T, np.eye(len(old)))
+            return (
+                value
+                if is_orthogonal
+                else like(value, new / np.linalg.norm(new, axis=axis, keepdims=True))
+            )
+    return like(value, new)
 
 
 def is_categorical(array: Any) -> bool:

@@ -40,7 +40,7 @@ def coarser(case: Case, source: str) -> Iterator[Case]:
     is_counted = any(_says(source, COUNTS_STEPS, place) for place in steps)
     if steps and not has_loop and not is_counted:
         yield with_values(case, steps)
-    elif not _functions(case):
+    elif not functions_in(case):
         return
     elif is_counted:
         yield _in_whole_steps(case, source, longer=8)
@@ -63,7 +63,7 @@ def uneven(case: Case, source: str, rng: Any) -> Iterator[Case]:
 
 def shifted(case: Case, rng: Any) -> Iterator[Case]:
     """With each function that it is passed moved a little along its axis, one way or the other."""
-    if not (functions := _functions(case)):
+    if not (functions := functions_in(case)):
         return
 
     def moved(node: ast.expr) -> ast.expr:
@@ -85,7 +85,7 @@ def shifted(case: Case, rng: Any) -> Iterator[Case]:
 def bracket(case: Case) -> dict[Place, Any]:
     """Its first two numbers, if it is passed a function whose sign differs between them."""
     ends = dict(list(_numbers(case).items())[:2])
-    for function in _functions(case).values() if len(ends) == 2 else ():
+    for function in functions_in(case).values() if len(ends) == 2 else ():
         with suppress(*FAILURES):
             if math.prod(function(end) for end in ends.values()) < 0:
                 return ends
@@ -107,7 +107,7 @@ def _in_whole_steps(case: Case, source: str, longer: int = 1) -> Case:
     return case
 
 
-def _functions(case: Case) -> dict[str, Any]:
+def functions_in(case: Case) -> dict[str, Any]:
     """Those that the last call is passed, by their text."""
     call = next(n for n in ast.walk(ast.parse(case.lines[-1])) if isinstance(n, ast.Call))
     texts = [ast.unparse(node) for node in (*call.args, *(k.value for k in call.keywords))]

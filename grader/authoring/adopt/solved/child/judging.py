@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .case import FAILURES, SLOWEST, Case, Run, Target
+from .conditions import must_be_kept, with_points_inside
 from .free_choices import with_other_signs, with_other_ties
 from .precision import promised_error, rounded, stopped_otherwise
 from .values import (
@@ -142,6 +143,8 @@ class Judge:
             old, new = case.given[name], run.value(f"given.{name}")
             if is_silent and is_data(new) and distance(new, old):
                 found |= self._parts(f"given.{name}", new)
+            elif found and must_be_kept(name, self.target.stub) and arrays_in([new]):
+                found |= {} if distance(new, old) else {(f"given.{name}", None): new}
             elif isinstance(new, dict) and not any(new is value for value in results):
                 for key, value in new.items():
                     is_stored = re.search(
@@ -178,7 +181,7 @@ class Judge:
         sizes = [array.real.itemsize for array in numbers + floats_in(case.given)]
         rtol, rounding = PRECISIONS[min([8, *sizes])]
         rng = np.random.default_rng(0)
-        nudged = [Run(rounded(case, rounding, rng), seed).go() for seed in (1, 2, 3)]
+        nudged = [Run(with_points_inside(rounded(case, rounding, rng)), n).go() for n in (1, 2, 3)]
         nudged += [] if self.has_rule_for_ties else with_other_ties(case)
         stopped = [Run(other).go() for other in stopped_otherwise(case, self.target.source)]
         flipped = with_other_signs(case)
@@ -200,11 +203,11 @@ class Judge:
                     'its result is right with either sign: check it with up_to="sign"'
                 )
             claim = Claim("equal" if is_exact else "close", *part, value, rtol)
-            if not is_exact and max(moved, slack) > rtol * size:
-                claim.atol = float(f"{2 * max(moved, slack):.0e}")
-            elif not is_exact and (not size or not (is_array(value) or np.isscalar(value))):
+            if not is_exact and (not size or not (is_array(value) or np.isscalar(value))):
                 # Each part of a container has a scale of its own, and that may be nothing.
                 claim.atol = float(f"{max(2 * max(moved, slack), (size or 1) * rtol / 1000):.0e}")
+            elif not is_exact and max(moved, slack) > rtol * size:
+                claim.atol = float(f"{2 * max(moved, slack):.0e}")
             claim.exact_shape = self.is_shape_required(part[1] or part[0], value)
             claims.append(claim)
         if not claims:

@@ -17,6 +17,7 @@ from . import arguments
 from .calls import Watcher
 from .case import FAILURES, Case, Run, Target
 from .case_lines import case_of, find_shapes
+from .conditions import points_inside
 from .time_limit import OutOfTime, within
 from .varying import shrunk
 
@@ -73,6 +74,7 @@ class Recorder:
             watcher.refused.setdefault(call.target.id, "its calls are too large or too slow")
             with suppress(*FAILURES):
                 case = case_of(call)
+                case.inside = points_inside(case.given)
                 if case.earlier:
                     run = Run(case)
                     with suppress(ZeroDivisionError):  # The last line need not run for this.

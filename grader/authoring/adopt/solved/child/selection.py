@@ -4,7 +4,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from itertools import chain, islice
 from time import process_time
 from typing import Any
@@ -12,19 +12,23 @@ from typing import Any
 import numpy as np
 
 from .case import FAILURES, Case, Target, compiled
+from .conditions import has_stated_form, is_restricted, with_points_inside
 from .draws import judged, with_given_weights
-from .intervals import bracket, coarser, shifted, uneven, with_valid_ends
+from .intervals import bracket, coarser, functions_in, shifted, uneven, with_valid_ends
 from .judging import NO_RESULT, TIED, Judge, Judged, UnfairError
 from .time_limit import OutOfTime
 from .values import SCALARS, arrays_in, is_same, largest, leaves, size_of
 from .varying import (
+    MOST_STEPS,
     amplified,
     beyond,
+    cut_short,
     refreshed,
     shrunk,
     widened,
     with_more_axes,
     with_real_matrices,
+    without_ones,
 )
 
 MAX_RECORDED, MAX_PUBLIC, MAX_SCORED, MAX_BEYOND = 8, 2, 6, 14
@@ -98,6 +102,7 @@ class Problem:
         self.untried: set[int] = set()
         self.seconds, self.started = seconds, process_time()
         self.found = Selection()
+        self.is_restricted = is_restricted(self.target.stub)
         self.reasons: dict[str, str] = {}  # By title: why a case was passed over.
 
     def select(self, recorded: list[Case]) -> None:
@@ -112,7 +117,8 @@ class Problem:
                     hidden.append(new)
         public = self._public(bases, hidden)
         cases = [one.case for one in hidden]
-        larger = ((large, case) for case in cases if (large := amplified(case)))
+        free = [] if self.is_restricted else cases  # Those that may go far from the course's.
+        larger = ((large, case) for case in free if (large := amplified(case)))
         stronger = [
             *(with_valid_ends(*pair, self.target.source) for pair in islice(larger, 1)),
             *islice((c for case in cases for c in with_more_axes(case, self.target.stub)), 1),
@@ -124,7 +130,10 @@ class Problem:
             sure += (other for other in others if largest(other.rights) < 3 * largest(one.rights))
         if not self._has_taken(4):
             spare += filter(None, map(self._fresh, bases[:2] * 2))
-            spare += filter(None, map(self._judged, map(widened, cases[:2])))
+            for case in free[:2]:
+                varied = [widened(case), *islice(without_ones(case), 3)]
+                valid = (with_valid_ends(other, case, self.target.source) for other in varied)
+                spare += filter(None, (self._judged(replace(v, change="")) for v in valid))
         if is_guessable := any(one.is_guessable for one in sure + spare):
             more = (self._fresh(case) for case in bases * 20 if not self._has_taken(4))
             spare += filter(None, [*more, *map(self._judged, bases)])
@@ -188,18 +197,22 @@ class Problem:
         kept: dict[str, Judged] = {}
         for number, base in enumerate(_different_first(bases)[:2]):
             with self._noting(base):
-                others = uneven(base, self.target.source, self.rng), beyond(base, self.rng)
+                others = [uneven(base, self.target.source, self.rng), cut_short(base)]
+                others += [beyond(base, self.rng, only_settings=self.is_restricted)]
                 has_root = bool(bracket(base))
                 for case in (c for c in chain(*others) if not has_root or bracket(c)):
                     if self._has_taken(12):
                         break
-                    is_setting = "=" in case.change
+                    name, is_setting, _ = case.change.partition(" = ")
+                    if is_setting and has_stated_form(name, self.target.stub):
+                        continue
                     is_new = (
                         _settings(case) + _shapes(case) not in tried if is_setting else not number
                     )
-                    is_wanted = is_new and case.change not in kept and len(kept) < MAX_BEYOND
+                    key = case.change + _settings(case) * bool(MOST_STEPS.search(name))
+                    is_wanted = is_new and key not in kept and len(kept) < MAX_BEYOND
                     if is_wanted and (one := self._judged(case)):
-                        kept[case.change] = one
+                        kept[key] = one
         return list(kept.values())
 
     def _has_taken(self, seconds: float) -> bool:
@@ -208,12 +221,16 @@ class Problem:
 
     def _fresh(self, case: Case) -> Judged | None:
         with self._noting(case):
+            # A function that is passed may tie the arrays together, as a gradient does.
+            is_bound = self.is_restricted or (len(arrays_in(case.given)) > 1 and functions_in(case))
             for number in range(ATTEMPTS):
                 if number > 3 and (self.reasons.get(case.title) != TIED or self._has_taken(4)):
                     break
                 if number == ATTEMPTS // 4:  # Fewer rows hold fewer ties.
                     case = shrunk(case, 0) or case
-                new = refreshed(case, self.rng, signed=not number)
+                is_tied = self.reasons.get(case.title) == TIED
+                near = bool(is_bound) or (number > 1 and not is_tied)  # Others were refused.
+                new = refreshed(case, self.rng, not number, near)
                 if one := self._judged(with_valid_ends(new, case, self.target.source)):
                     return self._with_own_answer(one, case)
         return None
@@ -229,7 +246,7 @@ class Problem:
 
     def _judged(self, case: Case) -> Judged | None:
         with self._noting(case):
-            return judged(self.judge, case, self.rng)
+            return judged(self.judge, with_points_inside(case), self.rng)
         return None
 
     @contextmanager
@@ -241,7 +258,7 @@ class Problem:
         except OutOfTime:
             self.reasons.setdefault(case.title, "a call takes over a second")
         except FAILURES as error:
-            why = f"the reference fails when a call is repeated ({type(error).__name__}: {error})"
+            why = f"the reference fails on a call like yours ({type(error).__name__}: {error})"
             self.reasons.setdefault(case.title, why[:200])
 
     def kills(self, one: Judged) -> bool:
@@ -284,7 +301,8 @@ def _is_same_call(one: Judged, other: Judged) -> bool:
 def _settings(case: Case) -> str:
     """What makes one call of another kind than the next: not its arrays, nor any size of number."""
     scalars = [(place, leaf) for place, leaf in leaves(case.given) if isinstance(leaf, SCALARS)]
-    return repr([case.lines, [(p, v == 0 if isinstance(v, float) else v) for p, v in scalars]])
+    kinds = [(p, (v == 0, v == 1) if isinstance(v, float) else v) for p, v in scalars]
+    return repr([case.lines, kinds])
 
 
 def _shapes(case: Case) -> str:

@@ -14,12 +14,15 @@ import numpy as np
 from grader.sandbox.tables import is_pandas
 
 from .case import FAILURES, Case, Run
-from .fresh import fresh, is_categorical
+from .fresh import NEAR, fresh, is_categorical, nearby
 from .values import Place, arrays_in, distance, is_array, leaves, like, mapped, numbers_of, size_of
 
 SMALL, LARGEST = 1500, 30_000  # Numbers in a case: what needs no shrinking, and what is kept.
 LONG = 12  # An axis that is longer is shortened.
 PRECISION = re.compile(r"eps|tol|thresh|delta|step|^h$|^d[txy]$", re.I)
+MOST_STEPS = re.compile(r"max_?(it|step|sweep)|it(er)?_?max", re.I)
+FIXED = re.compile(f"seed|{MOST_STEPS.pattern}", re.I)
+EXPONENT = re.compile(r"p|ord(er)?|power|degree|exponent")
 Sizes = dict[tuple[Place, int], int]  # An array and its axis: the new length.
 
 
@@ -91,19 +94,19 @@ def shrunk(case: Case, small: int = SMALL) -> Case | None:
     return case if size_of(case.given) <= LARGEST else None
 
 
-def refreshed(case: Case, rng: Any, signed: bool = True) -> Case:
+def refreshed(case: Case, rng: Any, signed: bool = True, near: bool = False) -> Case:
     """Other values for the same call. Whole numbers are settings, unless there is nothing else."""
     has_arrays = any(is_array(v) or is_pandas(v) for _, v in leaves(case.given))
     has_data = has_arrays or any(map(_is_list_of_numbers, case.given.values()))
 
     def change(place: Place, leaf: Any) -> Any:
         if is_array(leaf):
-            return fresh(leaf, rng, signed=signed)
+            return nearby(leaf, rng) if near else fresh(leaf, rng, signed=signed)
         if is_pandas(leaf) and hasattr(leaf, "iloc"):
             return leaf.sample(frac=0.8, random_state=order).sort_index()
         if isinstance(leaf, float) and leaf not in (0, 1) and not PRECISION.search(str(place[-1])):
-            return float(f"{leaf * rng.uniform(0.75, 0.99):.3g}")
-        if type(leaf) is int and leaf > 1 and not has_data and "seed" not in str(place):
+            return float(f"{leaf * rng.uniform(1 - NEAR if near else 0.75, 0.99):.3g}")
+        if type(leaf) is int and leaf > 1 and not has_data and not FIXED.search(str(place)):
             return leaf + 2 * (-1 - order % (leaf // 4) if leaf > 5 else 1 + order % 3)
         return leaf
 
@@ -111,7 +114,8 @@ def refreshed(case: Case, rng: Any, signed: bool = True) -> Case:
     given = {}
     for name, value in case.given.items():
         if _is_list_of_numbers(value) and (not has_arrays or np.asarray(value).dtype.kind == "f"):
-            given[name] = _fresh_list(value, rng)
+            is_real = np.asarray(value).dtype.kind == "f"
+            given[name] = nearby(value, rng) if near and is_real else _fresh_list(value, rng)
         elif not has_arrays and (text := _fresh_words(value, rng)):
             given[name] = text
         else:
@@ -142,6 +146,21 @@ def amplified(case: Case) -> Case | None:
     return with_values(case, values) if values else None
 
 
+def without_ones(case: Case) -> Iterator[Case]:
+    """A factor of 1 can be forgotten with no effect."""
+    for place, leaf in leaves(case.given):
+        name = place[-1] if isinstance(leaf, float) and leaf == 1 else None
+        if isinstance(name, str) and not (EXPONENT.fullmatch(name) or PRECISION.search(name)):
+            yield with_values(case, {place: 0.8}, f"{name} = 0.8")
+
+
+def cut_short(case: Case) -> Iterator[Case]:
+    """Every method converges to the same answer, so only its first steps show which it is."""
+    for place, most in settings_of(case).items():
+        if most > LONG and MOST_STEPS.search(str(place[-1])):
+            yield with_values(case, {place: 3}, f"{place[-1]} = 3")
+
+
 def widened(case: Case) -> Case:
     """With numbers of both signs spread further, so that more of them pass any threshold."""
     arrays = {p: (a, numbers_of(a)) for p, a in arrays_in(case.given).items() if _is_real(a)}
@@ -158,10 +177,13 @@ def with_more_axes(case: Case, stub: str) -> Iterator[Case]:
                 yield with_values(case, {(name,): array.reshape(rows, factor, -1)})
 
 
-def beyond(case: Case, rng: Any) -> Iterator[Case]:
+def beyond(case: Case, rng: Any, only_settings: bool) -> Iterator[Case]:
     """Calls of a kind that the course never makes, and that the reference still answers."""
-    yield from islice(_other_shapes(case, rng), 6)
-    found = [*_other_sizes(case), *_other_settings(case), *_other_lists(case)]
+    if only_settings:
+        found = [*without_ones(case), *_other_settings(case)]
+    else:
+        yield from islice(_other_shapes(case, rng), 6)
+        found = [*_other_sizes(case), *_other_settings(case), *_other_lists(case)]
     yield from filter(None, (fitted(other, rng) for other in found))
 
 
@@ -177,7 +199,8 @@ def _other_settings(case: Case) -> Iterator[Case]:
 
 
 def _other_sizes(case: Case) -> Iterator[Case]:
-    real = ((p, a) for p, a in arrays_in(case.given).items() if _is_real(a))
+    arrays = arrays_in(case.given).items()
+    real = ((p, a) for p, a in arrays if _is_real(a) and p[0] not in case.inside)
     for place, array in islice(real, 1):
         numbers = numbers_of(array)
         is_share = not numbers.any() or (numbers.min() >= 0 and numbers.max() <= 1)

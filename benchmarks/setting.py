@@ -19,14 +19,15 @@ ROOT = Path(__file__).parents[1]
 
 class Sizes(NamedTuple):
     few: int  # For a tool whose cost is the same for each submission.
+    peers: tuple[int, int]  # Far apart, or the noise of their start-up would swamp the difference.
     heavy: int  # A class that computes.
     light: int  # A class of first-year programs.
     huge: int
     functions: int  # Of the large source for `adopt`.
 
 
-FULL = Sizes(few=3, heavy=60, light=1000, huge=5000, functions=30)
-QUICK = Sizes(few=3, heavy=3, light=30, huge=60, functions=6)
+FULL = Sizes(few=3, peers=(2, 10), heavy=60, light=1000, huge=5000, functions=30)
+QUICK = Sizes(few=3, peers=(1, 3), heavy=3, light=30, huge=60, functions=6)
 
 
 class Run(NamedTuple):

@@ -54,10 +54,10 @@ class Contest:
 
     def peer(self, name: str, tool: Callable[[Work], Graded]) -> Cost:
         """For each of the class. Like `grader`, it pays for its start-up once."""
-        few = self.setting.sizes.few
-        one = self.other(name, tool, 1)
-        further = self.other(name, tool, few).plus(one, -1).per(few - 1)
-        return show(name, one.plus(further, self.size - 1).per(self.size))
+        fewer, more = (min(n, self.size) for n in self.setting.sizes.peers)
+        first, both = (self.other(name, tool, size) for size in (fewer, more))
+        further = both.plus(first, -1).per(more - fewer)
+        return show(name, both.plus(further, self.size - more).per(self.size))
 
     def against_peers(self, label: str, least: float = 0) -> Iterator[Ratio]:
         tools, programs, size = self.tools, self.setting.peers, self.size

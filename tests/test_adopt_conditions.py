@@ -52,6 +52,16 @@ def relax(table, b, weight, tol=1e-9, max_iter=400):
     return x
     #>
 
+def worth(plan, table):
+    #<
+    return np.tanh(table @ plan)
+    #>
+
+def replan(plan, table, worths):
+    #<
+    return plan + worths @ table
+    #>
+
 def smooth(values, rate, passes):
     "passes is even. Do not modify values."
     #<
@@ -70,6 +80,9 @@ x, scale = np.array([1.5, -0.4, 0.3]), np.array([1, 9, 4])
 gain(lambda x: x[0] ** 2 + 9 * x[1] ** 2 + 4 * x[2] ** 2, lambda x: 2 * x * [1, 9, 4], x, -x * scale, 2.5)
 gaps(starts := rng.normal(size=30), starts + 0.9)
 relax(np.array([[4.5, 1, 0.5], [1, 5, 2], [0.5, 2, 6]]), x, 0.7)
+plan, table = rng.normal(size=3), rng.normal(size=(4, 3))
+for _ in range(4):
+    plan = replan(plan, table, worth(plan, table))
 smooth(rng.normal(size=7), 1.0, 4)
 """  # noqa: E501
 STRICT = [
@@ -110,6 +123,11 @@ def test_a_solution_that_refuses_invalid_input_fails_no_check(course):
 @pytest.mark.parametrize("slip", [("values = values.copy()", "pass"), ("rate * np", "np")])
 def test_a_changed_argument_and_a_forgotten_factor_of_one_cost_points(course, slip):
     assert losses(*grade(course, edited(slip))) == {"smooth"}
+
+
+def test_functions_that_take_turns_do_not_pay_for_each_other(course):
+    slips = ("np.tanh(table @ plan)", "table @ plan"), ("plan + worths", "plan - worths")
+    assert [*map(losses, grade(course, *map(edited, slips)))] == [{"worth"}, {"replan"}]
 
 
 def test_another_iteration_with_the_same_limit_is_told(course):

@@ -187,7 +187,12 @@ class Watcher:
                     index = max(n for n, part in enumerate(made.results) if part is value)
                     is_private = _is_private(made, index, name)
                     sources = {id(one) for one in made.inputs.values()} - {id(value)}
-                    if is_private or (value is whole and sources & passed):
+                    # Two functions that take turns cannot each build on the other.
+                    is_circle = any(
+                        isinstance(leaf, Link) and leaf.call.target is target
+                        for _, leaf in leaves(made.call.arguments)
+                    )
+                    if is_private or (value is whole and sources & passed and not is_circle):
                         for part, other in made.parts.items():
                             if is_array(other):
                                 links.setdefault(id(other), Link(made.call, part))

@@ -3,6 +3,7 @@
 import pytest
 from small import grade, write
 from test_adopt import losses, marked
+from test_adopt_intervals import failed
 
 from grader.model.course import load_course
 
@@ -109,11 +110,6 @@ def course(grader, tmp_path_factory):
     run = grader("adopt", root / "solved", root / "course")
     assert run.returncode == 0 and "No check" not in run.stdout, run.stdout + run.stderr
     return load_course(root / "course")
-
-
-def failed(result):
-    checks = (check for problem in result.problems.values() for check in problem.checks)
-    return [check.title for check in checks if check.outcome != "passed"]
 
 
 def test_a_solution_that_refuses_invalid_input_fails_no_check(course):

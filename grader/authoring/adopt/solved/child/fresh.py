@@ -36,12 +36,9 @@ def nearby(value: Any, rng: Any) -> Any:
     new = old + NEAR * (numbers_of(fresh(value, rng)) - old)  # It has the structure of both.
     for axis in (*range(old.ndim)[::-1], None):
         if np.allclose(np.square(old).sum(axis), 1):
-            is_orthogonal = old.ndim == 2 and np.allclose(old @ old.T, np.eye(len(old)))
-            return (
-                value
-                if is_orthogonal
-                else like(value, new / np.linalg.norm(new, axis=axis, keepdims=True))
-            )
+            if old.ndim == 2 and np.allclose(old @ old.T, np.eye(len(old))):
+                return value
+            return like(value, new / np.linalg.norm(new, axis=axis, keepdims=True))
     return like(value, new)
 
 

@@ -26,10 +26,8 @@ def with_valid_ends(new: Case, old: Case, source: str) -> Case:
     """Fresh ends must still hold the root, or lie a whole number of steps apart."""
     if (ends := bracket(old)) and not bracket(new):
         return with_values(new, ends)
-    if "dx" in old.given and _says(
-        source, COUNTS_STEPS, ("dx",)
-    ):  # Another dx could make a scheme unstable.
-        return with_values(new, _numbers(old))
+    if "dx" in old.given and _says(source, COUNTS_STEPS, ("dx",)):
+        return with_values(new, _numbers(old))  # Another dx could make a scheme unstable.
     return _in_whole_steps(new, source)
 
 

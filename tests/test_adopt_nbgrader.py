@@ -12,7 +12,7 @@ from masters import (
     written_answers,
 )
 
-from grader.authoring.adopt import adopt
+from grader.adopt import adopt
 from grader.authoring.adopt.master.nbgrader import read_nbgrader
 from grader.model.course import load_course
 from grader.model.errors import GraderError

@@ -16,7 +16,7 @@ from masters import (
 )
 from small import grade
 
-from grader.authoring.adopt import adopt
+from grader.adopt import adopt
 from grader.authoring.adopt.master.otter_tests import Case
 from grader.authoring.adopt.master.otter_tests import tests_of as split_points
 from grader.model.course import load_course

@@ -24,7 +24,7 @@ def run(source: Path, folder: Path, starter: Path | None) -> None:
 
     SOURCE is the solved assignment: a folder or one file. DIR is a new folder, for the course.
     """
-    from grader.authoring.adopt import adopt
-    from grader.authoring.adopt.summary import summary
+    from grader.adopt import adopt
+    from grader.authoring.summary import summary
 
     print(summary(adopt(source, folder, starter), folder))

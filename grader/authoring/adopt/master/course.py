@@ -5,20 +5,20 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from grader.authoring.adopt.draft import (
-    Draft,
-    DraftProblem,
-    counted,
-    failed_by_reference,
-    rubric_file,
-)
 from grader.authoring.adopt.master.checks import (
     file_of,
 )
 from grader.authoring.adopt.master.files import Support, support_of
 from grader.authoring.adopt.master.notebook import Master, Question
 from grader.authoring.adopt.master.translation import Part, translate
-from grader.authoring.adopt.modules import notebook_module, unused_name
+from grader.authoring.draft import (
+    Draft,
+    DraftProblem,
+    counted,
+    failed_by_reference,
+    rubric_file,
+)
+from grader.authoring.modules import notebook_module, unused_name
 from grader.authoring.notebook import new_cell, notebook_file
 from grader.model.course import Limits, Problem
 from grader.model.errors import GraderError

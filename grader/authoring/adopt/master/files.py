@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from grader.authoring.adopt.master.notebook import Master
-from grader.authoring.adopt.modules import packages_in
+from grader.authoring.modules import packages_in
 from grader.model.errors import GraderError
 from grader.model.imports import imported_packages
 from grader.model.text import decode

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from grader.authoring.adopt.draft import Draft
 from grader.authoring.adopt.master.checks import AUTOTEST
 from grader.authoring.adopt.master.course import draft_of
 from grader.authoring.adopt.master.editing import replaced
@@ -28,6 +27,7 @@ from grader.authoring.adopt.master.notebook import (
     valid_tree,
     without_magics,
 )
+from grader.authoring.draft import Draft
 from grader.authoring.markers import marker_of
 from grader.model.errors import GraderError
 from grader.model.text import decode

@@ -7,7 +7,6 @@ from typing import Any
 
 import yaml
 
-from grader.authoring.adopt.draft import Draft
 from grader.authoring.adopt.master.course import draft_of
 from grader.authoring.adopt.master.notebook import (
     Cell,
@@ -29,6 +28,7 @@ from grader.authoring.adopt.master.otter_tests import (
     cases_of_file,
     tests_of,
 )
+from grader.authoring.draft import Draft
 from grader.model.errors import GraderError
 from grader.model.text import decode
 from grader.submissions.sections import ANSWER_PROMPT

@@ -6,14 +6,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from grader.authoring.adopt.draft import (
-    Draft,
-    DraftProblem,
-    counted,
-    failed_by_reference,
-    rubric_file,
-    write_course,
-)
 from grader.authoring.adopt.solved import notes
 from grader.authoring.adopt.solved.check_file import POINTS, check_file, check_numbers
 from grader.authoring.adopt.solved.child.selection import Selection
@@ -21,6 +13,14 @@ from grader.authoring.adopt.solved.docstring_calls import docstring_calls
 from grader.authoring.adopt.solved.host import STATEMENT_SECONDS, Sandbox
 from grader.authoring.adopt.solved.source import Code, Source
 from grader.authoring.adopt.solved.targets import Marked, find_marked, marked_variables, problem_id
+from grader.authoring.draft import (
+    Draft,
+    DraftProblem,
+    counted,
+    failed_by_reference,
+    rubric_file,
+    write_course,
+)
 from grader.authoring.mutants import Mutant, mutants_of
 from grader.model.cells import read_cells
 from grader.model.course import Limits, Problem

@@ -13,12 +13,12 @@ from posixpath import relpath
 import msgspec
 from msgspec.structs import replace
 
-from grader.authoring.adopt.draft import Draft, DraftProblem, staged
 from grader.authoring.adopt.solved.child.recording import WATCH
 from grader.authoring.adopt.solved.child.selection import Selection
 from grader.authoring.adopt.solved.rewriting import with_free_choices
 from grader.authoring.adopt.solved.source import Code, Source
 from grader.authoring.adopt.solved.targets import Marked, only_definitions
+from grader.authoring.draft import Draft, DraftProblem, staged
 from grader.authoring.mutants import Mutant
 from grader.grading.engine import engine_for_own_code
 from grader.model.course import Limits, Problem, read_sources

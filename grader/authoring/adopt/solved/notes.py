@@ -4,10 +4,10 @@ import ast
 import re
 from collections import defaultdict
 
-from grader.authoring.adopt.draft import Draft
 from grader.authoring.adopt.solved.child.selection import Selection
 from grader.authoring.adopt.solved.source import Code, Source
 from grader.authoring.adopt.solved.targets import Marked
+from grader.authoring.draft import Draft
 from grader.authoring.mutants import Mutant
 from grader.model.python_code import callee_of, calls_in, lines_of, mentions, names_in
 from grader.model.script import describe_line

@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from posixpath import basename, relpath
 
-from grader.authoring.adopt.modules import notebook_module, packages_in
 from grader.authoring.adopt.solved.starter import with_markers
 from grader.authoring.markers import END, START, solution_lines
+from grader.authoring.modules import notebook_module, packages_in
 from grader.model.cells import read_cells
 from grader.model.errors import GraderError
 from grader.model.imports import imported_files, imported_packages, module_name

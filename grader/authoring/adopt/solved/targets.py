@@ -4,9 +4,9 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from grader.authoring.adopt.modules import unused_name
 from grader.authoring.adopt.solved.child.case import Target
 from grader.authoring.adopt.solved.source import Code, Source
+from grader.authoring.modules import unused_name
 from grader.authoring.stubs import stub_of
 from grader.model.python_code import (
     callee_of,

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from grader.authoring.adopt.draft import Draft, counted
+from grader.authoring.draft import Draft, counted
 
 
 def summary(draft: Draft, folder: Path) -> str:

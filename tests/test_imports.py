@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.model.imports import imported_files, imported_packages
+from grader.source.imports import imported_files, imported_packages
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from grader.authoring.notebook import make_notebook
 from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
-from grader.model.script import HEADER, OR, WHOLE, cell_line, python_of
-from grader.model.source import isolate_errors
+from grader.source.parsing import isolate_errors
+from grader.source.script import HEADER, OR, WHOLE, cell_line, python_of
 from grader.submissions import read_submission
 from grader.submissions.notebook import notebook_files
 

@@ -17,9 +17,9 @@ from grader.grading.pool import Pool
 from grader.model.catalogue import apply_patch, correct_solutions, load_mistakes
 from grader.model.course import Course, Table
 from grader.model.errors import GraderError
-from grader.model.imports import imported_files
 from grader.model.records import CheckResult
 from grader.model.text import decode, read_toml
+from grader.source.imports import imported_files
 
 ACCEPTED = "survivors.toml"
 LAZY_SHARE = 0.1  # Of the automatic points: the most that lazy answers may earn together.

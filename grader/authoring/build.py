@@ -17,7 +17,6 @@ from grader.authoring.ownership import derived_names
 from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
 from grader.grading.engine import engine_for_own_code
-from grader.model.cells import read_cells
 from grader.model.course import (
     COURSE_FILE,
     DERIVED_NAMES,
@@ -29,10 +28,11 @@ from grader.model.course import (
 from grader.model.errors import GraderError
 from grader.model.files import write_whole
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
-from grader.model.script import script_of
 from grader.model.text import decode
 from grader.model.wheel import install_files, make_zip, visible_files
 from grader.reports import environment
+from grader.source.notebook import read_cells
+from grader.source.script import script_of
 from grader.submissions.handout import EDITIONS, earlier_editions, edition
 from grader.submissions.sections import handout_sections
 

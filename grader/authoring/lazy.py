@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from grader.model.python_code import callee_of
+from grader.source.tree import callee_of
 
 # What each function gives. `first` and `last` stand for its parameters, leaving out `self`.
 RESULTS = {

@@ -17,12 +17,12 @@ from itertools import groupby
 
 from grader.authoring.markers import solution_lines
 from grader.model.catalogue import load_mistakes
-from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.python_code import lines_of
 from grader.model.text import decode
 from grader.model.wheel import visible_files
+from grader.source.notebook import read_cells
+from grader.source.tree import lines_of
 from grader.submissions.kinds import kind_of
 from grader.submissions.tree import MAX_UNPACKED, Walk, in_memory
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Iterable
 from importlib.util import find_spec
 
-from grader.model.imports import imported_packages
+from grader.source.imports import imported_packages
 
 NOT_FOR_STUDENTS = {"nose", "otter", "client", "nbgrader", "pytest", "IPython", "grader", "src"}
 

@@ -1,16 +1,13 @@
 """The students' notebook: made from the solved one, or else from the hand-out and the stubs."""
 
-import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import python_of, split_script
-from grader.model.source import as_typed
-from grader.model.text import decode
+from grader.source.notebook import cell_of, new_cell, notebook_file, read_notebook
+from grader.source.parsing import as_typed
+from grader.source.script import python_of, split_script
 from grader.submissions.sections import (
     ANSWER_CELL,
     ANSWER_HEADING,
@@ -45,11 +42,6 @@ checker = Checker()"""
 # A script's demonstration would run in the kernel, and its failure would stop "Run all".
 MAIN_GUARD = re.compile(r"^if __name__ == .__main__.:.*\n(?:[ \t].*\n?|\n)*", re.M)
 PRIVATE = re.compile(r"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)|START CODE HERE")
-
-METADATA = {
-    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-    "language_info": {"name": "python"},
-}
 
 
 def make_notebook(course: Course) -> bytes:
@@ -97,9 +89,9 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
     if (twin := path.with_suffix(".py")).exists():
         raise GraderError(f"{twin} and {path.name} would be the same module. Rename one.")
     emptied = {number: code for number, _, code in split_script(stub)}
-    saved = json.loads(decode(path.read_bytes()), strict=False).get("cells", ())
     cells: list[dict[str, Any]] = []
-    for number, cell in enumerate(read_cells(path.read_bytes()), 1):
+    for number, saved in enumerate(read_notebook(path.read_bytes())["cells"], 1):
+        cell = cell_of(saved)
         source, where = cell.source, f"{path}: cell {number}"
         if cell.is_code and source.strip():
             if number not in emptied:
@@ -112,11 +104,9 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
                     f"{where} holds `{found[0]}`, and students would get what follows. Hidden "
                     "checks belong in solutions/checks, and model answers in solutions/written."
                 )
-        kind = "code" if cell.is_code else "markdown"
-        kind = saved[number - 1]["cell_type"] if saved else kind
         is_new = re.fullmatch(r"[\w-]{1,64}", cell.id) and all(c["id"] != cell.id for c in cells)
         name = cell.id if is_new else f"cell-{number}"
-        cells.append(new_cell(kind, source, name, cell.grade_id, cell.tags))
+        cells.append(new_cell(saved["cell_type"], source, name, cell.grade_id, cell.tags))
     sources = "\n".join("".join(cell["source"]) for cell in cells)
     has_checks = any(problem.file == script for problem in course.problems.values())
     if has_checks and "Checker()" not in sources:
@@ -125,19 +115,3 @@ def _emptied(course: Course, script: str, stub: str) -> bytes:
     if has_checks and "checker.check(" not in sources:
         cells.append(new_cell("code", "checker.check()", "grader-check"))
     return notebook_file(cells)
-
-
-def new_cell(
-    kind: str, source: str, name: str = "", grade_id: str = "", tags: Sequence[str] = ()
-) -> dict[str, Any]:
-    metadata: dict[str, Any] = {"nbgrader": {"grade_id": grade_id}} if grade_id else {}
-    metadata |= {"tags": tags} if tags else {}
-    cell = {"cell_type": kind, "id": name, "metadata": metadata, "source": source.splitlines(True)}
-    return cell | ({"execution_count": None, "outputs": []} if kind == "code" else {})
-
-
-def notebook_file(cells: list[dict[str, Any]]) -> bytes:
-    """As Jupyter would save it. A cell with no name is numbered."""
-    cells = [cell | {"id": cell["id"] or f"cell-{n}"} for n, cell in enumerate(cells, 1)]
-    notebook = {"cells": cells, "metadata": METADATA, "nbformat": 4, "nbformat_minor": 5}
-    return f"{json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True)}\n".encode()

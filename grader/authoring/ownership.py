@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from grader.authoring.markers import solution_lines
 from grader.model.course import Course, load_course
-from grader.model.python_code import lines_of
 from grader.model.text import decode
+from grader.source.tree import lines_of
 from grader.submissions.attempted import defined_by, named_lines, parts_of
 
 

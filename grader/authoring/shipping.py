@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from grader.model.course import COURSE_FILE, Course
 from grader.model.errors import GraderError
-from grader.model.imports import imported
 from grader.model.text import decode
+from grader.source.imports import imported
 from grader.submissions.prose import HTML_COMMENT
 
 LINK = re.compile(r"(?:\]\(<?|\]: +|\bsrc=[\"'])(?:\./)?([^\s)>\"'#]+)")

@@ -7,7 +7,7 @@ from pathlib import Path
 from grader.authoring.markers import END, START, solution_lines
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import naming_cells
+from grader.source.script import naming_cells
 
 
 def make_stubs(course: Course) -> dict[str, bytes]:

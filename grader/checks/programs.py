@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from grader.model.course import Course
-from grader.model.imports import module_name
-from grader.model.source import isolate_errors
 from grader.sandbox.host.program import compile_module, make_program
 from grader.sandbox.messages import Module, Program
+from grader.source.imports import module_name
+from grader.source.parsing import isolate_errors
 from grader.submissions.notebook.readings import Reading, readings, reference_reading
 
 

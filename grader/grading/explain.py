@@ -10,12 +10,12 @@ import pytest
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.script import cell_line
-from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.sandbox.child.forbidden import LOOPS
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.messages import Failure, Place
+from grader.source.parsing import as_typed
+from grader.source.script import cell_line
 
 Files = dict[str, bytes]
 

@@ -16,6 +16,7 @@ from grader.model.records import Submission
 HARNESS = Path(__file__).parents[1]
 ENGINE = (
     "model/*.py",
+    "source/*.py",
     "sandbox/**/*.py",
     "checks/*.py",
     "grading/**/*.py",

@@ -9,11 +9,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import DecodeError, Meta, Struct, json, structs
 
-from grader.model.cells import Cell
 from grader.model.errors import GraderError
-from grader.model.imports import module_name
-from grader.model.script import cell_line, read_script
 from grader.model.text import decode, read_python, read_toml
+from grader.source.imports import module_name
+from grader.source.notebook import Cell
+from grader.source.script import cell_line, read_script
 
 COURSE_FILE = "course.toml"
 ORIGINAL = "checks/original.json"  # In `assignment/`.

@@ -160,7 +160,7 @@ class WrongLine(Record, frozen=True, kw_only=True):
     file: str
     line: int
     code: str  # The student's own text.
-    cell: str = ""  # As in CheckResult: `grader.model.script.cell_line` gives it.
+    cell: str = ""  # As in CheckResult: `grader.source.script.cell_line` gives it.
     kind: str = ""  # Of slip, from a fixed list: "a sign", "an axis". Empty if it is none of them.
 
 

@@ -21,11 +21,11 @@ from grader.model.records import (
     Submission,
     WrongLine,
 )
-from grader.model.script import cell_line
-from grader.model.source import as_typed
 from grader.model.text import clean
 from grader.reports.parts import parts_of
 from grader.reports.templating import environment
+from grader.source.parsing import as_typed
+from grader.source.script import cell_line
 from grader.submissions.kinds import picture_type
 
 FOLDERS = ("students", "staff")

@@ -11,7 +11,7 @@ from grader.model.causes import passes
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import ProblemResult, Submission
-from grader.model.script import cell_line
+from grader.source.script import cell_line
 from grader.student.display import UNANSWERED, say, show_notes, show_results
 from grader.student.work import read_work
 from grader.submissions.handout import Handout

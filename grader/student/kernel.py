@@ -16,9 +16,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from grader.model.cells import Cell, read_cells
 from grader.model.errors import GraderError
-from grader.model.imports import module_name
+from grader.source.imports import module_name
+from grader.source.notebook import Cell, read_cells
 from grader.student.display import UNANSWERED
 from grader.student.work import find_course, own_files, write_zip
 from grader.submissions.notebook.statements import FILE_COMMENT

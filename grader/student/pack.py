@@ -6,7 +6,7 @@ from pathlib import Path
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.handing_in import how_to_hand_in, when_to_hand_in
-from grader.model.source import error_in
+from grader.source.parsing import error_in
 from grader.student.display import say, show_notes
 from grader.student.work import folder_files, own_files, readable, write_zip
 from grader.submissions.handout import Handout

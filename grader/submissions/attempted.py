@@ -10,8 +10,8 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from grader.model.course import Problem
-from grader.model.python_code import DEFINITIONS, lines_of
-from grader.model.source import RAISES, UNPARSABLE, isolate_errors, parse
+from grader.source.parsing import RAISES, UNPARSABLE, isolate_errors, parse
+from grader.source.tree import DEFINITIONS, lines_of
 
 Statement = tuple[frozenset[str], str]  # The top-level names that it belongs to, and its shape.
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from posixpath import basename
 from typing import NamedTuple
 
-from grader.model.cells import read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.records import PassedOver, Submission
-from grader.model.script import is_script, script_of
-from grader.model.source import UNPARSABLE
 from grader.model.text import decode, read_python
+from grader.source.notebook import read_cells
+from grader.source.parsing import UNPARSABLE
+from grader.source.script import is_script, script_of
 from grader.submissions.answers import answer_ending
 from grader.submissions.attempted import named_lines, worked_on
 from grader.submissions.combining import take_spare_helpers

@@ -9,11 +9,11 @@ from posixpath import basename, commonprefix, dirname
 
 from grader.model.course import Problem
 from grader.model.errors import GraderError
-from grader.model.python_code import DEFINITIONS
 from grader.model.records import Origin
-from grader.model.script import OR, WHOLE
-from grader.model.source import UNPARSABLE, parse
 from grader.model.text import clean, read_python
+from grader.source.parsing import UNPARSABLE, parse
+from grader.source.script import OR, WHOLE
+from grader.source.tree import DEFINITIONS
 from grader.submissions.attempted import is_attempted
 from grader.submissions.draft import Draft
 from grader.submissions.handout import Handout, edition

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from posixpath import basename, dirname, normpath
 
-from grader.model.imports import below_src, computes_imports, imported, imported_files
+from grader.source.imports import below_src, computes_imports, imported, imported_files
 from grader.submissions.draft import Draft
 from grader.submissions.handout import original_name
 from grader.submissions.kinds import ending_of

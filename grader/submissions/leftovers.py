@@ -5,9 +5,9 @@ import re
 from functools import cached_property, lru_cache
 from posixpath import basename, splitext
 
-from grader.model.imports import imported
 from grader.model.records import Origin
 from grader.model.text import decode, read_python
+from grader.source.imports import imported
 from grader.submissions.answers import NOT_PROSE, Answers
 from grader.submissions.attempted import worked_on
 from grader.submissions.choose import Copy, adds_work, origin_of

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from posixpath import basename
 
-from grader.model.cells import Cell
 from grader.model.course import Course
+from grader.source.notebook import Cell
 from grader.submissions.sections import by_section, labels
 
 HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)

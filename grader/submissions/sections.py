@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from grader.model.cells import Cell
 from grader.model.course import Course
 from grader.model.text import decode
+from grader.source.notebook import Cell
 
 # What the generated notebook holds besides the hand-out's text.
 GUIDE = "## Using this notebook"

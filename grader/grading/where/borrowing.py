@@ -11,7 +11,8 @@ from grader.grading.where import kinds
 from grader.grading.where.slips import Guess, after, before, ends_function, known_at
 from grader.grading.where.source import Source, Statement, name_of
 from grader.grading.where.values import Values, size_of
-from grader.model.python_code import callee_of, names_in
+from grader.source.names import names_in
+from grader.source.tree import callee_of
 
 WORD = re.compile(r"""("[^"]*"|'[^']*')|(?<![\w.])((?:self\.)?[A-Za-z_]\w*)(?![\w=])""")
 VERSIONS = 6  # Of one statement, with its variables mapped in different ways.

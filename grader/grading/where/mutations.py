@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from grader.grading.where import kinds
-from grader.model.python_code import Text
+from grader.source.tree import Text
 
 OPERATORS = {
     **{"+": "-", "-": "+", "*": "/", "/": "*", "**": "*", "@": "*", "//": "/", "%": "//"},

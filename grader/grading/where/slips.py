@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from grader.grading.where import kinds
 from grader.grading.where.source import Source, Statement, is_comment, name_of
 from grader.grading.where.values import Values
-from grader.model.python_code import DEFINITIONS
+from grader.source.tree import DEFINITIONS
 
 COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 COMPARISONS |= {ast.Eq: "==", ast.NotEq: "!="}

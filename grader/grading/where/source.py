@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from grader.grading.where.mutations import Editor, Scope, scope_of
-from grader.model.python_code import DEFINITIONS, lines_of
-from grader.model.source import parse
+from grader.source.parsing import parse
+from grader.source.tree import DEFINITIONS, lines_of
 
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 

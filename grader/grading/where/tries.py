@@ -19,14 +19,14 @@ from grader.checks.difference import IS_READ
 from grader.checks.evidence import Observation
 from grader.grading.suite import Job, Suite
 from grader.grading.where.source import Edit, Source
-from grader.model.imports import module_name
-from grader.model.source import UNPARSABLE
 from grader.sandbox.child.tracer import digest
 from grader.sandbox.host.children import Child
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.host.process import StudentProcess
 from grader.sandbox.host.program import compile_module
 from grader.sandbox.messages import Module, Place, Retry, Trace
+from grader.source.imports import module_name
+from grader.source.parsing import UNPARSABLE
 
 # A try counts as one, and as more if it is long. None of this is read from a clock.
 PER_REQUEST, PER_STEP, PER_PROBE, PER_SCRIPT, PER_DEATH = 0.1, 0.001, 0.1, 3, 100

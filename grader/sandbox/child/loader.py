@@ -12,10 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
-from grader.model.imports import below_src
 from grader.sandbox.child import forbidden
 from grader.sandbox.child.event_loop import event_loop
 from grader.sandbox.messages import Failure, Module, Place, Program, Step
+from grader.source.imports import below_src
 
 _real_import = builtins.__import__
 

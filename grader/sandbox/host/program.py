@@ -12,11 +12,11 @@ from copy import copy
 from functools import lru_cache
 from typing import Any
 
-from grader.model.imports import module_name
 from grader.model.packages import import_names
-from grader.model.python_code import DEFINITIONS
 from grader.sandbox.child.forbidden import LOOPED, USED
 from grader.sandbox.messages import Module, Program, Step
+from grader.source.imports import module_name
+from grader.source.tree import DEFINITIONS
 
 FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 RISKS = ast.Call | ast.For | ast.While | ast.comprehension | ast.Pow | ast.Await

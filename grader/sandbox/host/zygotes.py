@@ -15,13 +15,13 @@ import msgspec
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.imports import imported_packages
 from grader.sandbox import Isolation
 from grader.sandbox.host.children import Child, ForkedChild, SpawnedChild, ZygoteLostError, hear
 from grader.sandbox.host.readable import find_installation
 from grader.sandbox.messages import Rules
 from grader.sandbox.python import can_fork, clean_environment, python_command
 from grader.sandbox.scratch import remove_folder
+from grader.source.imports import imported_packages
 
 
 class NoSandboxError(GraderError):

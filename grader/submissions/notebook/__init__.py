@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from grader.model.cells import Cell, read_cells
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.model.imports import below_src
-from grader.model.ipython import CELL_MAGIC, RUNS_ITS_CODE
-from grader.model.script import OR, WHOLE, script_of
-from grader.model.source import DEFINITION
+from grader.source.imports import below_src
+from grader.source.ipython import CELL_MAGIC, RUNS_ITS_CODE
+from grader.source.notebook import Cell, read_cells
+from grader.source.parsing import DEFINITION
+from grader.source.script import OR, WHOLE, script_of
 from grader.submissions.notebook.answer_cells import answers_by_place
 from grader.submissions.notebook.placing import Placing
 from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements

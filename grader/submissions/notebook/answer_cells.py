@@ -7,8 +7,8 @@ answer is whatever they wrote between the handed-out cells that surround the tag
 import re
 from difflib import SequenceMatcher
 
-from grader.model.cells import Cell
 from grader.model.course import Course
+from grader.source.notebook import Cell
 from grader.submissions.sections import ANSWER_CELL
 
 BEGINS, ENDS = "<!-- BEGIN QUESTION -->", "<!-- END QUESTION -->"

@@ -17,7 +17,7 @@ class NotebookCache:
     def __init__(self, course: Course, folder: Path | None) -> None:
         self.course, self.folder = course, folder
         package = Path(__file__).parents[2]
-        reader = sorted([*package.glob("submissions/**/*.py"), *package.glob("model/*.py")])
+        reader = sorted([*package.glob("submissions/**/*.py"), *package.glob("source/*.py")])
         texts = [path.read_bytes() for path in (*reader, *course.assignment.glob("README.md"))]
         given = course.problems, course.packages, course.stubs(), course.original()
         self._given = hashlib.sha256(msgpack.encode([texts, sys.version, given]))

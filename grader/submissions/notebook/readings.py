@@ -17,9 +17,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
-from grader.model.script import HEADER, WHOLE, is_script, split_script
-from grader.model.source import as_typed
 from grader.model.text import clean
+from grader.source.parsing import as_typed
+from grader.source.script import HEADER, WHOLE, is_script, split_script
 from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.data_paths import with_our_paths
 from grader.submissions.notebook.needs import MARKER, Needs, needs_of

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from grader.model.imports import below_src
-from grader.model.python_code import lines_of
-from grader.model.script import split_script
-from grader.model.source import RAISES, UNPARSABLE
+from grader.source.imports import below_src
+from grader.source.parsing import RAISES, UNPARSABLE
+from grader.source.script import split_script
+from grader.source.tree import lines_of
 
 FILE_COMMENT = re.compile(r"^#+ *([\w/]+\.py) *$", re.M)
 RANDOM = "<random>"  # Stands for the libraries' own generators, which a statement may draw from.

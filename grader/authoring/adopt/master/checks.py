@@ -23,7 +23,8 @@ from grader.authoring.adopt.master.names import (
     without_assertions,
 )
 from grader.authoring.adopt.master.notebook import Test, Writer, valid_tree
-from grader.model.python_code import DEFINITIONS, names_in, parameters_in
+from grader.source.names import names_in, parameters_in
+from grader.source.tree import DEFINITIONS
 
 HELPERS = ("cell", "is_instance", "partial_credit", "prints", "same_values", "shows", "type_of")
 AUTOTEST = "autotest"  # `autotest(x)` stands for nbgrader's `### AUTOTEST x`.

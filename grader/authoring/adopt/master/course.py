@@ -19,10 +19,10 @@ from grader.authoring.draft import (
     rubric_file,
 )
 from grader.authoring.modules import notebook_module, unused_name
-from grader.authoring.notebook import new_cell, notebook_file
 from grader.model.course import Limits, Problem
 from grader.model.errors import GraderError
-from grader.model.imports import imported_packages
+from grader.source.imports import imported_packages
+from grader.source.notebook import new_cell, notebook_file
 from grader.submissions.sections import ANSWER_CELL, CHECK_CALL
 
 LIMITS = Limits(cpu_seconds=30)  # What nbgrader gives a cell.

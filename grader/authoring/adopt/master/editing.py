@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable
 
-from grader.model.python_code import Text, lines_of
+from grader.source.tree import Text, lines_of
 
 
 def indented(source: str) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from grader.authoring.adopt.master.notebook import Master
 from grader.authoring.modules import packages_in
 from grader.model.errors import GraderError
-from grader.model.imports import imported_packages
 from grader.model.text import decode
 from grader.model.wheel import visible_files
+from grader.source.imports import imported_packages
 
 TOOLS_OWN = re.compile(
     r"(tests|dist|autograder|student|submissions)/|.*\.(ipynb|pyc|ok)$|otter_config"

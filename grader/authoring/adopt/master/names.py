@@ -15,7 +15,8 @@ from typing import Literal
 import numpy as np
 
 from grader.authoring.adopt.master.notebook import Writer
-from grader.model.python_code import DEFINITIONS, parameters_in
+from grader.source.names import parameters_in
+from grader.source.tree import DEFINITIONS
 
 SCOPES = DEFINITIONS | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 ONLY_SHOWS = re.compile(

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from grader.authoring.markers import END, START, marker_of, solution_lines
 from grader.authoring.stubs import stub_of
 from grader.model.errors import GraderError
-from grader.model.script import python_of
 from grader.model.text import decode
+from grader.source.script import python_of
 
 # "scaffold" is a given statement in an answer cell.
 Writer = Literal["given", "scaffold", "answer", "test"]

@@ -14,8 +14,8 @@ from grader.authoring.adopt.master.files import Support
 from grader.authoring.adopt.master.names import Step
 from grader.authoring.adopt.master.notebook import Cell, Master, Question, Test, Writer
 from grader.authoring.markers import START, solution_lines
-from grader.model.python_code import lines_of
-from grader.model.script import python_of
+from grader.source.script import python_of
+from grader.source.tree import lines_of
 
 
 @dataclass

@@ -22,9 +22,9 @@ from grader.authoring.draft import (
     write_course,
 )
 from grader.authoring.mutants import Mutant, mutants_of
-from grader.model.cells import read_cells
 from grader.model.course import Limits, Problem
 from grader.model.errors import GraderError
+from grader.source.notebook import read_cells
 
 MAX_MUTANTS = 80  # Of one problem.
 SLOWDOWN = 50  # A student's call may take this many times as long as the reference's.

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from grader.authoring.adopt.solved.source import Code
 from grader.authoring.adopt.solved.targets import Marked
-from grader.model.imports import imported_packages
-from grader.model.python_code import callee_of, calls_in
+from grader.source.imports import imported_packages
+from grader.source.tree import callee_of, calls_in
 
 RANDOM = "__import__('numpy').random"
 LENGTHS = (7, 5, 4, 6, 3, 8, 9, 10)

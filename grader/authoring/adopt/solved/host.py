@@ -22,11 +22,11 @@ from grader.authoring.draft import Draft, DraftProblem, staged
 from grader.authoring.mutants import Mutant
 from grader.grading.engine import engine_for_own_code
 from grader.model.course import Limits, Problem, read_sources
-from grader.model.python_code import calls_in
-from grader.model.source import parse
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.host.process import Activity, StudentProcess
 from grader.sandbox.host.program import make_program
+from grader.source.parsing import parse
+from grader.source.tree import calls_in
 
 CHILD = "_adopt"
 STATEMENT_SECONDS, RECORDING_SECONDS, MUTANT_SECONDS = 3, 40, 30  # Of CPU. The last two are in all.

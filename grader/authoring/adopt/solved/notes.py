@@ -9,8 +9,9 @@ from grader.authoring.adopt.solved.source import Code, Source
 from grader.authoring.adopt.solved.targets import Marked
 from grader.authoring.draft import Draft
 from grader.authoring.mutants import Mutant
-from grader.model.python_code import callee_of, calls_in, lines_of, mentions, names_in
-from grader.model.script import describe_line
+from grader.source.names import mentions, names_in
+from grader.source.script import describe_line
+from grader.source.tree import callee_of, calls_in, lines_of
 
 NOT_RUN = "no call could be run. Add a cell or a script that makes one on small inputs"
 SURVIVORS = "solutions/survivors.md"

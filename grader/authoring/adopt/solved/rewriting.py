@@ -6,8 +6,9 @@ from typing import Any
 
 from grader.authoring.adopt.solved.child.free_choices import HOOK
 from grader.authoring.adopt.solved.targets import DRAWING
-from grader.model.python_code import callee_of, names_in
-from grader.model.source import parse
+from grader.source.names import names_in
+from grader.source.parsing import parse
+from grader.source.tree import callee_of
 
 # Functions that look at their caller, or that draw random numbers and so must not be repeated.
 UNTOUCHED = re.compile(rf"super|eval|exec|locals|globals|vars|dir|{DRAWING.pattern}")

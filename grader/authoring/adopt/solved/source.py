@@ -14,12 +14,12 @@ from posixpath import basename, relpath
 from grader.authoring.adopt.solved.starter import with_markers
 from grader.authoring.markers import END, START, solution_lines
 from grader.authoring.modules import notebook_module, packages_in
-from grader.model.cells import read_cells
 from grader.model.errors import GraderError
-from grader.model.imports import imported_files, imported_packages, module_name
-from grader.model.script import naming_cells, python_of, script_of
-from grader.model.source import parse
 from grader.model.text import decode, read_python
+from grader.source.imports import imported_files, imported_packages, module_name
+from grader.source.notebook import read_cells
+from grader.source.parsing import parse
+from grader.source.script import naming_cells, python_of, script_of
 
 CODE = (".py", ".ipynb")
 MAX_FILES = 20_000

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from grader.authoring.markers import END, START, marker_of
-from grader.model.python_code import lines_of
-from grader.model.source import parse
+from grader.source.parsing import parse
+from grader.source.tree import lines_of
 
 Span = tuple[int, int]  # A first and a last line.
 BODIES = ("body", "orelse", "finalbody")

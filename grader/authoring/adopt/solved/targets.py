@@ -8,14 +8,8 @@ from grader.authoring.adopt.solved.child.case import Target
 from grader.authoring.adopt.solved.source import Code, Source
 from grader.authoring.modules import unused_name
 from grader.authoring.stubs import stub_of
-from grader.model.python_code import (
-    callee_of,
-    calls_in,
-    lines_of,
-    mentions,
-    names_in,
-    parameters_in,
-)
+from grader.source.names import mentions, names_in, parameters_in
+from grader.source.tree import callee_of, calls_in, lines_of
 
 DRAWING = re.compile(
     r"rand\w*|choices?|shuffle|permutation|normal_?|uniform_?|bernoulli_?|binomial|multinomial"

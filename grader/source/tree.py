@@ -42,17 +42,3 @@ def callee_of(call: ast.Call) -> str:
 
 def calls_in(tree: ast.AST) -> list[ast.Call]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-
-
-def names_in(tree: ast.AST, use: type[ast.expr_context] = ast.expr_context) -> set[str]:
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, use)}
-
-
-def parameters_in(tree: ast.AST) -> set[str]:
-    return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-
-
-def mentions(tree: ast.AST) -> set[str]:
-    """The variables that it reads, and the attributes that it names."""
-    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    return names_in(tree, ast.Load) | attributes

@@ -15,10 +15,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from grader.model.cells import Cell, read_cells
 from grader.model.errors import GraderError
-from grader.model.ipython import CELL_MAGIC, RUNS_ITS_CODE, with_history, without_magics, writing
-from grader.model.source import TYPED, commented, error_in, isolate_errors
+from grader.source.ipython import CELL_MAGIC, RUNS_ITS_CODE, with_history, without_magics, writing
+from grader.source.notebook import Cell, read_cells
+from grader.source.parsing import TYPED, commented, error_in, isolate_errors
 
 HEADER = re.compile(r"^# %% cell (\d+)(?: \((.*)\))?\n", re.M)  # With nbgrader's id, if any.
 WHOLE = "notebook.cells"  # In a submission: the script from which several files were taken.

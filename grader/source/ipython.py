@@ -6,7 +6,7 @@ import warnings
 from contextlib import suppress
 from symtable import symtable
 
-from grader.model.source import TYPED, UNPARSABLE, as_typed, error_in, parse
+from grader.source.parsing import TYPED, UNPARSABLE, as_typed, error_in, parse
 
 HISTORY = re.compile(r"\b(?:_{1,3}|_[0-9]{1,4}|Out)\b")
 MAGIC_CALL = re.compile(r"([ \t]*)(.*= *)?get_ipython\(\)\.(\w+)\((['\"].*['\"])\)")

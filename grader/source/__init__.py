@@ -1,0 +1,1 @@
+"""Reads Python and notebooks that people wrote. Nothing here runs them."""

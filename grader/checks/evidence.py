@@ -29,6 +29,7 @@ class Evidence(Activity):
     advice: list[str] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     credit: list[float] = field(default_factory=list)
+    given: list[str] = field(default_factory=list)
 
     def extend(self, other: "Evidence") -> None:
         for name, entries in vars(other).items():
@@ -63,6 +64,11 @@ def credit(share: float) -> None:
     if not 0 <= share <= 1:
         raise ArithmeticError(f"`credit` takes a share from 0 to 1, and not {share}.")
     current().credit.append(float(share))
+
+
+def show_input(text: str) -> None:
+    """Tells staff the check's input, in place of its last calls into student code."""
+    current().given.append(text)
 
 
 def advise(message: str) -> None:

@@ -124,6 +124,25 @@ Fault = Literal[
 ]
 
 
+ENVIRONMENT: tuple[Fault, ...] = (
+    "package",
+    "removed-name",
+    "blocked",
+)  # May be no fault of theirs.
+
+UpTo = Literal["", "sign", "order", "sign and order"]
+
+
+class Mismatch(Record, frozen=True, kw_only=True):
+    """The comparison that failed a check. It is for staff."""
+
+    name: str
+    got: str
+    right: str
+    key: str = ""  # Equal for results that agree. Empty for None, and for an object.
+    up_to: UpTo = ""  # It would pass, if it were compared up to this.
+
+
 class CheckResult(Record, frozen=True, kw_only=True):
     id: str
     title: str
@@ -146,6 +165,14 @@ class CheckResult(Record, frozen=True, kw_only=True):
     symptom: str = ""  # Staff. Equal for two students who failed in the same way.
     margin: float | None = None  # Staff. The largest error, in tolerances: above 1 fails.
     doubt: str = ""  # Why staff must decide the problem's score.
+    given: str = ""  # Staff. The input of a failed check.
+    mismatch: Mismatch | None = None  # Staff.
+    obstacle: str = ""  # Staff. A fault of the ENVIRONMENT and its subject: "package scipy".
+    # Staff. The rest are the check's marks, from which questions arise.
+    drafted: bool = False  # No solution but the reference is known to pass it.
+    disputed: bool = False  # A solution that the author calls right fails it.
+    visible: bool = False  # Students can see its right result.
+    feeds: tuple[str, ...] = ()  # The problems or checks that compute from the result it compares.
 
 
 class NamedMistake(Record, frozen=True, kw_only=True):
@@ -178,6 +205,7 @@ class ProblemResult(Record, frozen=True, kw_only=True):
     max: float
     attempted: bool = True
     checks: tuple[CheckResult, ...] = ()  # Hidden: they carry the points.
+    probes: tuple[CheckResult, ...] = ()  # Staff. Hidden checks that charge nothing.
     public: tuple[CheckResult, ...] = ()  # On public data: students may see all of these.
     mistakes: tuple[NamedMistake, ...] = ()  # Only what cost points.
     advice: tuple[str, ...] = ()

@@ -1,0 +1,138 @@
+"""Staff's answers to questions. They are the course's, so that they hold for the next class too."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+from grader.model.course import COURSE_FILE, Course, Table
+from grader.model.errors import GraderError
+from grader.model.files import write_whole
+from grader.model.records import CheckResult, ProblemResult, UpTo
+from grader.model.text import decode, read_toml
+
+DECISIONS = "solutions/decisions.toml"
+HEADING = "# The staff's answers to questions about the checks. See `grader questions`.\n\n"
+
+Answer = Literal[
+    "keep", "drop", "accept", "order", "sign", "order-and-sign", "private", "allow", "charge"
+]
+UP_TO: dict[Answer, UpTo] = {"order": "order", "sign": "sign", "order-and-sign": "sign and order"}
+
+
+class Decision(Table, frozen=True, kw_only=True, omit_defaults=True):
+    question: str
+    answer: Answer
+    checks: tuple[str, ...] = ()  # By id.
+    about: tuple[str, ...] = ()  # The package, the names of the results, or the accepted file.
+    seen: tuple[str, ...] = ()  # The failures that staff were shown, and are not asked about again.
+
+    @property
+    def problem(self) -> str:
+        """Empty for the question about the environment."""
+        return self.question.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        """A question may have several answers, such as two accepted results."""
+        return " ".join((self.question, self.answer, *self.about))
+
+
+class Decisions(Table, frozen=True, kw_only=True):
+    decisions: tuple[Decision, ...] = ()
+
+
+def question_about(check: str) -> str:
+    """The check "fit::test_hidden[2]" is the question "fit/hidden-2"."""
+    problem, *names = check.split("::")
+    name = ".".join(name.removeprefix("test_") for name in names)
+    return f"{problem}/" + re.sub(r"\[(\d+)\]$", r"-\1", name)
+
+
+def load_decisions(course: Course) -> tuple[Decision, ...]:
+    """Oldest first."""
+    path = course.root / DECISIONS
+    return read_toml(path, Decisions).decisions if path.exists() else ()
+
+
+def checks_with(decisions: Sequence[Decision], *answers: Answer) -> set[str]:
+    return {check for one in decisions if one.answer in answers for check in one.checks}
+
+
+def accepted_file(course: Course, name: str) -> Path:
+    return course.solutions / "accepted" / f"{name}.json"
+
+
+def store_decision(course: Course, name: str, decision: Decision | None) -> None:
+    """Sets or removes the one of that name. The caller keeps other writers out."""
+    before = load_decisions(course)
+    after = [one for one in before if one.name != name] + ([decision] if decision else [])
+    for changed in [decision] if decision else [one for one in before if one.name == name]:
+        if changed.answer == "allow" or changed.answer in UP_TO:
+            _edit_settings(course, changed, undo=not decision)
+    _write(course, after)
+
+
+def forget(course: Course, problem: str) -> None:
+    """Removes the answers about single cases of a problem, after its cases have been renewed."""
+    before = load_decisions(course)
+    lasting = (*UP_TO, "private")
+    after = [one for one in before if one.problem != problem or one.answer in lasting]
+    if len(after) < len(before):
+        _write(course, after)
+
+
+def _write(course: Course, decisions: list[Decision]) -> None:
+    import tomlkit
+    from msgspec import to_builtins
+
+    tables = {"decisions": [to_builtins(one) for one in decisions]} if decisions else {}
+    _save(course.root / DECISIONS, HEADING + tomlkit.dumps(tables))
+
+
+def _edit_settings(course: Course, decision: Decision, undo: bool) -> None:
+    """Packages and ways of comparing are in course.toml, since `grader check` needs them too."""
+    import tomlkit
+
+    path = (course.root / COURSE_FILE).resolve()
+    settings = tomlkit.parse(decode(path.read_bytes()))
+    if decision.answer == "allow":
+        packages = settings.setdefault("packages", list(course.packages))
+        for package in decision.about:
+            if undo and package in packages:
+                packages.remove(package)
+            elif not undo and package not in packages:
+                packages.append(package)
+    elif problem := settings.get("problems", {}).get(decision.problem):
+        up_to = tomlkit.inline_table()
+        up_to.update(problem.pop("up_to", {}))
+        changed = set(UP_TO[decision.answer].split(" and "))
+        for name in decision.about:
+            ways = set(up_to.pop(name, "").split(" and ")) - {""}
+            if ways := ways - changed if undo else ways | changed:
+                up_to[name] = " and ".join(sorted(ways, reverse=True))
+        if up_to:
+            problem["up_to"] = up_to
+    _save(path, settings.as_string())
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        write_whole(path, text.encode())
+    except OSError as error:
+        raise GraderError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def feeds_right_results(check: CheckResult, problems: Mapping[str, ProblemResult]) -> bool:
+    """Whether its result differs, while all that the student's own code makes of that is right."""
+    if check.fault != "wrong" or not check.feeds:
+        return False
+    fed = [
+        other.outcome == "passed" and not problem.follow_through
+        for name, problem in problems.items()
+        for other in problem.checks
+        if other.max
+        and other.feeds != check.feeds
+        and {name, other.id.partition("[")[0]} & {*check.feeds}
+    ]
+    return bool(fed) and all(fed)

@@ -227,16 +227,6 @@ def test_forbidding_a_module_covers_its_submodules_and_not_its_imports(make):
     assert [outcomes(result)[0] for result in found] == list(sources.values())
 
 
-@pytest.mark.parametrize("isolation", ["sandbox", "process"])
-def test_a_database_in_a_file_fails_at_home_as_in_grading(make, isolation):
-    code = (
-        "import sqlite3\ndef f():\n    sqlite3.connect(%r).execute('create table t(x)'); return 1"
-    )
-    course = make(RETURNS_ONE, EXPECTS_ONE)
-    found = grade(course, code % ":memory:", code % "a.db", isolation=isolation)
-    assert [failures(result) for result in found] == [[], ["f"]]
-
-
 def test_a_check_may_not_read_a_dot_file_since_no_regrade_would_notice_it(make):
     checks = "@one\ndef test_f(data):\n    (data / '.key').read_text()"
     (result,) = grade(make(RETURNS_ONE, checks, **{"solutions/data/.key": "1"}), RETURNS_ONE)

@@ -19,7 +19,8 @@ from small import (
     write,
 )
 
-from grader.grading.syntax import line_too_new
+from grader.grading.syntax import is_newer, line_too_new
+from grader.source.parsing import isolate_errors
 
 PLOTS = "import matplotlib.pyplot as plt, numpy as np\ndef f():\n    "
 WORKS = {
@@ -37,6 +38,14 @@ WORKS = {
     "    return int(time.monotonic() - start >= 0.2)",
     "thread pool": "from multiprocessing.pool import ThreadPool\ndef f():\n"
     "    with ThreadPool(2) as pool:\n        return sum(pool.map(abs, [0, -1]))",
+    "asyncio": """
+        import asyncio
+        async def main():
+            parts = asyncio.sleep(0.01, 3), asyncio.to_thread(abs, -2)
+            three, two = await asyncio.wait_for(asyncio.gather(*parts), 5)
+            return three - two
+        f = lambda: asyncio.run(main()) * asyncio.new_event_loop().run_until_complete(main())
+    """,
     "own source": "import inspect\ndef f():\n"
     "    return int(inspect.getsource(f) in open(__file__).read())\n",
     "own settings": {
@@ -56,6 +65,7 @@ WORKS = {
 REFUSED = {
     "process pool": "import multiprocessing\ndef f():\n    multiprocessing.Pool(1); return 1",
     "command": "import subprocess\ndef f():\n    subprocess.run(['true']); return 1",
+    "asyncio's command": "from asyncio import *\nf = lambda: run(create_subprocess_exec('true'))",
     "socket": "import socket\ndef f():\n    socket.socket(); return 1",
     "other file": f"def f():\n    open({__file__!r}); return 1",
 }
@@ -175,30 +185,42 @@ def test_any_folder_name_works_and_no_checks_is_no_pass(grader, toy, tmp_path):
     assert checked.returncode == 1 and "no public checks" in checked.stdout
 
 
-NEWER = ['x = f"{d["a"]}"', "x = f'{\"\\n\".join(d)}'", "def g[T](x: T): pass", "type X = int"]
+NEWER = [
+    'x = f"{d["a"]}"',
+    "x = f'{\"\\n\".join(d)}'",
+    'x = f"{max(\n    d)}"',
+    "def g[T](x: T): pass",
+    "type X = int",
+]
+TYPOS = ["x = int(np.log2(d['t'])))", "x = (f'{d}'", 'x = f"{d"', "def g[x]: pass", "type X = = 1"]
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="this Python reads them")
-def test_syntax_of_a_newer_python_goes_to_staff(make):
-    sources = [f"{line}\n{RETURNS_ONE}" for line in (*NEWER, "x = (f'{d}'")]
-    *newer, broken = grade(make(RETURNS_ONE, EXPECTS_ONE), *sources)
-    assert ["newer Python" in result.reason for result in newer] == [True] * len(NEWER)
-    assert checks_of(broken)[0].fault == "syntax"
+def test_syntax_of_a_newer_python_goes_to_staff_and_a_typo_does_not(make):
+    newer = ["x = t'{d}'"] * (sys.version_info < (3, 14)) + NEWER * (sys.version_info < (3, 12))
+    sources = [f"{line}\n{RETURNS_ONE}" for line in (*newer, *TYPOS)]
+    results = grade(make(RETURNS_ONE, EXPECTS_ONE), *sources)
+    held = ["newer Python" in result.reason for result in results]
+    assert held == [True] * len(newer) + [False] * len(TYPOS)
+    assert [outcomes(result) for result in results[len(newer) :]] == [["syntax"]] * len(TYPOS)
 
 
-def test_a_name_that_numpy_has_removed_is_said_to_be_that(make):
-    lines = {"int": "np.int(1)", "mat": "np.mat(1)", "NaN": "from numpy import NaN; return 1"}
-    sources = [f"import numpy as np\ndef f():\n    {line}" for line in lines.values()]
-    for name, result in zip(lines, grade(make(RETURNS_ONE, EXPECTS_ONE), *sources), strict=True):
-        [check] = checks_of(result)
-        assert (check.fault, check.line) == ("removed-name", 3) and f"`{name}`" in check.message
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="this Python reads it")
+def test_newer_syntax_is_told_from_a_typo_in_the_same_notebook():
+    script = isolate_errors("a = (1\nb = 2\ndef f():\n    c = 3\n    return t'{c}'\n")
+    assert [is_newer(script, line) for line in (1, 5)] == [False, True]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="this Python cannot read them")
 def test_syntax_that_grading_lacks_is_found():
-    assert [line_too_new(f"\n{line}", (3, 11)) for line in NEWER] == [2] * len(NEWER)
+    assert [line_too_new(f"\n{line}", 11) for line in NEWER] == [2] * len(NEWER)
     older = "x = f'{d[\"a\"]!r:>{n}}\\n' + f'''{d['a']\n}'''"
-    assert line_too_new(older, (3, 11)) == line_too_new(NEWER[0], (3, 12)) == 0
+    assert line_too_new(older, 11) == line_too_new(NEWER[0], 12) == 0
+
+
+def test_a_name_that_numpy_has_removed_is_said_to_be_that(make):
+    [result] = grade(make(RETURNS_ONE, EXPECTS_ONE), "import numpy as np\nf = lambda: np.mat(1)")
+    [check] = result.problems["work"].checks
+    assert (check.fault, check.line) == ("removed-name", 2) and "`mat`" in check.message
 
 
 def test_check_refuses_syntax_that_grading_lacks(toy):

@@ -1,53 +1,46 @@
-"""Syntax that the student's Python has, and the one that grades does not."""
+"""Syntax that the student's Python has, and the one that grades does not.
 
-import ast
-import io
-import re
+No Python reads a later one's syntax. Ruff does, and says which version added what it meets.
+"""
+
+import json
+import subprocess
 import sys
-import tokenize
-import warnings
 
-# How each version's additions look on a line that an older one cannot read.
-ADDED = {
-    (3, 11): r"except\s*\*|\w\[(.*, *)?\*\w",
-    (3, 12): r"""\b(def|class) \w+\[|^type \w+.*=|\br?fr?(["'])((?!\2).)*\{[^}]*(\2|\\|$)""",
-    (3, 14): r"""\bt["']|except [\w.]+, *[A-Z]""",
-}
+from ruff.__main__ import find_ruff_bin
+
+from grader.source.parsing import TYPED, as_typed
+
+ADDED = "syntax was added in Python"
 
 
-def looks_newer(line: str) -> bool:
-    return any(sys.version_info < added and re.search(form, line) for added, form in ADDED.items())
+def line_too_new(source: str, minor: int) -> int:
+    """The first line that this Python reads and Python 3.`minor` does not, or 0."""
+    return min(_errors(source, minor)[0], default=0) if minor < sys.version_info.minor else 0
 
 
-def line_too_new(source: str, version: tuple[int, int]) -> int:
-    """The first line that this Python reads and `version` does not, or 0."""
-    with warnings.catch_warnings(record=True):
-        try:
-            ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError):
-            return 0
-        try:
-            ast.parse(source, feature_version=version)
-        except SyntaxError as error:
-            return error.lineno or 1
-    return _newer_f_string(source) if version < (3, 12) else 0
+def is_newer(source: str, line: int) -> bool:
+    """Whether this Python fails at `line` only because it is too old."""
+    lines = source.split("\n")
+    start = end = line - 1
+    # In a notebook or a shared file, the broken statement has been turned into comments.
+    while start > 0 and TYPED in lines[start - 1]:
+        start -= 1
+    while end < len(lines) and TYPED in lines[end]:
+        end += 1
+    lines[start:end] = map(as_typed, lines[start:end])
+    newer, wrong = _errors("\n".join(lines), sys.version_info.minor)
+    return bool(newer - wrong) and line not in wrong
 
 
-def _newer_f_string(source: str) -> int:
-    """`feature_version` lets these pass. Until 3.12, what stands between an f-string's braces
-    could hold neither its quote, a backslash, a comment, nor (in single quotes) a line break."""
-    quotes: list[str] = []
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        kind = tokenize.tok_name[token.type]
-        is_text = kind in ("FSTRING_MIDDLE", "FSTRING_END")
-        around = quotes[:-1] if is_text else quotes
-        broken = kind == "NL" and any(len(quote) == 1 for quote in around)
-        if around and (
-            broken or kind == "COMMENT" or any(s in token.string for s in (*around, "\\"))
-        ):
-            return token.start[0]
-        if kind == "FSTRING_START":
-            quotes.append(token.string.lstrip("fFrR"))
-        elif kind == "FSTRING_END":
-            quotes.pop()
-    return 0
+def _errors(source: str, minor: int) -> tuple[set[int], set[int]]:
+    """The lines that need a later Python than 3.`minor`, and those that no Python reads."""
+    # Syntax errors are reported under any rule, and E902 finds nothing else in a pipe.
+    options = "--isolated", "--no-cache", "--select=E902", "--output-format=json"
+    command = [find_ruff_bin(), "check", *options, f"--target-version=py3{minor}", "-"]
+    report = subprocess.run(command, input=source.encode(), capture_output=True).stdout
+    newer: set[int] = set()
+    wrong: set[int] = set()
+    for error in json.loads(report):
+        (newer if ADDED in error["message"] else wrong).add(error["location"]["row"])
+    return newer, wrong

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from grader.checks.evidence import Evidence, Observation
 from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
-from grader.grading.syntax import looks_newer
+from grader.grading.syntax import is_newer
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
 from grader.model.records import CheckResult, Plot
@@ -123,7 +123,7 @@ class Judge:
         failures = (*seen.faults, *self.process.survived)
         for failure in (one for one in failures if one.kind == "syntax"):
             at = place_of(failure.frames, self.files, self.course)
-            if looks_newer(at.code):
+            if at.line and is_newer(self.files[at.file].decode(errors="replace"), at.line):
                 line = at.cell.capitalize() or f"Line {at.line} of {at.file}"
                 ours = platform.python_version()
                 return f"{line} may be right in a newer Python than {ours}: `{at.code}`."

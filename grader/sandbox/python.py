@@ -20,6 +20,7 @@ ENVIRONMENT = ONE_THREAD | {
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
+    "SQLITE_TMPDIR": ".",  # SQLite reads it on import, before there is a scratch folder.
 }
 # What a Python or its BLAS may need in order to start. Nothing else is inherited.
 PASSED_ON = ("LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONHOME")

@@ -52,6 +52,11 @@ def compile_filter() -> bytes:
     allow("prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
     for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC):
         allow("fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    # SQLite locks its file. A real lock would be felt by other processes, so the call is skipped,
+    # and says that it succeeded. That is true to it: a process's own locks never conflict.
+    for command in (fcntl.F_SETLK, fcntl.F_SETLKW):
+        rules.add_rule(seccomp.ERRNO(0), "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    allow("fcntl", seccomp.Arg(1, seccomp.EQ, fcntl.F_GETLK))
     for request in (termios.TCGETS, termios.FIOCLEX, termios.FIONCLEX):
         allow("ioctl", seccomp.Arg(1, seccomp.EQ, request))
     # A filter cannot see clone3's flags. This answer makes the C library use clone instead.

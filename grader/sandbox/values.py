@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from fractions import Fraction
 from typing import Any
 
 import msgspec
@@ -98,6 +99,8 @@ class Codec:
             plain = Codec(self.as_json)
             plain.chunks = self.chunks
             return [parts[0], *map(plain.write, parts[1:])]
+        if (number := plain_number(value)) is not None:
+            return ["number", Codec().write(number)]
         if isinstance(value, numbers.Complex):
             return ["complex", float(value.real), float(value.imag)]
         return None
@@ -141,6 +144,8 @@ class Codec:
         if tag == "int":
             return int(parts[0], 16)
         values = [self.read(part) for part in parts]
+        if tag == "number":
+            return values[0]
         if tag == "complex":
             return complex(*values)
         if tag == "dict":
@@ -160,6 +165,19 @@ class Codec:
             raise WireError("an array is larger than its bytes")
         taken, self.bulk = self.bulk[:size], self.bulk[size:]
         return taken
+
+
+def plain_number(value: Any) -> int | Fraction | float | None:
+    """Python's own form of another library's real number, such as SymPy's."""
+    if isinstance(value, int | float | Fraction | np.generic):
+        return None
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Rational):
+        return Fraction(int(value.numerator), int(value.denominator))
+    # SymPy's Float does not say that it is Real, but it has the mark of mpmath's reals.
+    is_float = isinstance(value, numbers.Number) and hasattr(type(value), "_mpf_")
+    return float(value) if is_float or isinstance(value, numbers.Real) else None
 
 
 def _size_of(shape: list[int]) -> int:

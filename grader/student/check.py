@@ -70,7 +70,7 @@ def _refuse_newer_syntax(submission: Submission, course: Course) -> None:
     if found := re.search(rb"Work is graded on Python 3\.(\d+)", _requirements(course)):
         minor = int(found[1])
         for name, source in submission.code.items():
-            if name.endswith(".py") and (line := line_too_new(source.decode(), (3, minor))):
+            if name.endswith(".py") and (line := line_too_new(source.decode(), minor)):
                 place = cell_line(source, line) or f"{name}:{line}"
                 raise GraderError(
                     f"{place}: your Python can read this line, but your work is graded on "

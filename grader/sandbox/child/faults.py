@@ -2,9 +2,12 @@
 
 import errno
 import re
+import socket
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import FrameType
+
+import numpy as np
 
 from grader.model.records import Fault
 from grader.model.text import clean
@@ -12,14 +15,17 @@ from grader.sandbox.child.loader import Loader, SkippedError
 from grader.sandbox.messages import Failure, Place
 from grader.sandbox.wire import WireError
 
-# Where NumPy does not say so itself.
-GONE_FROM_NUMPY = re.compile(
-    r"`np\.(\w+)` was removed|`np\.(\w+)` was a deprecated alias"
-    r"|(?:module 'numpy' has no attribute|cannot import name(?= '\w+' from 'numpy')) '("
-    r"asscalar|alen|product|cumproduct|trapz|in1d|row_stack|math|msort|warnings|long|unicode|int"
-    r"|float|complex|object|str|mat|float_|complex_|NaN|Inf|infty|alltrue|sometrue|round_|asfarray)'"
-    r"|(?:reshape\(\)).*'(newshape)'|`(\w+)` was removed from the ndarray"
-    r"|'numpy.ndarray' object has no attribute '(ptp|itemset|newbyteorder|tostring)'"
+# NumPy lists most of the names that it has removed. These it does not, or they are an array's.
+UNLISTED = """
+    alen asscalar bool8 cumproduct in1d int0 math msort NAN product row_stack trapz typeDict uint0
+    unicode warnings AxisError ComplexWarning RankWarning VisibleDeprecationWarning
+    itemset newbyteorder newshape ptp tostring
+"""
+REMOVED = {*vars(np)["__expired_attributes__"], *vars(np)["__former_attrs__"], *UNLISTED.split()}
+NOT_IN_NUMPY = re.compile(
+    r"`(?:np\.)?(\w+)` was removed (?:in the NumPy|from the ndarray)"
+    r"|'numpy(?:\.ndarray)?'(?: object)? has no attribute '(\w+)'"
+    r"|cannot import name '(\w+)' from 'numpy'|reshape\(\).*'(newshape)'"
 )
 GONE_BEHAVIOUR = ("Calling np.sum(generator) is deprecated",)
 KINDS: dict[type[BaseException], Fault] = {
@@ -37,7 +43,7 @@ def describe(error: BaseException, loader: Loader) -> Failure:
         return error.failure
     frames = own_frames(traceback.walk_tb(error.__traceback__), loader)
     text = "".join(traceback.format_exception_only(error)).strip()
-    kind, subject = _classify(error, f"{text} {error.__cause__ or ''}", bool(frames))
+    kind, subject = _classify(error, f"{text} {error.__cause__ or ''}", frames)
     if isinstance(error, SyntaxError) and error.filename in loader.program.files:
         frames.append((error.filename, error.lineno or 0))
     return Failure(
@@ -61,21 +67,43 @@ def own_frames(steps: Iterable[tuple[FrameType, int]], loader: Loader) -> list[P
     return [place for place in places if place[0] in loader.program.files][-20:]
 
 
-def _classify(error: BaseException, text: str, in_student_code: bool) -> tuple[Fault, str]:
-    if gone := GONE_FROM_NUMPY.search(text):
-        return "removed-name", gone[gone.lastindex or 0]
+def _classify(error: BaseException, text: str, frames: list[Place]) -> tuple[Fault, str]:
+    if (lacked := NOT_IN_NUMPY.search(text)) and lacked[lacked.lastindex or 0] in REMOVED:
+        return "removed-name", lacked[lacked.lastindex or 0]
     if any(behaviour in text for behaviour in GONE_BEHAVIOUR):
         return "removed-name", ""
-    if isinstance(error, ModuleNotFoundError):
-        name = (error.name or "").partition(".")[0]
-        return ("package" if in_student_code else "missing"), name
-    if isinstance(error, AttributeError) and not in_student_code:
+    for cause in _causes(error):
+        if isinstance(cause, ModuleNotFoundError) and cause.name:
+            if not frames:
+                return "missing", cause.name.partition(".")[0]
+            if "." not in cause.name:  # Or else the package itself was found.
+                return "package", cause.name
+        if isinstance(cause, socket.gaierror):  # No name can be looked up.
+            return "blocked", _library_called(error, frames)
+        if isinstance(cause, PermissionError) and cause.errno:
+            return "blocked", "a file" if cause.filename else _library_called(error, frames)
+    if isinstance(error, AttributeError) and not frames:
         return "missing", ""
-    if isinstance(error, OSError):
-        if error.errno in (errno.EPERM, errno.EACCES):
-            return "blocked", ""
-        if error.errno in (errno.EFBIG, errno.EMFILE, errno.ENOMEM):
-            return ("memory" if error.errno == errno.ENOMEM else "too-large"), ""
+    if isinstance(error, OSError) and error.errno in (errno.EFBIG, errno.EMFILE, errno.ENOMEM):
+        return ("memory" if error.errno == errno.ENOMEM else "too-large"), ""
     if isinstance(error, RuntimeError) and "can't allocate memory" in text:  # PyTorch's words.
         return "memory", ""
     return next((kind for base, kind in KINDS.items() if isinstance(error, base)), "exception"), ""
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """A library may wrap what went wrong in an error of its own, as urllib and pandas do."""
+    for _ in range(10):
+        if isinstance(error, OSError | ImportError):
+            yield error
+            error = error.__cause__ or error.__context__
+
+
+def _library_called(error: BaseException, frames: list[Place]) -> str:
+    """By the student's last line. It is "" for a function that is written in C."""
+    called = ""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if (frame.f_code.co_filename, line) in frames:
+            break
+        called = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return "" if called == "grader" else called

@@ -8,6 +8,7 @@ import os
 import sys
 from multiprocessing.process import BaseProcess
 from typing import Any, NoReturn
+from urllib.parse import unquote
 
 from grader.sandbox.messages import Rules
 
@@ -15,7 +16,7 @@ REFUSED = frozenset(
     """
     socket.__new__ subprocess.Popen os.fork os.forkpty os.exec os.spawn os.posix_spawn os.system
     os.startfile os.kill os.killpg os.chmod os.chown os.utime os.link os.symlink os.setxattr
-    resource.setrlimit fcntl.flock fcntl.lockf _winapi.CreateProcess
+    resource.setrlimit fcntl.flock socket.getaddrinfo _winapi.CreateProcess
     """.split()  # noqa: SIM905
 )
 CHANGES = {"os.mkdir": 1, "os.remove": 1, "os.rmdir": 1, "os.rename": 2, "os.truncate": 1}
@@ -47,16 +48,17 @@ def refuse_what_the_sandbox_does(rules: Rules) -> None:
             for path in arguments[: CHANGES[event]]:
                 allow(path, writable)
         elif event in REFUSED:
-            _refuse(event)
-        elif event == "sqlite3.connect" and os.fsdecode(arguments[0]) not in ("", ":memory:"):
-            _refuse(arguments[0])  # It locks its file.
+            _refuse()
+        elif event == "sqlite3.connect":
+            path, _, options = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")
+            allow(unquote(path), readable if "mode=ro" in options.split("&") else writable)
 
-    setattr(BaseProcess, "start", _refuse)  # noqa: B010 (not every way to start one is audited)
+    setattr(BaseProcess, "start", lambda process: _refuse())  # noqa: B010 (not always audited)
     sys.addaudithook(hook)
 
 
-def _refuse(what: object) -> NoReturn:
-    raise PermissionError(errno.EACCES, "Grading does not allow this", str(what))
+def _refuse(path: object = None) -> NoReturn:
+    raise PermissionError(errno.EACCES, "Grading does not allow this", path)
 
 
 def _prefixes(paths: list[str]) -> tuple[str, ...]:

@@ -1,9 +1,7 @@
 """Sets a process up for student code: which packages it sees, and which are loaded already."""
 
 import os
-import shutil
 import sys
-import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from grader.sandbox.child import figures
+from grader.sandbox.child import figures, standard_library
 from grader.sandbox.messages import Rules
 
-LOCKS = ("Lock", "RLock", "Semaphore", "BoundedSemaphore", "Condition", "Event", "Barrier")
 # What a library imports only when it is first used, at a cost that every child would pay.
 LATE_IMPORTS = {
     "numpy": ("numpy.ma", "numpy.lib._datasource"),
@@ -29,12 +26,10 @@ def prepare(rules: Rules) -> None:
     """Before the first student code, and before any library has started a thread."""
     _hide_other_packages(rules)
     warnings.simplefilter("ignore")
+    standard_library.prepare(rules.scratch)
     preload(rules.preloaded, rules.scratch)
     if "matplotlib" in sys.modules:
         figures.prepare()
-    _let_thread_pools_lock()
-    for name in "copymode", "copystat":  # No file's mode or times may be set, but it may be copied.
-        setattr(shutil, name, lambda *files, **options: None)
     np.seterr(all="ignore")
 
 
@@ -63,14 +58,3 @@ def _hide_other_packages(rules: Rules) -> None:
 
     sys.path[:] = rules.listable
     sys.meta_path[:] = [BuiltinImporter, FrozenImporter, CoursePackages]
-
-
-def _let_thread_pools_lock() -> None:
-    """`multiprocessing` locks with shared memory, even in its ThreadPool. With no other process
-    to share it with, a thread's lock does the same."""
-    with suppress(ImportError):
-        from multiprocessing import synchronize
-
-        for name in LOCKS:
-            kind = getattr(threading, name)
-            setattr(synchronize, name, lambda *args, ctx, kind=kind: kind(*args))

@@ -13,6 +13,7 @@ import numpy as np
 from grader.sandbox import tensors
 from grader.sandbox.child.faults import lineage_of
 from grader.sandbox.sharing import SharedObjects
+from grader.sandbox.values import plain_number
 
 CONTAINERS = (list, dict, tuple, set, frozenset)
 
@@ -42,6 +43,8 @@ class ChildObjects(SharedObjects):
         subclass of a container has of its own."""
         if isinstance(value, np.floating):
             return [float(value)]
+        if (number := plain_number(value)) is not None:
+            return [self.write(number), type(value).__name__, []]
         content, kind = self.write_content(value), type(value)
         if isinstance(value, type) and issubclass(value, Exception):
             return [None, "type", [], lineage_of(value)]

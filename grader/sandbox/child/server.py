@@ -21,7 +21,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from grader.sandbox import seeds, tensors, wire
-from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, pictures, recorder
+from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, recorder
 from grader.sandbox.child.files import handing, lay_file
 from grader.sandbox.child.loader import Loader, switch_to
 from grader.sandbox.child.objects import ChildObjects
@@ -89,7 +89,7 @@ class Server:
         try:
             if request.reseed:
                 seeds.seed()
-                pictures.close_all()
+                figures.close_pictured()
             operation = getattr(self, f"do_{request.operation}")
             with tensors.grad_off(request.no_grad):
                 tracer = self.tracer
@@ -110,12 +110,13 @@ class Server:
 
     def _news(self, **fields: Any) -> Reply:
         survived = [faults.describe(error, self.loader) for error in self.loader.survived[:5]]
+        plots, pictures = ([], []) if fields.get("callback") else figures.take()
         reply = Reply(
             output=self.stdout.take(),
             errors=self.stderr.take(),
             warnings=self.warnings[:],
-            pictures=[] if fields.get("callback") else pictures.take(),
-            figures=[] if fields.get("callback") else figures.take_figures(),
+            pictures=pictures,
+            figures=plots,
             survived=survived,
             forbidden=list(forbidden.found.items()),
             **fields,
@@ -157,8 +158,9 @@ class Server:
         self.loader.announce = lambda place: self._send(Reply(running=place))
         switch_to(self.loader)
         forbidden.forbid(())
-        if program.pictures:
-            pictures.start()
+        if program.pictures:  # Code may draw through pandas, and never name matplotlib.
+            figures.prepare()
+        figures.takes_pictures = program.pictures
         sources = program.files.values()
         figures.wants_pixels = lambda path: (
             PASSED in Path(path).parts  # The check may look at it.

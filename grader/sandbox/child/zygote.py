@@ -15,10 +15,10 @@ from pathlib import Path
 
 import msgspec
 
-from grader.sandbox.child import libraries
+from grader.sandbox.child import libraries, standard_library
 from grader.sandbox.child.guard import refuse_what_the_sandbox_does
 from grader.sandbox.child.server import Server
-from grader.sandbox.kernel import Confinement, die_with_parent, use_huge_pages
+from grader.sandbox.kernel import Confinement, die_with_parent, landlock_abi, use_huge_pages
 from grader.sandbox.messages import NUMBER, Rules
 from grader.sandbox.python import lower_priority, take_streams
 from grader.sandbox.scratch import remove_folder
@@ -47,6 +47,8 @@ def _serve(host: int) -> None:
         if os.getppid() != host:
             return
         confinement = Confinement(rules) if rules.confined else None
+        if confinement and landlock_abi() == 1:
+            standard_library.move_by_copying()
         gc.disable()  # Imports leave nothing to collect.
         libraries.prepare(rules)
         if confinement:

@@ -16,7 +16,7 @@ from grader.sandbox.host.errors import exception_handle
 from grader.sandbox.host.paths import GivenPaths
 from grader.sandbox.host.remote import Handle, Origin, Remote, make_handle
 from grader.sandbox.sharing import SharedObjects
-from grader.sandbox.values import VIEWS
+from grader.sandbox.values import VIEWS, plain_number
 
 
 class HostObjects(SharedObjects):
@@ -35,7 +35,8 @@ class HostObjects(SharedObjects):
         self.passing: set[int] = set()  # Data to let go of, even if a check holds it.
 
     def write(self, value: Any) -> object:
-        if type(value) is float and id(value) in self.numbers:  # It is NumPy's in the child.
+        # In the child, such a number is NumPy's or SymPy's.
+        if (type(value) is float or isinstance(value, Handle)) and id(value) in self.numbers:
             return self.write_object(value)
         return super().write(value)
 
@@ -63,7 +64,12 @@ class HostObjects(SharedObjects):
     def describe(self, value: Any) -> list[object]:
         if isinstance(value, Remote):
             self.refuse_stale(value._origin)
-        if not _is_special_array(value) and (content := self.write_content(value)):
+        is_its_own = plain_number(value) is not None and self._in_library(type(value).__module__)
+        if (
+            not is_its_own
+            and not _is_special_array(value)
+            and (content := self.write_content(value))
+        ):
             return [self._with_class(value, content)]
         if callable(value) and not self._is_public(value):
             return []  # It stays here, and the child calls back.

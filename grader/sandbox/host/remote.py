@@ -1,6 +1,7 @@
 """Student code as a check sees it: objects whose every use is a request to the child."""
 
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -139,13 +140,23 @@ for _name in ARITHMETIC:
     setattr(Remote, f"__r{_name}__", _forward(_name, reflected=True))
 
 
+NUMBERS = {
+    base: type(base.__name__, (Handle, base), {"__setattr__": object.__setattr__})
+    for base in (int, float, Fraction)
+}
+
+
 def make_handle(content: Any, origin: Origin, methods: list[str]) -> Any:
     """An instance of a subclass of `list`, say, is both: its items are here, as in any list, and
     its own methods are the child's. Those that could fake a comparison never are.
 
+    So is a number of SymPy's: it is Python's number here, and its attributes are the child's.
+
     For any other object, `methods` names the layer of PyTorch's that it is, if any."""
     if content is None:
         handle = _remote_class(layer_class(methods))()
+    elif type(content) in NUMBERS:
+        handle = NUMBERS[type(content)](content)
     else:
         base: Any = type(content)
         handle = _container_class(base, frozenset(methods[:200]))(content)

@@ -2,7 +2,7 @@
 
 from grader.checks.cases import expect_either, expect_spread, load_case
 from grader.checks.conventions import FAULTS, best_of, once
-from grader.checks.evidence import advise, credit, fail, line, points, show_input
+from grader.checks.evidence import advise, credit, fail, line, passed_on, points, show_input
 from grader.checks.expect import expect
 from grader.checks.recording import Call, Recording, attributes, parameters, record
 from grader.checks.scripts import Run, as_vector, near, reports, run_main
@@ -32,6 +32,7 @@ __all__ = [
     "on_failure",
     "once",
     "parameters",
+    "passed_on",
     "points",
     "record",
     "reports",

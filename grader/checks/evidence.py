@@ -30,6 +30,7 @@ class Evidence(Activity):
     plots: list[Plot] = field(default_factory=list)
     credit: list[float] = field(default_factory=list)
     given: list[str] = field(default_factory=list)
+    passed_on: list[bool] = field(default_factory=list)
 
     def extend(self, other: "Evidence") -> None:
         for name, entries in vars(other).items():
@@ -69,6 +70,11 @@ def credit(share: float) -> None:
 def show_input(text: str) -> None:
     """Tells staff the check's input, in place of its last calls into student code."""
     current().given.append(text)
+
+
+def passed_on() -> None:
+    """The result that is about to fail gave right results in the student's own later functions."""
+    current().passed_on.append(True)
 
 
 def advise(message: str) -> None:

@@ -1,14 +1,14 @@
 """Staff's answers to questions. They are the course's, so that they hold for the next class too."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from grader.model.course import COURSE_FILE, Course, Table
 from grader.model.errors import GraderError
 from grader.model.files import write_whole
-from grader.model.records import CheckResult, ProblemResult, UpTo
+from grader.model.records import UpTo
 from grader.model.text import decode, read_toml
 
 DECISIONS = "solutions/decisions.toml"
@@ -43,10 +43,10 @@ class Decisions(Table, frozen=True, kw_only=True):
 
 
 def question_about(check: str) -> str:
-    """The check "fit::test_hidden[2]" is the question "fit/hidden-2"."""
+    """The check "fit::test_hidden[2]", or "fit::test_hidden_2", is the question "fit/hidden-2"."""
     problem, *names = check.split("::")
     name = ".".join(name.removeprefix("test_") for name in names)
-    return f"{problem}/" + re.sub(r"\[(\d+)\]$", r"-\1", name)
+    return f"{problem}/" + re.sub(r"[_[](\d+)\]?$", r"-\1", name)
 
 
 def load_decisions(course: Course) -> tuple[Decision, ...]:
@@ -121,18 +121,3 @@ def _save(path: Path, text: str) -> None:
         write_whole(path, text.encode())
     except OSError as error:
         raise GraderError(f"{path} cannot be written: {error.strerror}.") from error
-
-
-def feeds_right_results(check: CheckResult, problems: Mapping[str, ProblemResult]) -> bool:
-    """Whether its result differs, while all that the student's own code makes of that is right."""
-    if check.fault != "wrong" or not check.feeds:
-        return False
-    fed = [
-        other.outcome == "passed" and not problem.follow_through
-        for name, problem in problems.items()
-        for other in problem.checks
-        if other.max
-        and other.feeds != check.feeds
-        and {name, other.id.partition("[")[0]} & {*check.feeds}
-    ]
-    return bool(fed) and all(fed)

@@ -168,11 +168,11 @@ class CheckResult(Record, frozen=True, kw_only=True):
     given: str = ""  # Staff. The input of a failed check.
     mismatch: Mismatch | None = None  # Staff.
     obstacle: str = ""  # Staff. A fault of the ENVIRONMENT and its subject: "package scipy".
+    passed_on: bool = False  # Staff. It differs, but all that is computed from it is right.
     # Staff. The rest are the check's marks, from which questions arise.
     drafted: bool = False  # No solution but the reference is known to pass it.
     disputed: bool = False  # A solution that the author calls right fails it.
     visible: bool = False  # Students can see its right result.
-    feeds: tuple[str, ...] = ()  # The problems or checks that compute from the result it compares.
 
 
 class NamedMistake(Record, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from grader.gradebook.edition import edition
 from grader.gradebook.moves import close_moves
 from grader.grading.pool import Pool
 from grader.lms import read_class
-from grader.model.course import Course
+from grader.model.course import Course, upgrade_steps
 from grader.model.errors import GraderError
 from grader.model.records import Result, Submission
 from grader.model.text import some_of
@@ -82,7 +82,7 @@ def grade_class(
         book.refresh()
         write_reports(book)
         book.tidy()
-        notices = [*warnings.values(), *book.notices]
+        notices = [*warnings.values(), *book.notices, *upgrade_steps(course)]
         unchanged = queue.done - len(queue.ran)
         summary = Summary(
             before=before,

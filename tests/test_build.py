@@ -374,14 +374,8 @@ def test_a_student_needs_only_the_zip(grader, cs229, tmp_path):
         assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_a_course_of_the_first_release_goes_on_passing_copies(toy):
-    def built():
-        with zipfile.ZipFile(build(load_course(toy.root), toy.root / "dist")) as shipped:
-            assert shipped.read("course.toml") == (toy.root / "course.toml").read_bytes()
-        return load_course(toy.root).copies_arguments
-
-    assert not toy.copies_arguments
-    notebook = toy.assignment / f"{toy.id}.ipynb"
-    notebook.write_text(notebook.read_text().replace("grader.student.", "grader.local."))
-    assert built() and "grader.local." not in notebook.read_text()
-    assert (toy.root / "course.toml").read_text().count("copies_arguments = true") == 1
+def test_a_course_that_asks_for_copies_is_told_what_to_change(toy, grader):
+    settings = toy.root / "course.toml"
+    settings.write_text(f"copies_arguments = true\n{settings.read_text()}")
+    done = grader("build", cwd=toy.root)
+    assert done.returncode == 0 and "Pass `x.copy()`" in done.stdout

@@ -6,7 +6,7 @@ from notebooks import code, dump, markdown
 from small import HEADER, write
 
 from grader.grading.engine import Engine
-from grader.grading.problem import grade_problem
+from grader.grading.problem import grade_problems
 from grader.grading.runner import Code
 from grader.model.course import load_course
 from grader.submissions import read_submission
@@ -282,7 +282,7 @@ def test_a_definition_under_a_magic_that_keeps_no_names_is_named(engine):
 def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(engine):
     def stopped(cells):
         work = Code(engine.runner.stubs | read(engine, cells).code)
-        grade_problem(engine.runner, engine.baseline, "f", work, {})
+        grade_problems(engine.baseline, ["f"], work)
         return work, [at for each in work.learnt_later.values() for at in each]
 
     assert stopped([HANGS, RIGHT])[1] == []
@@ -291,7 +291,7 @@ def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(
     # The second problem skips whatever the first has found slow, with the failure that it met.
     for skipped in work.learnt_later.values():
         skipped[file, line] = known = replace(skipped[file, line], text="Met before.")
-    found = grade_problem(engine.runner, engine.baseline, "total", work, {})
+    found = grade_problems(engine.baseline, ["total"], work)["total"]
     assert found.score == 0
     assert [skipped[file, line] for skipped in work.learnt_later.values()] == [known] * 2
     assert any("cell 1 of the notebook, line 1" in advice for advice in found.advice)

@@ -1,14 +1,16 @@
-"""A problem's result depends on its files, its checks and their data, and on nothing else."""
+"""A result depends on the submission and the course, and no problem pays for another."""
 
 import random
 
 import pytest
-from msgspec.structs import replace
 from small import COURSE, HEADER, RETURNS_ONE, checks_of, grade, submission, write
 
+from grader.authoring.build import generate
 from grader.authoring.probes import grade_alone
+from grader.gradebook.edition import edition
 from grader.grading.pool import Pool
 from grader.model.course import load_course
+from grader.model.errors import GraderError
 
 PROBLEMS = "a", "b"
 SETTINGS = 'id = "c"\ntitle = "C"\n' + "".join(
@@ -69,7 +71,7 @@ def edit(root, chance):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
 )
-def test_a_regrade_equals_a_cold_run_and_each_problem_alone(tmp_path, seed):
+def test_a_regrade_equals_a_cold_run_and_no_problem_scores_less_than_alone(tmp_path, seed):
     chance, root = random.Random(seed), tmp_path / "course"
     files = {f"solutions/src/{name}.py": RIGHT for name in PROBLEMS} | {
         "course.toml": SETTINGS,
@@ -96,21 +98,103 @@ def test_a_regrade_equals_a_cold_run_and_each_problem_alone(tmp_path, seed):
             assert {s.student: r for s, r in pool.grade((s, None) for s in work)} == stored
             jobs = [(name, one) for one in work for name in reversed(PROBLEMS)]
             alone = pool.map(grade_alone, [(name, one.code) for name, one in jobs])
-            assert list(alone) == [replace(stored[s.student].problems[n], key="") for n, s in jobs]
+            for (name, one), own in zip(jobs, alone, strict=True):
+                counted = stored[one.student].problems[name]
+                assert counted.score >= own.score
+                assert counted == own or counted.score > own.score or own.score == own.max
         edit(root, chance)
     assert len({result.problems["a"].score for result in stored.values()}) > 1
 
 
-def test_only_the_problem_whose_checks_changed_runs_again(toy):
-    work = submission("s", {name: text.decode() for name, text in toy.reference().items()})
-    with Pool(toy, 1) as pool:
-        [(_, first)] = pool.grade([(work, None)])
-    marked = {name: replace(one, advice=("kept",)) for name, one in first.problems.items()}
-    with (toy.solutions / "checks/test_correlate.py").open("a") as file:
+def two_problems(root, first, second, source=RIGHT, settings=SETTINGS):
+    files = {f"solutions/src/{name}.py": source for name in PROBLEMS}
+    for name, body in zip(PROBLEMS, (first, second), strict=True):
+        check = f"import shared\n@one\ndef test_it(student):\n    {body}\n"
+        files[f"solutions/checks/test_{name}.py"] = HEADER + check
+    others = {"course.toml": settings, "solutions/checks/shared.py": "", "assignment/README.md": ""}
+    write(root, files | others)
+    return load_course(root)
+
+
+def scores(result):
+    assert result.status == "graded", result.reason
+    return [problem.score for problem in result.problems.values()]
+
+
+DOUBLES = "assert student.a.f(2) == 4", "assert student.b.f(2) == 4"
+
+
+def test_right_work_has_one_child_and_one_fork_of_pytest(tmp_path):
+    note = "advise(f'{__import__(\"os\").getpid()} {student.NAME.f()}')"
+    source = "import os\ndef f():\n    return os.getpid()\n"
+    course = two_problems(tmp_path, *(note.replace("NAME", name) for name in PROBLEMS), source)
+    work = dict.fromkeys(("a.py", "b.py"), source)
+    one, other = ([p.advice for p in r.problems.values()] for r in grade(course, work, work))
+    assert one[0] == one[1] and other[0] == other[1]
+    assert set(one[0][0].split()).isdisjoint(other[0][0].split()), "students share neither"
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    [
+        "import numpy\nnumpy.multiply = None",
+        "import os\nos.chdir('..')\nos._exit(0)",
+        "import sys\nsys.modules['b'] = sys",
+        "import numpy\ndef spin(*_):\n    while True: pass\nnumpy.multiply = spin",
+    ],
+)
+def test_a_problem_does_not_pay_for_what_another_left_behind(tmp_path, leftover):
+    course = two_problems(tmp_path, *DOUBLES, settings=f"limits.cpu_seconds = 0.3\n{SETTINGS}")
+    second = "import numpy\ndef f(x):\n    return numpy.multiply(2, x)\n"
+    [result] = grade(course, {"a.py": f"{RIGHT}{leftover}\n", "b.py": second})
+    assert scores(result) == [1, 1]
+
+
+def test_an_earlier_problem_cannot_do_what_a_later_one_forbids(tmp_path):
+    course = two_problems(tmp_path, *DOUBLES, settings=f'{SETTINGS}forbid = ["sum"]\n')
+    first = "import functools\n@functools.cache\ndef f(x):\n    return sum([x, x])\n"
+    [result] = grade(course, {"a.py": first, "b.py": "import a\ndef f(x):\n    return a.f(x)\n"})
+    assert scores(result) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("second", "when"),
+    [
+        ("assert shared.left", "unless"),
+        ("assert not hasattr(shared, 'left')", "after"),
+    ],
+)
+def test_the_build_refuses_checks_that_depend_on_each_other(tmp_path, second, when):
+    marked = "def f(x):\n    # BEGIN SOLUTION\n    return 2 * x\n    # END SOLUTION\n"
+    course = two_problems(tmp_path, "shared.left = 1", second, marked)
+    with pytest.raises(GraderError, match=f"test_b.py:5: the reference fails this check {when}"):
+        generate(course)
+
+
+def test_editing_one_check_repeats_no_other_search(tmp_path):
+    checks = [f"assert [student.{name}.f(n) for n in (2, 3)] == [4, 6]" for name in PROBLEMS]
+    course, cache = two_problems(tmp_path / "course", *checks), tmp_path / "cache"
+    work = submission("s", dict.fromkeys(("a.py", "b.py"), RIGHT.replace("2 *", "2 +")))
+
+    def searches():
+        with Pool(course, 1, cache=cache) as pool:
+            [(_, result)] = pool.grade([(work, None)])
+        assert all(problem.where for problem in result.problems.values())
+        return {path for path in cache.iterdir() if b"+++ " in path.read_bytes()}
+
+    before = searches()
+    with (course.solutions / "checks/test_b.py").open("a") as file:
         file.write("# A comment.\n")
-    with Pool(toy, 1) as pool:
-        [(_, second)] = pool.grade([(work, replace(first, problems=marked))])
-    assert [problem.advice for problem in second.problems.values()] == [("kept",), ()]
+    [new] = searches() - before
+    assert len(before) == 2 and b"+++ b.py" in new.read_bytes()
+
+
+def test_notes_beside_the_solutions_leave_grades_current(toy):
+    before = edition(toy)
+    write(toy.root, {"solutions/survivors.md": "None.", "solutions/README.md": "For staff."})
+    assert edition(toy) == before
+    write(toy.root, {"solutions/data/text.md": "A check may read this."})
+    assert edition(toy) != before
 
 
 def test_a_hang_takes_no_time_from_another_check_or_problem(make):

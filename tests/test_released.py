@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from grader.model.course import load_course
-
 pytestmark = pytest.mark.slow
 
 
@@ -40,4 +38,3 @@ def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name)
     full = before["demo-01"]
     assert all(found == full for name, found in scores(course).items() if name not in before)
     assert grader("build", cwd=course).returncode == 0
-    assert load_course(course).copies_arguments == (name == "cs229"), "the one that 0.1 built"

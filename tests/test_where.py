@@ -146,8 +146,8 @@ def test_code_that_ran_with_a_borrowed_statement_cannot_pass_it_on(graded):
 
 def test_it_changes_no_score_and_can_be_turned_off(course, graded):
     (result,) = grade(replace(course, where=False), changed(SLIPS["sign"][0]))
-    off = replace(result.problems["work"], key="")
-    assert off == replace(graded["sign"], where=(), repair=None, key="")
+    off = result.problems["work"]
+    assert off == replace(graded["sign"], where=(), repair=None)
 
 
 def test_the_result_is_the_same_alone_as_in_a_class(course, graded):

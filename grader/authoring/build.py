@@ -23,7 +23,6 @@ from grader.model.course import (
     ORIGINAL,
     Course,
     read_sources,
-    settings_to_keep,
 )
 from grader.model.errors import GraderError
 from grader.model.files import write_whole
@@ -101,7 +100,6 @@ def generate(course: Course) -> dict[str, bytes]:
 def update_assignment(course: Course, generated: dict[str, bytes]) -> None:
     for path in _stale_stubs(course, generated):
         path.unlink()
-    _write(course.root, {COURSE_FILE: settings_to_keep(course)})
     _write(course.assignment, generated)
 
 
@@ -175,7 +173,7 @@ def _handout_page(course: Course) -> bytes:
 
 def _hand_written(course: Course) -> dict[str, bytes]:
     left_out = ("src/",) if course.written else ("src/", "written/")
-    return {COURSE_FILE: settings_to_keep(course)} | {
+    return {COURSE_FILE: (course.root / COURSE_FILE).read_bytes()} | {
         f"assignment/{name}": path.read_bytes()
         for name, path in visible_files(course.assignment).items()
         if not name.startswith(left_out)

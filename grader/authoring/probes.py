@@ -15,6 +15,7 @@ from grader.sandbox import tables, tensors
 
 if TYPE_CHECKING:
     from grader.grading.engine import Engine
+    from grader.grading.suite import Outcome
 
 ROUNDING = 1e-9
 
@@ -44,30 +45,44 @@ def probe(
     engine: "Engine", problems: list[str], files: dict[str, bytes], limit: float | None = None
 ) -> Probe:
     """Runs in a worker. With a `limit` in seconds, it stops at the first check that fails."""
-    from grader.grading.problem import Survey, grade_problem
+    from grader.grading.problem import conclude
     from grader.grading.runner import Code
 
-    found, code = Probe(), Code(engine.runner.stubs | files)
-    usual = engine.course.limits.cpu_seconds
-    for name in problems:
-        survey = Survey(time_share=(limit or usual) / usual, stop_early=bool(limit))
-        result = grade_problem(engine.runner, engine.baseline, name, code, {}, survey)
-        found.hidden += result.checks
-        found.public += result.public
-        for side, run in survey.runs.items():
-            found.errors += [f.kind for verdict in run.verdicts for f in verdict.evidence.faults]
-            found.slowest = max(found.slowest, run.slowest)
-            turns: Counter[str] = Counter()
-            for doing, reply, value in [] if found.lost else run.heard:
-                turns[doing] += 1
-                path = name, side, doing, str(turns[doing])
-                found.values.update(_leaves(path, value))
-                if reply.output or reply.figures:
-                    drawn = msgspec.to_builtins(reply.figures)
-                    found.shown.update(_leaves(path, [reply.output, drawn]))
+    baseline, runner = engine.baseline, engine.runner
+    assert baseline
+    found, code = Probe(), Code(runner.stubs | files)
+    options: dict[str, Any] = {"listen": True}
+    if limit:
+        options["time_share"] = limit / engine.course.limits.cpu_seconds
+    hidden = {name: baseline.runs[name].checks for name in problems}
+    public = {}
+    stop = "failure" if limit else "never"
+    for name, run in runner.run_all(
+        hidden, True, code, right_forms=baseline.forms, stop=stop, **options
+    ):
+        found.hidden += conclude(baseline, name, run.verdicts, {}).checks
+        _keep(found, name, "hidden", run)
         if found.lost:
-            break
+            return found
+        if all(verdict.passed for verdict in run.verdicts):
+            public[name] = runner.checks(name, hidden=False)
+    for name, run in runner.run_all(public, False, code, stop="timeout", **options):
+        found.public += [verdict.result for verdict in run.verdicts if not verdict.skipped]
+        _keep(found, name, "public", run)
     return found
+
+
+def _keep(found: Probe, problem: str, side: str, run: "Outcome") -> None:
+    found.errors += [fault.kind for verdict in run.verdicts for fault in verdict.evidence.faults]
+    found.slowest = max(found.slowest, run.slowest)
+    turns: Counter[str] = Counter()
+    for doing, reply, value in [] if found.lost else run.heard:
+        turns[doing] += 1
+        path = problem, side, doing, str(turns[doing])
+        found.values.update(_leaves(path, value))
+        if reply.output or reply.figures:
+            drawn = msgspec.to_builtins(reply.figures)
+            found.shown.update(_leaves(path, [reply.output, drawn]))
 
 
 def grade_alone(engine: "Engine", problem: str, files: dict[str, bytes]) -> ProblemResult:

@@ -68,7 +68,6 @@ class Fixtures:
         seeds.seed()
         process = self.process_for(item.path)
         process.begin_check()
-        process.copies_arguments = bool(self.course.copies_arguments)
         limit = item.get_closest_marker("time_limit")
         seconds = limit.args[0] if limit else self.course.limits.cpu_seconds
         process.seconds = seconds * self.time_share

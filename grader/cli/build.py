@@ -15,9 +15,11 @@ from grader.cli import options
 def run(course: Path, out: Path | None) -> None:
     """Write the zip that students get. It renews the stubs in assignment/ from solutions/."""
     from grader.authoring.build import build, left_behind
-    from grader.model.course import load_course
+    from grader.model.course import load_course, upgrade_steps
 
     loaded = load_course(course)
     print(f"Wrote {build(loaded, out or loaded.root / 'dist')}. It is all that students need.")
     for name in left_behind(loaded):
         print(f"Left out: {name}")
+    for step in upgrade_steps(loaded):
+        print(step)

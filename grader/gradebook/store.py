@@ -144,7 +144,7 @@ def _shown(result: Result) -> Result:
         return tuple(structs.replace(check, margin=None) for check in checks)
 
     problems = {
-        name: structs.replace(one, checks=plain(one.checks), public=plain(one.public), key="")
+        name: structs.replace(one, checks=plain(one.checks), public=plain(one.public))
         for name, one in result.problems.items()
     }
     return structs.replace(result, problems=problems, key="")

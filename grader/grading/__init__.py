@@ -1,9 +1,8 @@
 """From a Submission to a Result.
 
-    pool -> worker (an Engine) -> pytest, for the public and for the hidden checks
-                                    `-> a fork for each file of checks, which has collected it
-                                          `-> a fork for each run of those checks, on one child
+    pool -> worker (an Engine) -> pytest, which has collected the public or the hidden checks
+                                    `-> a fork for each run of checks, with one child
 
-Nothing that a run does to the checks' own state outlives its fork. `problem.grade_problem` decides
-which runs a problem needs.
+Nothing that a run does to the checks' own state outlives its fork. `runner.Runner.run_all` decides
+which runs a submission needs.
 """

@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,40 +40,54 @@ class Baseline:
             problem: load_mistakes(course, problem) for problem in course.coding
         }
         self.readings: dict[str, Any] = {}  # The reference's, by check, for the search.
-        self._runs: dict[str, ReferenceRun] = {}
         self._catalogues: dict[str, list[tuple[str, Signature]]] = {}
 
-    def reference_run(self, problem: str) -> ReferenceRun:
-        def compute() -> object:
-            checks = self.runner.checks(problem, hidden=True)
-            verdicts = self._run(problem, checks, self.reference)
-            counted = [(c, v) for c, v in zip(checks, verdicts, strict=True) if not v.skipped]
-            if checks and not counted:
-                raise GraderError(f"{checks[0].place}: every check of {problem} is skipped.")
-            broken = {check.id: v.account for check, v in counted if not v.passed}
-            draws = any(verdict.evidence.pictures for verdict in verdicts)
-            if self.course.problems[problem].by_hand == "plots" and not (draws or broken):
-                raise GraderError(
-                    f"{checks[0].place}: the plots of {problem} are marked by hand, but the "
-                    "reference draws none under these checks. Let one call the code that draws."
-                )
-            forms = {(c.id, *form) for c, verdict in counted for form in verdict.evidence.forms}
-            return [check for check, _ in counted], broken, forms
+    @cached_property
+    def runs(self) -> dict[str, ReferenceRun]:
+        """The reference's, by problem. It is run as a submission is."""
 
-        if problem not in self._runs:
-            key = self.keys.problems[problem]
-            checks, broken, forms = self._cached(key, compute, lambda run: not run[1])
-            self._runs[problem] = ReferenceRun(
-                [Check(*c) for c in checks], broken, frozenset(forms)
+        def compute() -> object:
+            wanted = {name: self.runner.checks(name, hidden=True) for name in self.course.coding}
+            runs = self.runner.run_all(wanted, True, Code(self.runner.stubs | self.reference))
+            return {name: self._summary(name, wanted[name], run.verdicts) for name, run in runs}
+
+        def is_sound(runs: Any) -> bool:
+            return not any(broken for _, broken, _ in runs.values())
+
+        return {
+            name: ReferenceRun([Check(*check) for check in checks], broken, frozenset(forms))
+            for name, (checks, broken, forms) in self.cached(
+                self.keys.whole, compute, is_sound
+            ).items()
+        }
+
+    @cached_property
+    def forms(self) -> Forms:
+        return frozenset(form for run in self.runs.values() for form in run.forms)
+
+    def reference_run(self, problem: str) -> ReferenceRun:
+        return self.runs[problem]
+
+    def _summary(self, problem: str, checks: list[Check], verdicts: list[Verdict]) -> object:
+        counted = [(c, v) for c, v in zip(checks, verdicts, strict=True) if not v.skipped]
+        if checks and not counted:
+            raise GraderError(f"{checks[0].place}: every check of {problem} is skipped.")
+        broken = {check.id: v.account for check, v in counted if not v.passed}
+        draws = any(verdict.evidence.pictures for verdict in verdicts)
+        if self.course.problems[problem].by_hand == "plots" and not (draws or broken):
+            raise GraderError(
+                f"{checks[0].place}: the plots of {problem} are marked by hand, but the "
+                "reference draws none under these checks. Let one call the code that draws."
             )
-        return self._runs[problem]
+        forms = {(c.id, *form) for c, verdict in counted for form in verdict.evidence.forms}
+        return [check for check, _ in counted], broken, forms
 
     def catalogue(self, problem: str) -> list[tuple[str, Signature]]:
         if problem not in self._catalogues:
             mistakes = self.mistakes[problem].items()
             forms = [(name, patch) for name, mistake in mistakes for patch in mistake.patches]
             random.Random(os.getpid()).shuffle(forms)  # So that workers share the work.
-            found, key = [], self.keys.problems[problem]
+            found, key = [], fingerprint(self.keys.whole, problem)
             for name, patch in forms:
                 try:
                     files = apply_patch(
@@ -86,12 +101,12 @@ class Baseline:
 
     def _signature(self, key: str, problem: str, files: dict[str, bytes]) -> Any:
         checks = self.reference_run(problem).checks
-        return self._cached(key, lambda: signature_of(self._run(problem, checks, files)), bool)
+        return self.cached(key, lambda: signature_of(self._run(problem, checks, files)), bool)
 
     def _run(self, problem: str, checks: list[Check], files: dict[str, bytes]) -> list[Verdict]:
         return self.runner.run(problem, True, checks, Code(self.runner.stubs | files)).verdicts
 
-    def _cached(self, key: str, compute: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
+    def cached(self, key: str, compute: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
         if self.cache is None:
             return compute()
         path = self.cache / key

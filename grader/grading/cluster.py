@@ -79,10 +79,10 @@ class ClusterPool(Pool):
     def backlog(self) -> int:
         return min(2 * sum(self.fit.values()) + 1, MAX_BACKLOG)
 
-    def submit(self, submission: Submission, previous: Result | None) -> Future[Result]:
+    def submit(self, submission: Submission) -> Future[Result]:
         def grade() -> Result:
             try:
-                result: Result = self._ask("grade", submission, previous)
+                result: Result = self._ask("grade", submission)
                 return result
             except distributed.KilledWorker:
                 reason = "Each worker that took it died. Run `grader grade` again."

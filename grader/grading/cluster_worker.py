@@ -78,7 +78,7 @@ class CourseCopy:
         try:
             answer = getattr(worker, method)(*arguments)
             # Every time, since a process that starts later may find other packages.
-            if worker.grade(self.probe, None).key != self.key:
+            if worker.grade(self.probe).key != self.key:
                 raise GraderError(self.difference)
             return answer
         finally:

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 
 from grader.grading.keys import Keys
 from grader.model.course import Course
-from grader.model.errors import GraderError
-from grader.model.hashing import fingerprint
 from grader.model.records import CheckOutline, Outline, ProblemResult, Result, Submission
 from grader.sandbox import Isolation, available
 from grader.sandbox.host.canary import prove_packages, prove_sandbox
@@ -57,30 +55,13 @@ class Engine(ExitStack):
             )
         return outline
 
-    def grade(self, submission: Submission, previous: Result | None = None) -> Result:
-        """A problem's earlier result is kept if its key still holds."""
+    def grade(self, submission: Submission) -> Result:
         assert self.baseline
-        keys = self.baseline.keys
-        result = Result(
-            student=submission.student, status="graded", key=keys.submission(submission)
-        )
+        key = self.baseline.keys.submission(submission)
+        result = Result(student=submission.student, status="graded", key=key)
         if submission.unreadable:
             return replace(result, status="needs-attention", reason=submission.unreadable)
-        work = fingerprint(sorted(submission.code.items()))
-        wanted = {name: fingerprint(key, work) for name, key in keys.problems.items()}
-        known = previous.problems if previous else {}
-        kept = {
-            name: known[name]
-            for name in wanted
-            if name in known and known[name].key == wanted[name]
-        }
-        problems = self.problems(submission.code, self.course.coding, kept)
-        for name, problem in problems.items():
-            whole = all(check.outcome != "error" for check in problem.checks)
-            whole = whole and all(
-                problems[base].key for base in self.course.problems[name].builds_on
-            )
-            problems[name] = replace(problem, key=wanted[name] if whole else "")
+        problems = self.problems(submission.code, self.course.coding)
         result = replace(result, problems=problems)
         for check in (check for problem in problems.values() for check in problem.checks):
             if check.outcome == "error":
@@ -90,42 +71,23 @@ class Engine(ExitStack):
             return replace(result, status="needs-attention", reason=" ".join(doubts))
         return result
 
-    def problems(
-        self,
-        files: dict[str, bytes],
-        names: Iterable[str],
-        kept: dict[str, ProblemResult] | None = None,
-    ) -> dict[str, ProblemResult]:
-        from grader.grading.problem import grade_problem
+    def problems(self, files: dict[str, bytes], names: Iterable[str]) -> dict[str, ProblemResult]:
+        from grader.grading.problem import check_problems, grade_problems
         from grader.grading.runner import Code
 
-        code, results = Code(self.runner.stubs | files), dict[str, ProblemResult]()
-        for name in names:
-            known = (kept or {}).get(name)
-            results[name] = known or grade_problem(self.runner, self.baseline, name, code, results)
-        return results
+        code = Code(self.runner.stubs | files)
+        if self.baseline:
+            return grade_problems(self.baseline, names, code)
+        return dict(check_problems(self.runner, names, code))
 
     def public_answers(self) -> bytes:
         """The values that public checks need. It raises unless the reference passes every check."""
         from grader.checks.answers import as_json
-        from grader.grading.runner import Code
+        from grader.grading.proof import prove_checks
 
         assert self.baseline
         prove_packages(self.runner.zygotes, self.course)
-        reference = Code(self.runner.stubs | self.baseline.reference)
-        for name in self.course.coding:
-            checks = self.runner.checks(name, hidden=False)
-            run = self.runner.run(name, False, checks, reference, compute_public_answers=True)
-            for check, verdict in zip(checks, run.verdicts, strict=True):
-                if not verdict.passed and not verdict.skipped:
-                    raise GraderError(
-                        f"{check.place}: the reference fails this public check. {verdict.account}"
-                    )
-            hidden = self.baseline.reference_run(name)
-            for check in (check for check in hidden.checks if check.id in hidden.broken):
-                raise GraderError(
-                    f"{check.place}: the reference fails this check. {hidden.broken[check.id]}"
-                )
+        prove_checks(self.baseline)
         return as_json(self.runner.folder / self.course.assignment.name)
 
 

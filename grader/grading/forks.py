@@ -1,14 +1,13 @@
-"""Gives each run of a file's checks a process in which nothing has run before.
+"""Gives each run of checks a process in which nothing has run before.
 
-pytest starts once for a folder of checks, in a fork of the worker. Each file is collected once, in
-a fork of that, and each run is a fork of the file's. So a check's globals, caches and fixtures
-start the same for every student. Without fork, pytest starts afresh for each run.
+pytest starts once for a folder of checks, in a fork of the worker, and collects it. Each run is a
+fork of that, so a check's globals, caches and fixtures start the same for every student. Without
+fork, pytest starts afresh for each run.
 """
 
 import gc
 import os
 import pickle
-import random
 import signal
 import sys
 import traceback
@@ -18,7 +17,6 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from grader.grading.suite import CheckFolder, Job, Suite
@@ -27,99 +25,73 @@ from grader.model.errors import GraderError
 from grader.sandbox.python import can_fork
 
 MAX_CHECK_SECONDS = 1800  # Of the checks' own CPU time in one run.
+LIST = b"list"  # In the place of a job.
 
 
 class CheckProcesses:
     def __init__(self, folder: CheckFolder) -> None:
         self.folder = folder
-        self.server = _Server(self._serve)
+        self.server: tuple[int, Connection] | None = None  # It starts whenever it is needed.
 
-    def ask(self, file: Path, job: Job | None) -> Any:
-        """The job's Outcome or, with no job, the file's checks."""
+    def ask(self, job: Job | None) -> Any:
+        """What `Suite.answer` returns."""
         if not can_fork():
-            return self.folder.start_pytest(lambda suite: suite.collect(file).answer(job))
-        # Not left to the pipe, which passes a tensor as shared memory that ends with its fork.
-        return pickle.loads(self.server.ask((file, pickle.dumps(job))))
+            return self.folder.start_pytest(lambda suite: suite.answer(job))
+        if not self.server:
+            ours, theirs = Pipe()
+            with theirs:
+                self.server = _fork(partial(self._start, theirs), theirs), ours
+        pipe, used_up = self.server[1], True
+        try:
+            with suppress(ConnectionError):  # It may have said why before it ended.
+                pipe.send_bytes(pickle.dumps(job) if job else LIST)
+            answer, used_up = pickle.loads(pipe.recv_bytes())
+        except (EOFError, ConnectionError):
+            answer = OSError("The process that runs the checks has died.")
+        finally:
+            if used_up:
+                self.close()
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
 
     def close(self) -> None:
-        self.server.close()
+        if self.server:
+            (pid, pipe), self.server = self.server, None
+            os.kill(pid, signal.SIGKILL)  # A `conftest.py` may wait for something at the end.
+            pipe.close()
+            os.waitpid(pid, 0)
 
-    def _serve(self, pipe: Connection) -> None:
+    def _start(self, pipe: Connection) -> None:
         if self.folder.hidden:
             refuse_unhashed_files(self.folder.course)
-        self.folder.start_pytest(partial(_serve_folder, pipe))
+        self.folder.start_pytest(partial(_serve, pipe))
 
 
-def _serve_folder(pipe: Connection, suite: Suite) -> None:
-    servers: dict[Path, _Server] = {}
-    chance = random.getstate()  # A fork loses it.
+def _serve(pipe: Connection, suite: Suite) -> None:
     gc.freeze()
-    while request := pipe.recv():
-        file, job = request
-        if _has_threads():
-            return _answer(pipe, suite.collect(file), job, used_up=True)
-        server = servers.setdefault(file, _Server(partial(_serve_file, suite, file, chance)))
-        pipe.send((server.ask(job), False))
-    for server in servers.values():
-        server.close()
-    os._exit(0)  # A `conftest.py` may wait for something when its session ends.
-
-
-def _serve_file(suite: Suite, file: Path, chance: tuple[Any, ...], pipe: Connection) -> None:
-    random.setstate(chance)
-    suite.collect(file)
-    gc.freeze()
-    while job := pipe.recv():
-        if job == pickle.dumps(None):
-            _answer(pipe, suite, job)
+    while True:
+        job = pipe.recv_bytes()
+        if job == LIST:
+            _reply(pipe, suite.answer(None))
         elif _has_threads():
             return _answer(pipe, suite, job, used_up=True)
         elif os.waitpid(_fork(partial(_answer, pipe, suite, job), pipe), 0)[1]:
-            return
+            os._exit(1)
 
 
 def _answer(pipe: Connection, suite: Suite, job: bytes, used_up: bool = False) -> None:
-    pipe.send((pickle.dumps(suite.answer(pickle.loads(job))), used_up))
+    _reply(pipe, suite.answer(pickle.loads(job)), used_up)
+
+
+def _reply(pipe: Connection, answer: object, used_up: bool = False) -> None:
+    # Not left to the pipe, which passes a tensor as shared memory that ends with its fork.
+    pipe.send_bytes(pickle.dumps((answer, used_up)))
 
 
 def _has_threads() -> bool:
     """JAX has started its own, say. A fork would have none of them."""
     return len(os.listdir("/proc/self/task")) > 1  # noqa: PTH208
-
-
-class _Server:
-    """A fork that answers until it is sent None. It starts whenever it is needed."""
-
-    def __init__(self, serve: Callable[[Connection], None]) -> None:
-        self.serve = serve
-        self.running: tuple[int, Connection] | None = None
-
-    def ask(self, request: object) -> bytes:
-        if not self.running:
-            ours, theirs = Pipe()
-            with theirs:
-                self.running = _fork(partial(self.serve, theirs), theirs), ours
-        pipe, ended = self.running[1], True
-        try:
-            with suppress(ConnectionError):  # It may have said why before it ended.
-                pipe.send(request)
-            answer, ended = pipe.recv()
-        except (EOFError, ConnectionError):
-            answer = OSError("The process that runs the checks has died.")
-        finally:
-            if ended:
-                os.kill(self.running[0], signal.SIGKILL)
-                self.close()
-        if isinstance(answer, BaseException):
-            raise answer
-        return bytes(answer)
-
-    def close(self) -> None:
-        if self.running:
-            (pid, pipe), self.running = self.running, None
-            with pipe, suppress(OSError):
-                pipe.send(None)
-            os.waitpid(pid, 0)
 
 
 def _fork(work: Callable[[], object], pipe: Connection) -> int:
@@ -143,8 +115,8 @@ def _fork(work: Callable[[], object], pipe: Connection) -> int:
         work()
         os._exit(0)
     except (GraderError, OSError, KeyboardInterrupt) as error:
-        pipe.send((error, True))
+        _reply(pipe, error, used_up=True)
     except BaseException:
-        pipe.send((OSError(f"The checks could not be run.\n{traceback.format_exc()}"), True))
+        _reply(pipe, OSError(f"The checks could not be run.\n{traceback.format_exc()}"), True)
     finally:
         os._exit(1)

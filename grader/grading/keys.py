@@ -1,12 +1,14 @@
-"""Hashes of all that a result depends on, so that only what a change can affect runs again."""
+"""Hashes of all that a result depends on, so that a result is kept for as long as it holds."""
 
 import hashlib
 import os
 import platform
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
 
 from grader.model.course import Course
 from grader.model.hashing import fingerprint
@@ -18,6 +20,8 @@ ENGINE = (
     "model/*.py",
     "source/*.py",
     "sandbox/**/*.py",
+    "source/*.py",
+    "masters/*.py",
     "checks/*.py",
     "grading/**/*.py",
     "submissions/attempted.py",
@@ -28,9 +32,11 @@ UNREAD = (
     "solutions/correct",
     "solutions/written",
     "solutions/survivors.toml",
+    "solutions/*.md",  # Notes, and what the audit writes.
     "solutions/hints.json",
     "assignment/written",
 )
+SIDES = ("solutions", "assignment")
 LARGE = 1 << 20
 
 
@@ -38,48 +44,23 @@ class Keys:
     def __init__(self, course: Course, isolation: str) -> None:
         self.course = course
         self.files = {name: _hash_of(course.root / name) for name in course_files(course)}
-        own = {name for problem in course.coding for name in _own_files(problem)}
-        shared = {name: found for name, found in self.files.items() if name not in own}
-        # One problem's checks may import another's, and so may a helper.
-        self._code = {
-            name: (course.root / name).read_bytes()
-            for name in self.files
-            if name.endswith(".py") and "/checks/" in name
-        }
-        self._helpers = [name for name in self._code if name not in own]
-        environment = platform.python_version(), versions(course.packages), isolation, course.where
-        self._shared = fingerprint(
-            _harness(),
-            environment,
-            course.packages,
-            (course.limits, course.copies_arguments),
-            shared,
-        )
-
-    @cached_property
-    def problems(self) -> dict[str, str]:
-        """Everything on the course's side: with the student's files, it decides the result."""
-        keys: dict[str, str] = {}
-        for name, problem in self.course.coding.items():
-            files = [*_own_files(name), *self._helpers]
-            for file in files:  # Which grows.
-                text = self._code.get(file, b"")
-                files += [f for f in self._code if f not in files and Path(f).stem.encode() in text]
-            own = {file: self.files.get(file) for file in files}
-            rules = problem.until, problem.forbid, problem.by_hand, self.course.before_each_cell
-            settings = problem.file, problem.names, problem.builds_on, rules
-            bases = [keys[base] for base in problem.builds_on]
-            # Follow-through lends no file of a later problem.
-            order = [other.file for other in self.course.coding.values()] if bases else []
-            keys[name] = fingerprint(self._shared, name, own, settings, bases, order)
-        return keys
-
-    @cached_property
-    def whole(self) -> str:
-        return fingerprint(self.problems)
+        # A title and the points that a person gives change no automatic result.
+        problems = [(name, replace(p, title="", written=0)) for name, p in course.coding.items()]
+        rules = problems, course.packages, course.limits, course.before_each_cell, course.where
+        environment = platform.python_version(), versions(course.packages), isolation
+        self._settings = fingerprint(_harness(), environment, rules)
+        self.whole = fingerprint(self._settings, self.files)
 
     def submission(self, submission: Submission) -> str:
         return fingerprint(self.whole, sorted(submission.code.items()), submission.unreadable)
+
+    def search(self, problem: str) -> str:
+        """What a search for a wrong line reads of the course: no other problem's checks."""
+        others = set(self.course.coding) - {problem}
+        unread = {f"{side}/checks/test_{name}.py" for side in SIDES for name in others}
+        unread |= {f"solutions/mistakes/{name}.toml" for name in self.course.coding}
+        files = {name: found for name, found in self.files.items() if name not in unread}
+        return fingerprint(self._settings, problem, files)
 
 
 def course_files(course: Course) -> list[str]:
@@ -92,7 +73,8 @@ def course_files(course: Course) -> list[str]:
 def _walk(root: Path, name: str, above: tuple[Path, ...]) -> Iterator[str]:
     """Through links, but not round in a circle."""
     path = root / name
-    if name in UNREAD or path.name == "__pycache__" or path.name.startswith("."):
+    is_unread = any(PurePosixPath("/", name).match(f"/{pattern}") for pattern in UNREAD)
+    if is_unread or path.name == "__pycache__" or path.name.startswith("."):
         return
     if path.is_file():
         yield name
@@ -101,15 +83,11 @@ def _walk(root: Path, name: str, above: tuple[Path, ...]) -> Iterator[str]:
             yield from _walk(root, f"{name}/{entry}", (*above, real))
 
 
-def _own_files(problem: str) -> list[str]:
-    checks = [f"{side}/checks/test_{problem}.py" for side in ("solutions", "assignment")]
-    return [*checks, f"solutions/mistakes/{problem}.toml"]
-
-
 @lru_cache(maxsize=1)
 def _harness() -> str:
     files = sorted(path for pattern in ENGINE for path in HARNESS.glob(pattern))
-    return fingerprint([path.read_bytes() for path in files], metadata.version("pytest"))
+    tools = [metadata.version(name) for name in ("pytest", "ruff")]
+    return fingerprint([path.read_bytes() for path in files], tools)
 
 
 def _hash_of(path: Path) -> bytes:

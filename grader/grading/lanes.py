@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from grader.grading.worker import Worker
@@ -72,15 +73,15 @@ def public_turn(
 
     In a `hurry`, the turn ends at the first slow call, and that problem is left with no result.
     """
-    from grader.grading.runner import OutOfTimeError
+    from grader.grading.problem import check_problems
+    from grader.grading.runner import Code, OutOfTimeError
 
-    engine.runner.hurry = CALL_SECONDS if hurry else None
+    runner, code = engine.runner, Code(engine.runner.stubs | files)
+    runner.hurry = CALL_SECONDS if hurry else None
     results, started = dict[str, ProblemResult](), time.monotonic()
-    for name in names:
-        try:
-            results |= engine.problems(files, [name])
-        except OutOfTimeError:
-            break
-        if time.monotonic() - started > TURN_SECONDS:
-            break
+    with suppress(OutOfTimeError):
+        for name, result in check_problems(runner, names, code, turn_seconds=TURN_SECONDS):
+            results[name] = result
+            if time.monotonic() - started > TURN_SECONDS:
+                break
     return results

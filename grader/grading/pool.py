@@ -75,7 +75,7 @@ class Pool(AbstractContextManager["Pool"]):
             if previous and previous.key == self.keys.submission(submission):
                 yield submission, previous
                 continue
-            running[self.submit(submission, previous)] = submission
+            running[self.submit(submission)] = submission
             if len(running) >= self.backlog():
                 yield from finished()
         while running:
@@ -85,11 +85,11 @@ class Pool(AbstractContextManager["Pool"]):
         """Enough that no worker waits, and no more: memory must not grow with the class."""
         return 2 * len(self.workers) + 1
 
-    def submit(self, submission: Submission, previous: Result | None) -> Future[Result]:
+    def submit(self, submission: Submission) -> Future[Result]:
         def on_idle_worker() -> Result:
             worker = self.idle.get()
             try:
-                return worker.grade(submission, previous)
+                return worker.grade(submission)
             finally:
                 self.idle.put(worker)
 

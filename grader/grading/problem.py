@@ -1,11 +1,10 @@
-"""The one way in which a problem gets its result: for `check`, `grade` and `audit` alike.
+"""From a submission's code to its problems' results: for `check`, `grade` and `audit` alike.
 
-Each run of checks has a child of its own. So a student may read all that the public checks report:
-their child has held neither hidden data nor the reference.
+Public and hidden checks never share a child. So a student may read all that the public checks
+report: their child has held neither hidden data nor the reference.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,66 +21,78 @@ from grader.sandbox.messages import MAX_PICTURES
 from grader.submissions.attempted import is_attempted
 
 
-@dataclass
-class Survey:
-    """For the audit, which asks only whether points are lost, and if not, what the code gave."""
+def check_problems(
+    runner: Runner, names: Iterable[str], code: Code, **options: Any
+) -> Iterator[tuple[str, ProblemResult]]:
+    """By the public checks alone, as on a student's machine. `options` are a Job's."""
+    wanted = {
+        name: [] if _is_stub(runner, name, code) else runner.checks(name, hidden=False)
+        for name in names
+    }
+    for name, run in runner.run_all(wanted, False, code, stop="timeout", **options):
+        public = _shown(run)
+        passes = public and all(check.outcome == "passed" for check in public)
+        if passes or _is_attempted(runner, name, code):
+            yield name, ProblemResult(score=0, max=0, public=public, advice=_advice(public))
+        else:
+            yield name, _not_attempted([])
 
-    time_share: float = 1
-    stop_early: bool = False
-    runs: dict[str, Outcome] = field(default_factory=dict)  # "hidden" and "public".
+
+def grade_problems(
+    baseline: Baseline, names: Iterable[str], code: Code
+) -> dict[str, ProblemResult]:
+    runner, results = baseline.runner, dict[str, ProblemResult]()
+    wanted = {
+        name: [] if _is_stub(runner, name, code) else baseline.runs[name].checks for name in names
+    }
+    for name, run in runner.run_all(wanted, True, code, right_forms=baseline.forms):
+        results[name] = _graded(baseline, name, code, run.verdicts, results)
+
+    # Public checks carry no points: they explain what was lost, and draw the plots.
+    attempted = [name for name, result in results.items() if result.attempted]
+    lost = [name for name in attempted if any(c.outcome != "passed" for c in results[name].checks)]
+    drawing = {
+        name: [check for check in runner.checks(name, hidden=False) if check.draws]
+        for name in attempted
+        if name not in lost
+    }
+    for name, run in runner.run_all(drawing, False, code, stop="timeout"):
+        results[name] = replace(results[name], public=_shown(run))
+    for name in lost:
+        run = runner.run(name, False, runner.checks(name, hidden=False), code, stop="timeout")
+        results[name] = replace(results[name], public=_shown(run))
+        if runner.course.where:
+            results[name] = locate(baseline, name, code, results[name])
+    return results
 
 
-def grade_problem(
-    runner: Runner,
-    baseline: Baseline | None,
+def _graded(
+    baseline: Baseline,
     name: str,
     code: Code,
+    verdicts: list[Verdict],
     earlier: Mapping[str, ProblemResult],
-    survey: Survey | None = None,
 ) -> ProblemResult:
-    """With no `baseline`, as on a student's machine, there are only the public checks.
+    """`earlier` has the results of the problems that this one builds on."""
+    if not score_of(verdicts) and not _is_attempted(baseline.runner, name, code):
+        return _not_attempted(baseline.runs[name].checks)
+    pictures = [*dict.fromkeys(png for one in verdicts for png in one.evidence.pictures)]
+    bases: list[str] = []
+    if not all(verdict.passed for verdict in verdicts):
+        verdicts, bases = _follow_through(baseline, name, code, verdicts, earlier)
+    is_telling = any(one.evidence.observations for one in verdicts if not one.passed)
+    named = diagnose(verdicts, baseline.catalogue(name)) if is_telling else {}
+    result = conclude(baseline, name, verdicts, named)
+    return replace(result, follow_through=(*bases,), pictures=(*pictures[:MAX_PICTURES],))
 
-    `earlier` has the results of the problems that this one builds on.
-    """
+
+def _shown(run: Outcome) -> tuple[CheckResult, ...]:
+    return tuple(verdict.result for verdict in run.verdicts if not verdict.skipped)
+
+
+def _is_attempted(runner: Runner, name: str, code: Code) -> bool:
     problem = runner.course.problems[name]
-    checks = baseline.reference_run(name).checks if baseline else []
-    if not survey and _is_stub(runner, name, code):
-        return _not_attempted(checks)
-    is_own = survey or is_attempted(
-        problem, code.files.get(problem.file), runner.stubs.get(problem.file, b"")
-    )
-    options: dict[str, Any] = {"listen": True, "time_share": survey.time_share} if survey else {}
-    result = ProblemResult(score=0, max=0)
-    if baseline:
-        forms = baseline.reference_run(name).forms
-        stop = "failure" if survey and survey.stop_early else "never"
-        run = runner.run(name, True, checks, code, right_forms=forms, stop=stop, **options)
-        verdicts, bases = run.verdicts, list[str]()
-        pictures = [*dict.fromkeys(png for one in verdicts for png in one.evidence.pictures)]
-        if survey:
-            survey.runs["hidden"] = run
-        elif not is_own and not score_of(verdicts):
-            return _not_attempted(checks)
-        elif not all(verdict.passed for verdict in verdicts):
-            verdicts, bases = _follow_through(baseline, name, code, verdicts, earlier)
-        result = _conclude(baseline, name, verdicts, not survey)
-        result = replace(result, follow_through=(*bases,), pictures=(*pictures[:MAX_PICTURES],))
-
-    lost = any(check.outcome != "passed" for check in result.checks)
-    if survey and lost:
-        return result
-    # In a batch they carry no points: they draw the plots, and explain what was lost.
-    wanted = [c for c in runner.checks(name, False) if c.draws or lost or survey or not baseline]
-    run = runner.run(name, False, wanted, code, stop="timeout", **options)
-    public = tuple(verdict.result for verdict in run.verdicts if not verdict.skipped)
-    if survey:
-        survey.runs["public"] = run
-    if baseline:
-        result = replace(result, public=public)
-        return locate(baseline, name, code, result) if runner.course.where else result
-    if not is_own and not (public and all(check.outcome == "passed" for check in public)):
-        return _not_attempted([])
-    return replace(result, public=public, advice=_advice(public))
+    return is_attempted(problem, code.files.get(problem.file), runner.stubs.get(problem.file, b""))
 
 
 def _is_stub(runner: Runner, name: str, code: Code) -> bool:
@@ -124,12 +135,11 @@ def _follow_through(
     return better(first, run.verdicts), bases if score_of(run.verdicts) > score_of(first) else []
 
 
-def _conclude(
-    baseline: Baseline, name: str, verdicts: list[Verdict], naming: bool
+def conclude(
+    baseline: Baseline, name: str, verdicts: list[Verdict], named: Mapping[str, str]
 ) -> ProblemResult:
+    """`named` has the mistake that each failed check shows, where it shows one."""
     reference = baseline.reference_run(name)
-    telling = naming and any(v.evidence.observations for v in verdicts if not v.passed)
-    named = diagnose(verdicts, baseline.catalogue(name)) if telling else {}
     results: list[CheckResult] = []
     drawn: list[Plot] = []
     for verdict in verdicts:

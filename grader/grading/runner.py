@@ -1,6 +1,7 @@
-"""Runs one problem's public or hidden checks on some code."""
+"""Runs the public or the hidden checks on some code: in one pass, and then alone if they fail."""
 
 import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from msgspec import structs
 from grader.checks.programs import programs, reference_program
 from grader.grading.explain import explain_stopped
 from grader.grading.forks import CheckProcesses
-from grader.grading.suite import CheckFolder, Job, Outcome
+from grader.grading.suite import CheckFolder, Job, Outcome, Progress
 from grader.grading.verdict import Check, Verdict, score_of
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -22,6 +23,7 @@ from grader.sandbox.host.program import make_program
 from grader.sandbox.host.zygotes import Zygotes, imported_by
 from grader.sandbox.messages import Place, Program
 from grader.sandbox.python import can_fork
+from grader.source.script import is_script
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Runner(ExitStack):
             side: CheckProcesses(CheckFolder(course, side, zygotes, self.folder, debug))
             for side in {False, hidden}
         }
-        self.listed: dict[Path, list[Check]] = {}
+        self.listed: dict[bool, dict[str, list[Check] | str]] = {}
         files: set[Path] = set()
         for side in self.sides.values():
             self.callback(side.close)
@@ -72,17 +74,18 @@ class Runner(ExitStack):
 
             use_huge_pages()
 
-    def _file(self, problem: str, hidden: bool) -> Path:
-        return self.sides[hidden].folder.path / f"test_{problem}.py"
-
     def checks(self, problem: str, hidden: bool) -> list[Check]:
-        file = self._file(problem, hidden)
-        if file not in self.listed:
-            self.listed[file] = self.sides[hidden].ask(file, None) if file.is_file() else []
-        if hidden and not self.listed[file] and self.course.problems[problem].by_hand != "code":
+        file, checks = self.sides[hidden].folder.file(problem), list[Check]()
+        if file.is_file():
+            if hidden not in self.listed:
+                self.listed[hidden] = self.sides[hidden].ask(None)
+            if isinstance(listed := self.listed[hidden][problem], str):
+                raise GraderError(listed)
+            checks = listed
+        if hidden and not checks and self.course.problems[problem].by_hand != "code":
             trouble = ":1: there is no check here." if file.is_file() else " is missing."
             raise GraderError(f"{file}{trouble} {problem} needs a hidden check.")
-        return self.listed[file]
+        return checks
 
     def program(self, problem: str, code: Code, checks: list[Check]) -> Program:
         names = {*self.course.problems[problem].forbid, *(n for c in checks for n in c.forbid)}
@@ -97,6 +100,44 @@ class Runner(ExitStack):
         program = make_program(code.files, self.course.packages, self.stubs if names else None)
         return structs.replace(program, pictures=self.course.problems[problem].by_hand == "plots")
 
+    def run_all(
+        self, wanted: Mapping[str, list[Check]], hidden: bool, code: Code, **options: Any
+    ) -> Iterator[tuple[str, Outcome]]:
+        """Each problem's outcome in one pass or, where that is no better, when it is run alone."""
+        together = self.one_pass(wanted, hidden, code, options)
+        for name, checks in wanted.items():
+            if not self._shares(name, checks, code):
+                yield name, self.run(name, hidden, checks, code, **options)
+                continue
+            _, best = next(together)
+            if not _is_perfect(best) and not self.was_alone(name, best, code):
+                alone = self.run(name, hidden, checks, code, **options)
+                is_whole = len(best.verdicts) == len(checks)
+                if not is_whole or _merit(alone)[:2] >= _merit(best)[:2]:
+                    best = alone
+            yield name, best
+
+    def one_pass(
+        self, wanted: Mapping[str, list[Check]], hidden: bool, code: Code, options: dict[str, Any]
+    ) -> Iterator[tuple[str, Outcome]]:
+        """The outcomes of those problems that can share a child."""
+        sharing = {name: wanted[name] for name in wanted if self._shares(name, wanted[name], code)}
+        program = make_program(code.files, self.course.packages)
+        outcomes = self._outcomes(sharing, hidden, program, code.learnt, options)
+        return zip(sharing, outcomes, strict=True)
+
+    def _shares(self, name: str, checks: list[Check], code: Code) -> bool:
+        """Not if all that its code calls or draws is watched, since some may have run before."""
+        problem = self.course.problems[name]
+        is_watched = problem.forbid or problem.by_hand == "plots" or any(c.forbid for c in checks)
+        return bool(checks) and not is_watched and not is_script(code.files.get(problem.file, b""))
+
+    def was_alone(self, name: str, run: Outcome, code: Code) -> bool:
+        """Whether it came first in the pass, on the very code that it would get alone."""
+        shared = make_program(code.files, self.course.packages)
+        own = programs(shared, self.course, name, self.stubs)
+        return run.was_first and next(own).modules == shared.modules
+
     def run(
         self,
         problem: str,
@@ -106,7 +147,9 @@ class Runner(ExitStack):
         program: Program | None = None,
         **options: Any,
     ) -> Outcome:
-        """`options` are a Job's. There is a verdict for each check, unless they say to stop."""
+        """One problem alone. `options` are a Job's, and may stop it before its last check."""
+        if not checks:
+            return Outcome()
         program = program or self.program(problem, code, checks)
         waiting, patient = programs(program, self.course, problem, self.stubs), list[Program]()
         other = next(waiting)
@@ -139,23 +182,46 @@ class Runner(ExitStack):
         learnt: dict[str, Skipped],
         options: dict[str, Any],
     ) -> Outcome:
-        whole, file = Outcome(), self._file(problem, hidden)
-        waiting = [check.id for check in checks]
+        run = next(self._outcomes({problem: checks}, hidden, program, learnt, options))
+        run.verdicts = _with_forbidden(run.verdicts, self.course.problems[problem].forbid)
+        return run
+
+    def _outcomes(
+        self,
+        wanted: Mapping[str, list[Check]],
+        hidden: bool,
+        program: Program,
+        learnt: dict[str, Skipped],
+        options: dict[str, Any],
+    ) -> Iterator[Outcome]:
+        """Each problem's outcome in turn. One job does it all, unless its child is lost."""
+        waiting = {problem: [check.id for check in checks] for problem, checks in wanted.items()}
         share = self.hurry / self.course.limits.cpu_seconds if self.hurry else 1
         options = options | {"time_share": share} if share < 1 else options
+        skipped: Skipped = {}
+        whole = Outcome()
         while waiting:
+            checks = [check for ids in waiting.values() for check in ids]
             zygote = self.zygotes.ready_for(program.files)
-            job = Job(program, zygote, waiting, skipped=whole.skipped, learnt=learnt, **options)
-            part = self.sides[hidden].ask(file, job)
-            if share < 1 and part.timed_out:
-                raise OutOfTimeError
-            learnt.update(part.learnt)
-            whole.verdicts += part.verdicts
-            whole.heard += part.heard
-            whole.skipped, whole.slowest = part.skipped, max(whole.slowest, part.slowest)
-            waiting = waiting[len(part.verdicts) :] if part.unfinished else []
-        whole.verdicts = _with_forbidden(whole.verdicts, self.course.problems[problem].forbid)
-        return whole
+            job = Job(program, zygote, checks, skipped=skipped, learnt=learnt, **options)
+            progress: Progress = self.sides[hidden].ask(job)
+            learnt.update(progress.learnt)
+            is_first, skipped = not skipped, progress.skipped
+            for problem, part in progress.outcomes.items():
+                if share < 1 and part.timed_out:
+                    raise OutOfTimeError
+                if len(waiting[problem]) == len(wanted[problem]):
+                    whole.was_first = is_first
+                is_first = False
+                whole.verdicts += part.verdicts
+                whole.heard += part.heard
+                whole.slowest = max(whole.slowest, part.slowest)
+                del waiting[problem][: len(part.verdicts)]
+                if not part.unfinished:
+                    del waiting[problem]
+                    whole.skipped = skipped
+                    yield whole
+                    whole = Outcome()
 
     def run_instead(
         self,
@@ -168,8 +234,8 @@ class Runner(ExitStack):
     ) -> Any:
         """What the job's `instead` returns, in a fork that has collected the checks."""
         zygote = self.zygotes.ready_for(program.files)
-        job = Job(program, zygote, checks, learnt=code.learnt, **options)
-        return self.sides[hidden].ask(self._file(problem, hidden), job).found
+        job = Job(program, zygote, checks, learnt=code.learnt, problem=problem, **options)
+        return self.sides[hidden].ask(job)
 
 
 def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:

@@ -1,20 +1,22 @@
-"""A file of checks in a real pytest session, driven through pytest's public hooks."""
+"""A folder of checks in a real pytest session, driven through pytest's public hooks."""
 
 import inspect
 import io
 import math
 import os
 import sys
+import time
 from collections.abc import Callable, Generator
 from contextlib import redirect_stderr
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import pytest
 
 from grader.checks import evidence
-from grader.checks.fixtures import Fixtures, forbidden_in
+from grader.checks.fixtures import Fixtures, forbidden_in, problem_of
 from grader.grading.explain import locate
 from grader.grading.verdict import Check, Forms, Judge, Verdict
 from grader.model.course import Course
@@ -42,7 +44,7 @@ OPTIONS = (
 
 @dataclass(frozen=True)
 class Job:
-    """Some of a file's checks, on one program."""
+    """Checks to run on one program, a problem after another, in one child and one fork."""
 
     program: Program
     zygote: int
@@ -52,21 +54,33 @@ class Job:
     skipped: Skipped = field(default_factory=dict)
     learnt: dict[str, Skipped] = field(default_factory=dict)
     time_share: float = 1
+    turn_seconds: float = math.inf  # After these, no further problem is begun.
     listen: bool = False
     compute_public_answers: bool = False
     instead: Callable[["Suite", "Job"], Any] | None = None  # Runs the checks in its own way.
+    problem: str = ""  # The one that `instead` is for.
 
 
 @dataclass
 class Outcome:
+    """Of one problem's checks."""
+
     verdicts: list[Verdict] = field(default_factory=list)
     unfinished: bool = False  # The rest need a new process, with their fixtures made again.
-    skipped: Skipped = field(default_factory=dict)
-    learnt: dict[str, Skipped] = field(default_factory=dict)
     heard: list[Any] = field(default_factory=list)
     slowest: float = 0
     timed_out: bool = False  # A call did, even if its check caught that.
-    found: Any = None  # What the job's `instead` returned.
+    skipped: Skipped = field(default_factory=dict)  # The statements that were left out.
+    was_first: bool = False  # No other problem has left anything behind for it.
+
+
+@dataclass
+class Progress:
+    """How far a job came."""
+
+    outcomes: dict[str, Outcome]
+    skipped: Skipped
+    learnt: dict[str, Skipped]
 
 
 @dataclass(frozen=True)
@@ -81,8 +95,11 @@ class CheckFolder:
     def path(self) -> Path:
         return (self.course.solutions if self.hidden else self.course.assignment) / "checks"
 
+    def file(self, problem: str) -> Path:
+        return self.path / f"test_{problem}.py"
+
     def start_pytest(self, then: Callable[["Suite"], T]) -> T:
-        """Calls `then` in the place of its run loop, with nothing collected yet."""
+        """Calls `then` in the place of its run loop, with every problem's file collected."""
         suite, root = Suite(self, then), self.course.root
         options = [*OPTIONS, f"--basetemp={self.temporary / 'temporary'}", "--capture=no"]
         before = Path.cwd(), set(sys.modules), sys.dont_write_bytecode
@@ -121,10 +138,10 @@ class Suite:
         self.then, self.data = then, folder.path.with_name("data")
         self.fixtures = Fixtures(self.course, lambda path: self.process, folder.temporary)
         StudentProcess.temporary = folder.temporary / "temporary"
-        self.file: Path | None = None
         self.checks: dict[str, Check] = {}
         self.items: dict[str, pytest.Function] = {}
-        self.errors: list[str] = []
+        self.errors: dict[Path, str] = {}  # By the file or folder that could not be collected.
+        self.is_behind = False  # Another problem has run in this child.
         self.returned: list[Any] | BaseException = []
         self.phases: list[tuple[pytest.TestReport, BaseException | None]] = []
 
@@ -134,11 +151,22 @@ class Suite:
     def pytest_exception_interact(self, node: pytest.Collector, call: Any) -> None:
         if call.when == "collect":
             error = call.excinfo.value
-            self.errors.append(locate(error.__cause__ or error, self.course, node.path))
+            self.errors[node.path] = locate(error.__cause__ or error, self.course, node.path)
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        if isinstance(collector, pytest.Module):
+            seeds.seed()  # What one file draws must not move the numbers of the next.
 
     def pytest_collection(self, session: pytest.Session) -> bool:
-        if self.file:
-            session.perform_collect([self.file.relative_to(self.course.root).as_posix()])
+        for file in filter(Path.is_file, map(self.folder.file, self.course.coding)):
+            try:
+                for item in session.perform_collect([str(file.relative_to(self.course.root))]):
+                    assert isinstance(item, pytest.Function)
+                    self._add(item)
+            except pytest.UsageError as error:
+                self.errors.setdefault(file, f"{file}: {error}")
+            except GraderError as error:
+                self.errors[file] = str(error)
         return True
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -149,21 +177,17 @@ class Suite:
             self.returned = error
         return True
 
-    def collect(self, file: Path) -> "Suite":
-        self.file = file
-        try:
-            self.session.ihook.pytest_collection(session=self.session)
-        except pytest.UsageError as error:
-            self.errors = self.errors or [f"{file}: {error}"]
-        if self.errors:
-            raise GraderError("\n".join(self.errors))
-        for item in self.session.items:
-            assert isinstance(item, pytest.Function)
-            self._add(item)
-        return self
-
-    def answer(self, job: Job | None) -> Outcome | list[Check]:
-        return self.run(job) if job else list(self.checks.values())
+    def answer(self, job: Job | None) -> Any:
+        """With no job: each problem's checks, or why they cannot be loaded."""
+        if job:
+            return job.instead(self, job) if job.instead else self.run(job)
+        listed: dict[str, list[Check] | str] = {}
+        for problem in self.course.coding:
+            file = self.folder.file(problem)
+            errors = [error for path, error in self.errors.items() if file.is_relative_to(path)]
+            checks = [self.checks[name] for name, item in self.items.items() if item.path == file]
+            listed[problem] = errors[0] if errors else checks
+        return listed
 
     def _add(self, item: pytest.Function) -> None:
         place = f"{item.path}:{(item.location[1] or 0) + 1}"
@@ -176,7 +200,7 @@ class Suite:
         if not self.hidden and "reference" in item.fixturenames:
             raise GraderError(f"{place}: students do not have `reference`. Use `answers`.")
         name = item.nodeid.partition("::")[2].partition("[")[0]
-        name = f"{item.path.stem.removeprefix('test_')}::{name}"
+        name = f"{problem_of(item.path)}::{name}"
         title = (inspect.getdoc(item.function) or "").partition("\n")[0]
         title = title or item.originalname.removeprefix("test_").replace("_", " ").capitalize()
         if hasattr(item, "callspec"):  # Numbered, since parameters may be hidden data.
@@ -195,37 +219,56 @@ class Suite:
         zygote = self.folder.zygotes.all[job.zygote]
         self.process = process = kind(zygote, job.program, self.data, evidence.current)
         process.skipped, process.learnt = job.skipped, job.learnt
-        process.usual = {asked for _, asked, _ in job.right_forms} if job.right_forms else None
         process.terminal = (_read_line, _write) if self.folder.debug else None
         self.fixtures.time_share = math.inf if self.folder.debug else job.time_share
         self.fixtures.compute_public_answers = job.compute_public_answers
         return process
 
-    def run(self, job: Job) -> Outcome:
-        if job.instead:
-            return Outcome(found=job.instead(self, job))
-        process, outcome = self.begin(job, StudentProcess), Outcome()
-        process.heard = outcome.heard if job.listen else None
-        judge = Judge(self.course, process, job.right_forms)
-        items = [self.items[name] for name in job.checks]
+    def begin_problem(self, problem: str) -> None:
+        forms = self.job.right_forms or ()
+        usual = {asked for check, asked, _ in forms if check.startswith(f"{problem}::")}
+        self.process.usual = usual or None
+        self.process.begin_problem(problem)
+
+    def run(self, job: Job) -> Progress:
+        process, started = self.begin(job, StudentProcess), time.monotonic()
+        outcomes: dict[str, Outcome] = {}
+        following = dict(zip(job.checks, [*map(self.items.get, job.checks[1:]), None], strict=True))
         terminal = sys.stdout
         try:
-            for name, item, following in zip(job.checks, items, [*items[1:], None], strict=True):
-                sys.stdout = terminal if self.folder.debug else io.StringIO()
-                seen = self.run_one(item, following)
-                outcome.unfinished = process.must_repeat
-                if not process.must_repeat:
-                    outcome.verdicts.append(judge.verdict(self.checks[name], seen, self.phases))
-                if item.session.shouldstop:
+            for problem, names in groupby(job.checks, lambda name: name.partition("::")[0]):
+                self.is_behind = bool(outcomes)
+                outcome = self._run_problem(problem, {name: following[name] for name in names})
+                if self.is_behind and (outcome.unfinished or outcome.timed_out):
+                    break  # It starts again in a new child, so an endless loop is not run twice.
+                outcomes[problem] = outcome
+                if self.session.shouldstop or time.monotonic() - started > job.turn_seconds:
                     break
         finally:
             sys.stdout = terminal
             process.end()
-        if any(verdict.result.outcome == "error" for verdict in outcome.verdicts):
+        verdicts = [verdict for outcome in outcomes.values() for verdict in outcome.verdicts]
+        if any(verdict.result.outcome == "error" for verdict in verdicts):
             process.zygote.new_child().end()  # Raises if the sandbox itself is what broke.
-        outcome.skipped, outcome.learnt = process.skipped, process.learnt
+        return Progress(outcomes, process.skipped, process.learnt)
+
+    def _run_problem(self, problem: str, following: dict[str, pytest.Function | None]) -> Outcome:
+        """`following` has each of its checks, with the one that runs after it."""
+        process, outcome = self.process, Outcome()
+        process.heard = outcome.heard if self.job.listen else None
+        deaths = len(process.deaths)
+        self.begin_problem(problem)
+        judge = Judge(self.course, process, self.job.right_forms)
+        for name, after in following.items():
+            sys.stdout = sys.stdout if self.folder.debug else io.StringIO()
+            seen = self.run_one(self.items[name], after)
+            outcome.unfinished = process.must_repeat
+            if not process.must_repeat:
+                outcome.verdicts.append(judge.verdict(self.checks[name], seen, self.phases))
+            if self.session.shouldstop:
+                break
         outcome.slowest = process.slowest
-        outcome.timed_out = any(getattr(end, "kind", "") == "timeout" for end in process.deaths)
+        outcome.timed_out = any(map(_is_timeout, process.deaths[deaths:]))
         return outcome
 
     def run_one(self, item: pytest.Function, following: Any) -> evidence.Evidence:
@@ -252,12 +295,16 @@ class Suite:
         report = yield
         error = call.excinfo.value if call.excinfo else None
         self.phases.append((report, error))
-        is_timeout = isinstance(error, StudentError) and error.kind == "timeout"
+        is_timeout = _is_timeout(error)
         costs = report.failed and any(mark.args[0] for mark in item.iter_markers("points"))
         stops = {"never": False, "timeout": is_timeout, "failure": costs}[self.job.stop]
-        if stops or self.process.must_repeat:
+        if stops or self.process.must_repeat or (is_timeout and self.is_behind):
             item.session.shouldstop = "grader"  # So that all of its fixtures are torn down.
         return report
+
+
+def _is_timeout(error: BaseException | None) -> bool:
+    return isinstance(error, StudentError) and error.kind == "timeout"
 
 
 def _read_line() -> str:

@@ -59,10 +59,10 @@ class Worker:
         outline: Outline = self.call(_outline)
         return outline
 
-    def grade(self, submission: Submission, previous: Result | None) -> Result:
+    def grade(self, submission: Submission) -> Result:
         for _ in range(2):
             try:
-                result: Result = self.call(_grade, submission, previous)
+                result: Result = self.call(_grade, submission)
                 return result
             except DEAD:
                 self.stop()

@@ -99,8 +99,7 @@ class Settings(Table, frozen=True, kw_only=True):
     before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.
     written: bool = True  # False turns every written part off.
     where: bool = True  # False turns the search for wrong lines off.
-    # Checks written for 0.1 rely on it. The first build of such a course writes it down.
-    copies_arguments: bool | None = None
+    copies_arguments: bool = False  # It does nothing. Courses that 0.2 built may have it.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()
@@ -211,10 +210,6 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
     settings = read_toml(root / COURSE_FILE, Settings)
     _check_problems(root / COURSE_FILE, settings)
     fields = structs.asdict(settings)
-    notebook = root / "assignment" / f"{settings.id}.ipynb"
-    if settings.copies_arguments is None:  # Only 0.1 wrote this import.
-        is_old = notebook.is_file() and b"grader.local." in notebook.read_bytes()
-        fields["copies_arguments"] = is_old
     if not settings.written:
         fields["problems"] = {
             name: structs.replace(problem, written=0)
@@ -237,13 +232,14 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
     return Course(root=root, **fields)
 
 
-def settings_to_keep(course: Course) -> bytes:
-    """course.toml, with what only an earlier build's files tell, since a build replaces those."""
-    path = course.root / COURSE_FILE
-    if not course.copies_arguments or read_toml(path, Settings).copies_arguments is not None:
-        return path.read_bytes()
-    why = "Checks written for grader 0.1 may use an array again after passing it."
-    return f"copies_arguments = true  # {why}\n{decode(path.read_bytes())}".encode()
+def upgrade_steps(course: Course) -> list[str]:
+    if not course.copies_arguments:
+        return []
+    return [
+        "`copies_arguments` no longer does anything: a check sees what student code changes in "
+        "place. Pass `x.copy()` wherever a check uses `x` after the call, and then delete that "
+        f"line from {COURSE_FILE}."
+    ]
 
 
 def _read_built(path: Path, form: type[T]) -> T:

@@ -214,7 +214,6 @@ class ProblemResult(Record, frozen=True, kw_only=True):
     where: tuple[WrongLine, ...] = ()  # At most three. Empty if there is no evidence.
     function: str = ""  # With no `where`: the student's function that gave the wrong value.
     repair: Repair | None = None  # Staff.
-    key: str = ""
 
 
 class Result(Record, frozen=True, kw_only=True):

@@ -144,7 +144,7 @@ class Checker:
                 return
             work = book.work_of(student, missing[-1].id)
         outline = None if self._outlined else worker.outline()
-        result = worker.grade(work, None)
+        result = worker.grade(work)
         if edition(self.course) == self.checks:  # Or else a worker may have read some of each.
             with self.book() as book:
                 if outline is not None:

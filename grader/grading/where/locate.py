@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from grader.checks.programs import programs
@@ -39,12 +40,25 @@ def locate(baseline: Baseline, name: str, code: Code, result: ProblemResult) -> 
     """`result`, with what the search finds. Work that lost no points is not searched."""
     lost = [check for check in result.checks if check.outcome == "failed" and check.max]
     failed = {check.id: check.fault for check in lost if check.fault and check.fault in MENDABLE}
+    if not failed:
+        return result
+
+    def search_afresh() -> bytes:
+        found = _Locator(baseline, name, code, result).with_lines(failed)
+        return msgpack.encode((found.where, found.function, found.repair))
+
+    # What the checks saw is in the key too, since they may share state with another problem's.
+    key = fingerprint(baseline.keys.search(name), sorted(code.files.items()), result)
     try:
-        return _Locator(baseline, name, code, result).with_lines(failed) if failed else result
+        kept = baseline.cached(key, search_afresh, bool)
     except ZygoteLostError:
         raise
     except (GraderError, OSError):  # An edit broke a check. That must not hold up a grade.
         return result
+    where, function, repair = msgpack.decode(
+        kept, type=tuple[tuple[WrongLine, ...], str, Repair | None]
+    )
+    return replace(result, where=where, function=function, repair=repair)
 
 
 class _Locator:

@@ -89,6 +89,7 @@ class Tries:
                 with suppress(*UNPARSABLE):
                     self.sources[file] = Source(file, text, stubs.get(file, b""))
         self.process = suite.begin(job, RetriedProcess)
+        suite.begin_problem(job.problem)
         self.count, self.started = 0.0, time.process_time()
         self.was_read = IS_READ.set(False)
 

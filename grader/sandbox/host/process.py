@@ -1,4 +1,4 @@
-"""The conversation with the child that runs one problem's code for one set of checks."""
+"""The conversation with the child that runs a submission's code for one set of checks."""
 
 import builtins
 import sys
@@ -74,7 +74,6 @@ class StudentProcess:
         self.used_forbidden: dict[str, Place] = {}  # In this check.
         self.seconds = zygote.limits.cpu_seconds
         self.usual: set[str] | None = None  # What the checks asked of the reference.
-        self.copies_arguments = False
         self.forbid: tuple[str, ...] = ()
         self.patches: Callable[[], Patches] = lambda: NO_PATCHES
         self.terminal: tuple[Callable[[], str], Callable[[str], None]] | None = None  # For pdb.
@@ -93,6 +92,12 @@ class StudentProcess:
         self.doing, self.depth = "", 0
         self.running: Place | None = None
         self.begin_check()
+
+    def begin_problem(self, name: str) -> None:
+        """Before the first of a problem's checks."""
+        self.survived, self.slowest = [], 0.0
+        if self.child:  # Or each later call would compare all that earlier problems still hold.
+            self.shared.passing = self.shared.data_since(set())
 
     def begin_check(self) -> None:
         self.reseed, self.earlier_deaths = True, len(self.deaths)
@@ -135,8 +140,6 @@ class StudentProcess:
     def ask(self, about: Origin, doing: str, operation: str, *values: object) -> Any:
         __tracebackhide__ = True
         self._refuse_stale(about)
-        if self.copies_arguments and operation == "call":
-            values = copy_data(values, keep_objects=True)
         name = values[0] if operation == "operator" else operation
         # An object could answer 0 to `result - 3`, and True to `result > 3`, whatever the number.
         if name in TWO_SIDED:

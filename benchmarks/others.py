@@ -12,14 +12,8 @@ from benchmarks.review import compare
 from benchmarks.setting import QUICK, ROOT, Run, Setting
 from benchmarks.targets import SEARCH, Contest, Ratios, agree
 from benchmarks.workloads.first_year import LARGEST
+from benchmarks.workloads.solved import SOLVED, solved_assignment
 from grader.model.course import load_course
-
-# What a source for `adopt` holds: each a function's arguments, its body, and a call's arguments.
-SOLVED = [
-    ("x, w", "return np.tanh(x @ w + {n})", "np.random.randn(4, 3), np.random.randn(3, 2)"),
-    ("x", "return (x - x.mean(axis=0)) / (x.std(axis=0) + {n})", "np.random.randn(6, 3)"),
-    ("v", "return [a * b for a, b in zip(v, v[1:]) if a > {n}]", "[3, 41, 5, 60, 2, 55, 7]"),
-]
 
 
 @cache
@@ -92,14 +86,7 @@ def adopt(setting: Setting) -> Ratios:
     """`grader adopt` on a small source and on a large one."""
     costs = []
     for size in (len(SOLVED), setting.sizes.functions):
-        code, calls = ["import numpy as np"], ["import numpy as np", "from work import *"]
-        for n in range(1, size + 1):
-            parameters, body, arguments = SOLVED[n % len(SOLVED)]
-            block = "### BEGIN SOLUTION", body.format(n=n), "### END SOLUTION"
-            code += ["\n    ".join([f"def step_{n}({parameters}):", *block])]
-            calls += [f"print(step_{n}({arguments}))"]
-        files = {"work.py": "\n\n".join(code).encode(), "main.py": "\n".join(calls).encode()}
-        write_files(source := setting.new("source"), files)
+        write_files(source := setting.new("source"), solved_assignment(size))
         cost = setting.lowest(lambda: run(*GRADER, "adopt", source, setting.new("adopted"))[0])
         costs.append(show(f"adopt, {size} functions", cost).per(size))
     yield ratio("adopt, for each function: the large source against the small", costs[1], costs[0])

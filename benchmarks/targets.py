@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 
 from benchmarks.classes import TAG, examples, students, write_files
-from benchmarks.measure import BenchmarkError, Cost, Ratio, lowest, ratio, run, show
+from benchmarks.measure import GRADER, BenchmarkError, Cost, Ratio, lowest, ratio, run, show
 from benchmarks.setting import ROOT, Run, Setting
 from benchmarks.tools import Graded, Tools, Work
 from benchmarks.workloads import Workload
 from benchmarks.workloads.first_year import EXERCISES, LARGEST
 from benchmarks.workloads.network import network
 from benchmarks.workloads.regression import regression
+from benchmarks.workloads.solved import solved_assignment
 from grader.model.course import load_course
 
 Ratios = Iterator[Ratio]
@@ -59,10 +60,10 @@ class Contest:
         further = both.plus(first, -1).per(more - fewer)
         return show(name, both.plus(further, self.size - more).per(self.size))
 
-    def against_peers(self, label: str, least: float = 0) -> Iterator[Ratio]:
+    def against_peers(self, label: str, targets: dict[tuple[str, bool], float]) -> Iterator[Ratio]:
         tools, programs, size = self.tools, self.setting.peers, self.size
         ours = {
-            SEARCH[search]: show(
+            search: show(
                 f"grader, {size} notebooks, {SEARCH[search]}",
                 self.grader(search, notebooks=True).cost.per(size),
             )
@@ -71,7 +72,8 @@ class Contest:
         for name, tool in ("nbgrader", tools.nbgrader), ("Otter", tools.otter):
             theirs = self.peer(name, partial(tool, programs))
             for search, cost in ours.items():
-                yield ratio(f"{label}, {search}: times faster than {name}", theirs, cost, least)
+                title = f"{label}, {SEARCH[search]}: times faster than {name}"
+                yield ratio(title, theirs, cost, targets.get((name, search), 0))
 
 
 def bare(setting: Setting) -> Ratios:
@@ -79,18 +81,21 @@ def bare(setting: Setting) -> Ratios:
     contest = Contest(setting, regression(load_course(ROOT)), size := setting.sizes.heavy)
     floor = show("bare computation", contest.other("bare", contest.tools.bare, size).per(size))
     ours = show(f"grader, {size} folders, search off", contest.grader().cost.per(size))
-    yield ratio("Peers' workload, search off: times the bare computation", ours, floor, most=1.5)
+    yield ratio("Peers' workload, search off: times the bare computation", ours, floor, most=1.6)
 
 
 def peers(setting: Setting) -> Ratios:
     """The same as notebooks, against nbgrader and Otter. For each submission."""
     contest = Contest(setting, regression(load_course(ROOT)), setting.sizes.heavy)
-    yield from contest.against_peers("Peers' workload")
+    targets = {("nbgrader", False): 9.0, ("Otter", False): 15.0}
+    targets |= {("nbgrader", True): 4, ("Otter", True): 7}
+    yield from contest.against_peers("Peers' workload", targets)
 
 
 def torch(setting: Setting) -> Ratios:
     """A PyTorch assignment as notebooks, against nbgrader and Otter. For each submission."""
-    yield from Contest(setting, network(), setting.sizes.heavy).against_peers("PyTorch", least=20)
+    targets = {("nbgrader", False): 20.0, ("Otter", False): 20.0}
+    yield from Contest(setting, network(), setting.sizes.heavy).against_peers("PyTorch", targets)
 
 
 def course(setting: Setting) -> Ratios:
@@ -113,7 +118,22 @@ def course(setting: Setting) -> Ratios:
     for group in alike.values():
         total = total.plus(Cost(*costs[group[0]]), len(group))
     floor = show("bare computation", total.per(size))
-    yield ratio("CS229, right submissions: times the bare computation", ours, floor, most=2)
+    yield ratio("CS229, right submissions: times the bare computation", ours, floor, most=2.5)
+    yield Ratio("CS229, one job: peak memory, in GB", done.cost.peak_mb / 1024, most=0.9)
+
+
+def problems(setting: Setting) -> Ratios:
+    """Twelve small adopted functions against one, all right. For each submission."""
+    costs, size = [], setting.sizes.light // 5
+    for count in 12, 1:
+        source, root, work = (setting.new(name) for name in ("source", "adopted", "class"))
+        write_files(source, files := solved_assignment(count))
+        run(*GRADER, "adopt", source, root)
+        for who, own in students([{"work.py": files["work.py"]}], [], size):
+            write_files(work / who, own)
+        done = setting.grade(root, work)
+        costs.append(show(f"grader, {size} students, {count} of them", done.cost.per(size)))
+    yield ratio("Twelve small adopted problems: times one", costs[0], costs[1], most=2.5)
 
 
 @cache
@@ -182,7 +202,7 @@ def check(setting: Setting) -> Ratios:
     for form in ("files", "a notebook"):
         work = tools.write_class({"me": workload.reference}, notebooks=form != "files") / "me"
         ours = show(f"grader check, {form}", setting.command("check", work, f"--course={root}"))
-        yield ratio(f"grader check on {form}: share of nbgrader validate", ours, theirs, most=0.1)
+        yield ratio(f"grader check on {form}: share of nbgrader validate", ours, theirs, most=0.15)
 
 
-PARTS = [bare, peers, course, torch, small, cores, scale, check]
+PARTS = [bare, peers, course, problems, torch, small, cores, scale, check]

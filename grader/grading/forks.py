@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
@@ -25,6 +26,7 @@ from grader.model.errors import GraderError
 from grader.sandbox.python import can_fork
 
 MAX_CHECK_SECONDS = 1800  # Of the checks' own CPU time in one run.
+NEEDED_PANDAS = 3  # A fork's exit status.
 LIST = b"list"  # In the place of a job.
 
 
@@ -76,8 +78,22 @@ def _serve(pipe: Connection, suite: Suite) -> None:
             _reply(pipe, suite.answer(None))
         elif _has_threads():
             return _answer(pipe, suite, job, used_up=True)
-        elif os.waitpid(_fork(partial(_answer, pipe, suite, job), pipe), 0)[1]:
-            os._exit(1)
+        else:
+            _, status = os.waitpid(_fork(partial(_answer_in_fork, pipe, suite, job), pipe), 0)
+            if os.waitstatus_to_exitcode(status) == NEEDED_PANDAS:
+                import_module("pandas")
+                gc.freeze()
+            elif status:
+                os._exit(1)
+
+
+def _answer_in_fork(pipe: Connection, suite: Suite, job: bytes) -> None:
+    """A student who returns a table makes the fork import pandas, which takes longer than most
+    runs. The server then imports it, so that no later fork has to."""
+    had_pandas = "pandas" in sys.modules
+    _answer(pipe, suite, job)
+    if "pandas" in sys.modules and not had_pandas:
+        os._exit(NEEDED_PANDAS)
 
 
 def _answer(pipe: Connection, suite: Suite, job: bytes, used_up: bool = False) -> None:

@@ -40,10 +40,13 @@ class Draft:
     packages: tuple[str, ...] = ("numpy",)
     limits: Limits = field(default_factory=Limits)
     ship: tuple[str, ...] = ()
+    shared_data: tuple[str, ...] = ()
     notebooks: tuple[str, ...] = ()
     before_each_cell: str = ""
+    master: str = ""
     files: dict[str, bytes] = field(default_factory=dict)  # All others, by path from the root.
     left: list[str] = field(default_factory=list)  # What is left to the author, and why.
+    facts: list[str] = field(default_factory=list)  # For the summary: what the author should know.
 
 
 def write_course(draft: Draft, folder: Path) -> None:
@@ -72,7 +75,7 @@ def staged(draft: Draft, name: str = "draft") -> Iterator[Course]:
     """The draft as a course in a temporary folder, not yet built."""
     with tempfile.TemporaryDirectory(prefix="grader-adopt-") as scratch:
         root = Path(scratch) / name
-        for path, content in _files(draft, name).items():
+        for path, content in files_of(draft, name).items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
             (root / path).write_bytes(content)
         yield load_course(root)
@@ -92,7 +95,7 @@ def failed_by_reference(draft: Draft) -> dict[tuple[str, bool, str], str]:
     return failed
 
 
-def _files(draft: Draft, name: str) -> dict[str, bytes]:
+def files_of(draft: Draft, name: str) -> dict[str, bytes]:
     texts = {COURSE_FILE: _settings(draft, name), "assignment/README.md": _handout(draft)}
     for key, problem in draft.problems.items():
         texts[PUBLIC.format(key)] = problem.public
@@ -103,7 +106,7 @@ def _files(draft: Draft, name: str) -> dict[str, bytes]:
 
 def _settings(draft: Draft, name: str) -> str:
     top = {"id": name, "title": draft.title, "packages": draft.packages}
-    for key in "ship", "notebooks", "before_each_cell":
+    for key in "master", "ship", "shared_data", "notebooks", "before_each_cell":
         top |= {key: getattr(draft, key)} if getattr(draft, key) else {}
     usual, problems = structs.asdict(Problem(title="")), {}
     for key, problem in draft.problems.items():

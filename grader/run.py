@@ -21,7 +21,7 @@ from grader.model.text import some_of
 from grader.reports import write_reports, write_students
 from grader.reports.overview import remove_leftovers
 from grader.reports.summary import Summary, reported
-from grader.sandbox import Isolation
+from grader.sandbox import Isolation, available
 
 CACHE = ".cache"
 
@@ -89,12 +89,18 @@ def grade_class(
             after=reported(out),
             unchanged=unchanged,
             notices=notices,
+            questions=book.questions(),
             seconds=time.monotonic() - started,
         )
         if students is not None:
             return summary
         moved = close_moves(book.db, [*summary.headlines, *warnings.values()])
         return msgspec.structs.replace(summary, moved=moved)
+
+
+def isolation_for(book: Gradebook, no_sandbox: bool) -> Isolation:
+    """A demo holds only the course's own code, so it runs even where there is no sandbox."""
+    return "sandbox" if not no_sandbox and (not book.demo or available()) else "process"
 
 
 def _pool(

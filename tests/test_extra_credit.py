@@ -14,6 +14,7 @@ from test_gradescope import Autograder
 
 from grader.gradebook import Gradebook
 from grader.model.course import load_course
+from grader.model.decisions import Decision, store_decision
 from grader.model.errors import GraderError
 
 CHECKS = """
@@ -38,6 +39,8 @@ def course(toy_original, tmp_path_factory):
     for name, more in ("checks/test_scale.py", CHECKS), ("src/scale.py", "WHOLE = 1\n"):
         with (root / "solutions" / name).open("a") as file:
             file.write(more)
+    kept = Decision(question="scale/half", answer="keep", checks=("scale::test_half",))
+    store_decision(load_course(root), kept.name, kept)  # Or it would hold all who fail it.
     return set_due(load_course(root))
 
 

@@ -23,7 +23,7 @@ ROUTES = {
     ("lead", "marker"): """GET , GET groups, GET student, GET report, GET history, GET marking,
         GET step, GET answer, GET rubric, POST take, POST give-back, GET file, POST save, POST undo,
         POST missing, GET similar, GET regrade, POST regrade, GET export, POST export, GET download,
-        GET grades.csv, GET requests, POST reply""",
+        GET grades.csv, GET requests, POST reply, GET questions, POST answer-question""",
     ("student",): """GET my-work, POST upload, GET attempt, GET my-file, GET my-report, POST ask,
         GET my-term""",
     ("lead", "marker", "student"): "GET style.css, GET <name>.js",

@@ -3,22 +3,22 @@
 The message never holds a value or a size, since those may come from hidden data. The detail does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from math import isnan, prod
 from numbers import Number
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from grader.checks import difference
 from grader.checks.difference import Floats, Parts, show
 from grader.checks.evidence import Observation, current, fail
+from grader.checks.leeway import Comparison, MismatchError, is_allowed
+from grader.model.records import UpTo
 from grader.sandbox import tensors
 from grader.sandbox.host.errors import CheckFailedError
 from grader.sandbox.tables import is_pandas, is_sparse
-
-UpTo = Literal["", "sign", "order", "sign and order"]
 
 
 def expect(
@@ -68,15 +68,53 @@ class Expectation:
         parts: Parts | None = None,
         up_to: UpTo = "",
     ) -> None:
+        def compare(value: Any, right: Any, also: UpTo) -> None:
+            both = "sign and order" if up_to and also and up_to != also else up_to or also
+            self._of(value)._close_to(right, rtol, atol, each, parts, both)
+
+        self._judge(right, compare)
+
+    def equals(self, right: Any) -> None:
+        def compare(value: Any, right: Any, up_to: UpTo) -> None:
+            if up_to:
+                self._of(value)._close_to(right, 0, 0, up_to=up_to)
+            else:
+                self._of(value)._equals(right)
+
+        self._judge(right, compare)
+
+    def _of(self, value: Any) -> "Expectation":
+        return Expectation(value, self.name, self.hint, self.exact_shape, self.exact_type)
+
+    def _judge(self, right: Any, compare: Callable[[Any, Any, UpTo], None]) -> None:
+        seen = current()
+        observations, margins = len(seen.observations), len(seen.margins)
+        try:
+            compare(self.value, right, "")
+        except CheckFailedError as error:
+            comparison = Comparison(self.name, self.value, right, compare)
+            if not is_allowed(comparison):
+                raise MismatchError(error, comparison) from None
+            del seen.observations[observations:], seen.margins[margins:]
+
+    def _close_to(
+        self,
+        right: Any,
+        rtol: float,
+        atol: float,
+        each: bool = False,
+        parts: Parts | None = None,
+        up_to: UpTo = "",
+    ) -> None:
         self._check_type(right)
         if is_pandas(right) or isinstance(right, dict) or _has_pieces(right):
             for piece, wanted in self._pieces(right, "order" in up_to):
                 if _is_numeric(wanted) or isinstance(wanted, dict) or _has_pieces(wanted):
-                    piece.close_to(
+                    piece._close_to(
                         wanted, rtol, atol, each, up_to="" if is_pandas(right) else up_to
                     )
                 else:
-                    piece.equals(wanted)
+                    piece._equals(wanted)
             return
         values, target = self._beside(right)
         if up_to and target.size:
@@ -92,12 +130,12 @@ class Expectation:
                 matched + difference.side_by_side(values, target, errors),
             )
 
-    def equals(self, right: Any) -> None:
+    def _equals(self, right: Any) -> None:
         self._check_type(right)
         value = self.value
         if is_pandas(right):
             for piece, wanted in self._pieces(right, any_order=False):
-                piece.equals(wanted)
+                piece._equals(wanted)
             return
         numeric = isinstance(dense := _dense(right), np.ndarray) and dense.dtype.kind in "biufc"
         if numeric:

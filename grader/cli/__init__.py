@@ -15,6 +15,7 @@ COMMANDS = (
     "pack",
     "submit",
     "grade",
+    "questions",
     "extend",
     "withdraw",
     "review",

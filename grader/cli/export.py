@@ -25,7 +25,8 @@ def run(lms: str, course: Path, out: Path, gradebook: Path | None, column: str |
     `pages` is a zip of the reports, which suits any class.
     """
     from grader.gradebook import Gradebook
-    from grader.lms.autograder import ZIP_NAME, write_autograder
+    from grader.gradebook.survey import survey
+    from grader.lms.autograder import BEFORE_PUBLISHING, ZIP_NAME, write_autograder
     from grader.lms.export import plan_pages
     from grader.lms.upload import UPLOADS, plan_upload
     from grader.model.course import load_course
@@ -38,8 +39,10 @@ def run(lms: str, course: Path, out: Path, gradebook: Path | None, column: str |
         points = write_autograder(loaded, target)
         click.echo(f"Upload {target}, and set Autograder Points to {points:g}.")
         click.echo("It holds the solutions, so it is for staff only.")
+        click.echo(BEFORE_PUBLISHING)
         return
     with Gradebook(out, loaded) as book:
+        survey(book)  # A running `grader serve` may have graded work since the last.
         if lms == "pages":
             export = plan_pages(book)
         else:

@@ -4,12 +4,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from grader.cli import options
 from grader.cli.listing import show_list
 from grader.model.errors import GraderError
+
+if TYPE_CHECKING:
+    from grader.reports.summary import Summary
 
 
 @click.command()
@@ -58,7 +62,7 @@ def run(
 
         made_up = demo_class(loaded)
     try:
-        with _progress_bar() as progress:
+        with progress_bar() as progress:
             summary = grade_class(
                 loaded,
                 out,
@@ -73,6 +77,10 @@ def run(
     except KeyboardInterrupt:
         click.echo("Stopped. What was graded is saved: the same command goes on from there.")
         raise SystemExit(130) from None
+    show_summary(summary, out)
+
+
+def show_summary(summary: "Summary", out: Path) -> None:
     for line in summary.headlines:
         click.echo(line)
     for title, entries in summary.concerns.items():
@@ -84,7 +92,7 @@ def run(
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return

@@ -23,6 +23,7 @@ from grader.gradebook.overrides import without
 from grader.gradebook.rubric_edits import Rubrics
 from grader.gradebook.uploads import Uploads
 from grader.model.course import Course
+from grader.model.decisions import Decision, store_decision
 from grader.model.errors import GraderError
 from grader.model.text import CONTROL
 
@@ -134,6 +135,7 @@ class Gradebook(Rubrics, Uploads):
             current = self.mark(target)
             hint = self.scheme.hints.get(target.problem, {}).get(target.slot)
             in_file = target.kind != "hint" or hint == _hint(value)
+            in_file = in_file and target.kind != "answer"  # Its file may have been edited since.
             if current and _same(current.value, value) and current.basis == made_on and in_file:
                 return current
             self._require_version(target, seen)
@@ -212,6 +214,10 @@ class Gradebook(Rubrics, Uploads):
         if target.kind == "hint":
             hints = store_hint(self.course, target.problem, target.slot, _hint(value))
             self.scheme = structs.replace(self.scheme, hints=hints)
+        if target.kind == "answer":
+            decision = json.decode(value.text, type=Decision) if value else None
+            store_decision(self.course, target.slot, decision)
+            self._forget_scheme()
         if target.kind in ("extension", "withdrawn"):
             self._note_change()
         earlier = self._before(mark)
@@ -231,7 +237,7 @@ class Gradebook(Rubrics, Uploads):
             raise GraderError(f"A mark of the kind {kind} cannot be for {target.student!r}.")
         if target.student and kind != "extension":  # That may come before the submission.
             _check_choice(target, value, self.entry(target.student), self.course)
-        whole = kind not in (*CLASS_WIDE, "excluded", "ticks", "page")
+        whole = kind not in (*CLASS_WIDE, "excluded", "ticks", "page") or kind == "answer"
         if problem not in self.course.problems and (problem or not whole):
             raise GraderError(f"The course has no problem {problem!r}.")
         known = {item.id for item in self._rubrics.get(problem, ())}

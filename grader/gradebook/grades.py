@@ -76,6 +76,8 @@ class Grade(Record, frozen=True, kw_only=True):
     stale: tuple[Target, ...] = ()  # Staff. Marks made on work that has since changed.
     overrides: tuple[Override, ...] = ()  # Staff.
     doubts: tuple[Doubt, ...] = ()  # Staff. Files that were not used, and may be work.
+    # Staff. The open questions that hold each problem's score.
+    questions: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unsettled: tuple[str, ...] = ()  # Staff. Why it may not leave for the LMS yet.
     group: str = ""
     group_id: str = ""

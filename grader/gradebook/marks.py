@@ -6,6 +6,7 @@ override   student, problem, slot       points, text (the reason). No problem: t
 comment    student, problem, slot       text. The slot is "" or "<file>:<line>"
 group      problem, slot (its key)      text, points (added to each member's score), or both
 hint       problem, slot (an edit's key) items: the group's name, alone; text (the hint)
+answer     problem, slot (its name)     text: a Decision as JSON, which the course holds too
 excluded   student, problem, slot       nothing: the student is out of that group
 ticks      student, problem             items: the rubric items earned, which may be none
 rubric     problem                      rubric: a record of an edit to the rubric's file
@@ -41,6 +42,7 @@ Kind = Literal[
     "comment",
     "group",
     "hint",
+    "answer",
     "excluded",
     "ticks",
     "rubric",
@@ -53,7 +55,7 @@ Kind = Literal[
     "file",
     "withdrawn",
 ]
-CLASS_WIDE = ("group", "hint", "rubric", "points", "waived")
+CLASS_WIDE = ("group", "hint", "answer", "rubric", "points", "waived")
 OWN, CODE, WRITTEN = "own", "code", "written"
 TEAM = "team/"  # With a group's id, it stands for the student in a mark that members share.
 
@@ -144,7 +146,7 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
 
 def check_value(kind: Kind, value: Value, most: float) -> None:
     """Refuses a value that makes no sense, where `most` points can be earned."""
-    if len(value.text) > MAX_TEXT:
+    if len(value.text) > MAX_TEXT and kind != "answer":
         raise GraderError(f"The text is longer than {MAX_TEXT:,} characters.")
     if kind in ("override", "ruling", "comment") and not value.text.strip():
         raise GraderError("The comment is empty." if kind == "comment" else "Give a reason.")

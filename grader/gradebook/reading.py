@@ -15,6 +15,7 @@ from grader.gradebook.late import lateness
 from grader.gradebook.log import Log
 from grader.gradebook.marks import TEAM, Mark
 from grader.gradebook.overrides import overrides_of
+from grader.gradebook.questions import Asker, Findings, Question, Work, work_of
 from grader.gradebook.rubric import RubricItem, load_rubrics
 from grader.gradebook.scoring import derive
 from grader.gradebook.settled import with_objections
@@ -22,6 +23,7 @@ from grader.gradebook.store import Store
 from grader.gradebook.summaries import Show, Sort, Summaries
 from grader.gradebook.term_link import term_link
 from grader.model.course import Course
+from grader.model.decisions import load_decisions
 from grader.model.hashing import fingerprint
 from grader.model.records import Outline, Result, Submission
 
@@ -46,10 +48,35 @@ class Reader(Store, Log, Summaries):
         )
 
     @cached_property
+    def asker(self) -> Asker:
+        return Asker(load_decisions(self.course))
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return json.decode(self.db.meta("findings") or "{}", type=Findings)
+
+    def holds(self, work: Work) -> dict[str, tuple[str, ...]]:
+        return self.asker.holds(work, self._findings)
+
+    def questions(self) -> list[Question]:
+        """As of the last survey: those that hold most grades first, and the answered ones last."""
+        return json.decode(self.db.meta("questions") or "[]", type=list[Question])
+
+    def set_questions(self, questions: list[Question], findings: Findings) -> None:
+        with self.db.transaction(durable=False):
+            self.db.put("meta", "questions", json.encode(questions))
+            self.db.put("meta", "findings", json.encode(findings))
+        if findings != self._findings:
+            self._forget_scheme()
+        self.refresh()
+
+    @cached_property
     def _scheme_key(self) -> str:
         course, scheme = self.course, self.scheme
         policy = repr((course.problems, course.late, course.attempts, scheme.rubrics))
-        return fingerprint([policy, scheme.outline, scheme.checks])
+        return fingerprint(
+            [policy, scheme.outline, scheme.checks, self.asker.decisions, self._findings]
+        )
 
     def grade(self, student: str, late_days: int = 0) -> Grade:
         """With `late_days`, as it counts in a term where the student has that many to spend."""
@@ -68,7 +95,8 @@ class Reader(Store, Log, Summaries):
         entry, marks = self._entry(student, shared, late_days)
         grade = derive(self.scheme, entry, marks, late_days)
         overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
-        grade = structs.replace(grade, overrides=overrides)
+        questions = self.holds(work_of(grade, entry))
+        grade = structs.replace(grade, overrides=overrides, questions=questions)
         return with_objections(grade, entry, marks, self.scheme), entry
 
     def late_days_at_stake(self, student: str, late_days: int) -> int:
@@ -154,7 +182,7 @@ class Reader(Store, Log, Summaries):
         self._put_summaries(members, self._scheme_key, marked or self._entering)
 
     def _forget_scheme(self) -> None:
-        for name in ("scheme", "_scheme_key"):
+        for name in ("scheme", "asker", "_findings", "_scheme_key"):
             vars(self).pop(name, None)
 
     def _entry(self, student: str, shared: list[Mark], late_days: int = 0) -> tuple[Entry, Marks]:

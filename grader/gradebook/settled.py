@@ -13,6 +13,7 @@ from grader.model.course import LatePolicy
 from grader.model.records import LmsStatus
 from grader.submissions import Doubt, doubts
 
+HELD = "a question awaits an answer"
 _WHOLE = {"ruling": "lateness", "attempt": "choice of attempt", "withdrawn": "withdrawal"}
 
 
@@ -71,6 +72,8 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
         yield "graded with older checks: regrade the class"
     if grade.pending:
         yield f"answers await a marker ({', '.join(grade.pending)})"
+    if held := dict.fromkeys(name for names in grade.questions.values() for name in names):
+        yield f"{HELD} ({', '.join(held)})"
     if marked := dict.fromkeys(
         target.problem or _WHOLE.get(target.kind, "total") for target in grade.stale
     ):

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from grader.model.course import Course
+from grader.model.decisions import DECISIONS, load_decisions
 from grader.model.hashing import fingerprint
 from grader.model.packages import versions
 from grader.model.records import Submission
@@ -44,6 +45,10 @@ class Keys:
     def __init__(self, course: Course, isolation: str) -> None:
         self.course = course
         self.files = {name: _hash_of(course.root / name) for name in course_files(course)}
+        # To keep a check changes no result.
+        self.files.pop(DECISIONS, None)
+        if answers := [one for one in load_decisions(course) if one.answer != "keep"]:
+            self.files[DECISIONS] = fingerprint(answers).encode()
         # A title and the points that a person gives change no automatic result.
         problems = [(name, replace(p, title="", written=0)) for name, p in course.coding.items()]
         rules = problems, course.packages, course.limits, course.before_each_cell, course.where

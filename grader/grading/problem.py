@@ -48,8 +48,14 @@ def grade_problems(
     for name, run in runner.run_all(wanted, True, code, right_forms=baseline.forms):
         results[name] = _graded(baseline, name, code, run.verdicts, results)
 
-    # Public checks carry no points: they explain what was lost, and draw the plots.
+    # Probes have a pass of their own, so that nothing which they do can change a score.
     attempted = [name for name, result in results.items() if result.attempted]
+    ending = [n for n in attempted if all(check.fault != "timeout" for check in results[n].checks)]
+    probes = {name: runner.probes(name) for name in ending}
+    for name, run in runner.run_all(probes, True, code, right_forms=baseline.forms, stop="timeout"):
+        results[name] = replace(results[name], probes=_shown(run))
+
+    # Public checks carry no points: they explain what was lost, and draw the plots.
     lost = [name for name in attempted if any(c.outcome != "passed" for c in results[name].checks)]
     drawing = {
         name: [check for check in runner.checks(name, hidden=False) if check.draws]

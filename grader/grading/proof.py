@@ -23,6 +23,9 @@ def prove_checks(baseline: Baseline) -> None:
             _compare(checks, hidden, alone, shared or alone)
     for name in runner.course.coding:
         baseline.reference_run(name)  # It refuses a problem whose checks are all skipped.
+    probes = {name: runner.probes(name) for name in runner.course.coding}
+    for name, run in runner.run_all(probes, True, reference):
+        _compare(probes[name], True, run, run)
 
 
 def _compare(checks: list[Check], hidden: bool, alone: Outcome, shared: Outcome) -> None:

@@ -75,6 +75,12 @@ class Runner(ExitStack):
             use_huge_pages()
 
     def checks(self, problem: str, hidden: bool) -> list[Check]:
+        return [check for check in self._listed(problem, hidden) if not check.probe]
+
+    def probes(self, problem: str) -> list[Check]:
+        return [check for check in self._listed(problem, hidden=True) if check.probe]
+
+    def _listed(self, problem: str, hidden: bool) -> list[Check]:
         file, checks = self.sides[hidden].folder.file(problem), list[Check]()
         if file.is_file():
             if hidden not in self.listed:

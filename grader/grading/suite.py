@@ -15,11 +15,12 @@ from typing import Any, Literal, TypeVar
 
 import pytest
 
-from grader.checks import evidence
+from grader.checks import evidence, leeway
 from grader.checks.fixtures import Fixtures, forbidden_in, problem_of
 from grader.grading.explain import locate
-from grader.grading.verdict import Check, Forms, Judge, Verdict
+from grader.grading.verdict import Check, Forms, Judge, Verdict, reweighed
 from grader.model.course import Course
+from grader.model.decisions import load_decisions
 from grader.model.errors import GraderError
 from grader.sandbox import seeds
 from grader.sandbox.host.errors import StudentError
@@ -30,6 +31,8 @@ from grader.sandbox.messages import Program
 T = TypeVar("T")
 P = TypeVar("P", bound=StudentProcess)
 
+FLAGS = ("plumbing", "extra", "probe", "drafted", "disputed", "visible")  # Of the mark `points`.
+ID = pytest.StashKey[str]()
 UNUSED_PLUGINS = (
     "terminal debugging legacypath pastebin junitxml doctest cacheprovider setuponly setupplan "
     "stepwise unraisableexception threadexception faulthandler"
@@ -138,6 +141,7 @@ class Suite:
         self.then, self.data = then, folder.path.with_name("data")
         self.fixtures = Fixtures(self.course, lambda path: self.process, folder.temporary)
         StudentProcess.temporary = folder.temporary / "temporary"
+        self.decisions = load_decisions(self.course) if self.hidden else ()
         self.checks: dict[str, Check] = {}
         self.items: dict[str, pytest.Function] = {}
         self.errors: dict[Path, str] = {}  # By the file or folder that could not be collected.
@@ -163,6 +167,8 @@ class Suite:
                 for item in session.perform_collect([str(file.relative_to(self.course.root))]):
                     assert isinstance(item, pytest.Function)
                     self._add(item)
+                own = [self.checks[name] for name, item in self.items.items() if item.path == file]
+                self.checks |= {check.id: check for check in reweighed(own, self.decisions)}
             except pytest.UsageError as error:
                 self.errors.setdefault(file, f"{file}: {error}")
             except GraderError as error:
@@ -206,11 +212,13 @@ class Suite:
         if hasattr(item, "callspec"):  # Numbered, since parameters may be hidden data.
             case = 1 + sum(other.startswith(f"{name}[") for other in self.items)
             name, title = f"{name}[{case}]", f"{title} (case {case})"
-        plumbing, extra = (bool(marker and marker.kwargs.get(k)) for k in ("plumbing", "extra"))
+        flags = {flag: bool(marker and marker.kwargs.get(flag)) for flag in FLAGS}
+        if flags["probe"] and worth:
+            raise GraderError(f"{place}: {item.name} is a probe, so it needs `points(0)`.")
         draws = "plot" in item.fixturenames
-        self.items[name] = item
+        self.items[name], item.stash[ID] = item, name
         self.checks[name] = Check(
-            name, title, worth, place, plumbing, extra, draws, forbidden_in(item)
+            name, title, worth, place, draws=draws, forbid=forbidden_in(item), **flags
         )
 
     def begin(self, job: Job, kind: type[P]) -> P:
@@ -273,7 +281,10 @@ class Suite:
 
     def run_one(self, item: pytest.Function, following: Any) -> evidence.Evidence:
         self.phases = []
-        with evidence.collecting() as own:
+        with (
+            evidence.collecting() as own,
+            leeway.running(self.course, item.stash[ID], self.decisions),
+        ):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         whole = evidence.Evidence()
         for name in item.fixturenames:  # A fixture counts for every check that uses it.

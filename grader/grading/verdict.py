@@ -2,22 +2,27 @@
 
 import platform
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from grader.checks.difference import IS_READ, show
 from grader.checks.evidence import Evidence, Observation
+from grader.checks.leeway import MismatchError, mismatch_of
 from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
 from grader.grading.syntax import is_newer
 from grader.model.course import Course
+from grader.model.decisions import Decision
 from grader.model.hashing import fingerprint
-from grader.model.records import CheckResult, Plot
+from grader.model.records import ENVIRONMENT, CheckResult, Plot
 from grader.model.text import clean
 from grader.sandbox.host.errors import CheckFailedError, StudentError
-from grader.sandbox.host.process import TRIED, StudentProcess
+from grader.sandbox.host.process import MAX_CALLS, TRIED, StudentProcess
 from grader.sandbox.messages import MAX_POINTS, MAX_SERIES
 from grader.sandbox.values import copy_data
 
@@ -39,6 +44,10 @@ class Check(NamedTuple):
     extra: bool  # Its points come on top of the maximum.
     draws: bool
     forbid: tuple[str, ...]
+    probe: bool = False  # It charges nothing, and only staff hear of it.
+    drafted: bool = False  # This and the next two are as in CheckResult.
+    disputed: bool = False
+    visible: bool = False
 
     @property
     def max(self) -> float:
@@ -46,6 +55,7 @@ class Check(NamedTuple):
 
     def result(self, **fields: Any) -> CheckResult:
         fields.setdefault("score", 0)
+        fields |= {name: getattr(self, name) for name in ("drafted", "disputed", "visible")}
         extra = self.points - self.max
         return CheckResult(id=self.id, title=self.title, max=self.max, extra=extra, **fields)
 
@@ -56,6 +66,7 @@ class Verdict:
     evidence: Evidence
     skipped: bool = False  # By `skip`, `skipif` or `xfail`.
     forbidden: tuple[str, ...] = ()  # What the code used against the rules.
+    differing: Observation | None = None  # The comparison that failed it.
 
     @property
     def passed(self) -> bool:
@@ -67,6 +78,31 @@ class Verdict:
         result = self.result
         place = f" ({result.cell or f'{result.file}, line {result.line}'})" if result.file else ""
         return f"{result.message.replace(OUR_FAULT, '')} {result.detail}{place}".strip()
+
+
+def reweighed(checks: list[Check], decisions: Sequence[Decision]) -> list[Check]:
+    """One problem's checks, after staff have dropped some or charged for probes.
+
+    The problem is worth what it was, as long as any check still charges.
+    """
+    moves = [one for one in decisions if one.answer in ("drop", "charge")]
+    last = {check: one.answer for one in moves for check in one.checks}
+    before = [check.max for check in checks if check.max]
+    changed = []
+    for check in checks:
+        if last.get(check.id) == "drop":
+            changed.append(check._replace(points=0, probe=True))
+        elif last.get(check.id) == "charge" and check.probe and before:
+            changed.append(check._replace(points=sum(before) / len(before), probe=False))
+        else:
+            changed.append(check)
+    charging = [place for place, check in enumerate(changed) if check.max]
+    if changed != checks and charging:
+        scale, left = sum(before) / sum(check.max for check in changed), sum(before)
+        for place in charging:  # The last takes what rounding leaves.
+            points = left if place == charging[-1] else round(changed[place].max * scale, 4)
+            changed[place], left = changed[place]._replace(points=points), round(left - points, 6)
+    return changed
 
 
 def score_of(verdicts: list[Verdict]) -> float:
@@ -91,7 +127,12 @@ class Judge:
             for one in seen.observations
         ]
         fields: dict[str, Any] = {"outcome": "passed", "score": check.points}
-        if failure := self._failure(check, seen, phases):
+        failure, differing = self._failure(check, seen, phases), None
+        is_wrong = not failure.keys() & {"fault", "outcome"}  # The code ran, and so did the check.
+        is_passed_on = is_wrong and bool(seen.passed_on)
+        if is_passed_on and course.problems[check.id.partition("::")[0]].private_results:
+            failure = {}
+        if failure:
             share = seen.credit[-1] if seen.credit and not process.used_forbidden else 0
             fields = {
                 "outcome": "failed",
@@ -102,8 +143,18 @@ class Judge:
             fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
             fields["symptom"] = _symptom(check, seen.observations, fields)
             fields["doubt"] = self._newer_syntax(seen) if check.points else ""
+            if (check.points or check.probe) and IS_READ.get():  # A question may show these.
+                fields["given"] = _input(seen)
+                fields["obstacle"] = self._obstacle(seen, fields["fault"])
+                fields["passed_on"] = is_passed_on
+                error = next((error for _, error in phases if error), None)
+                if is_wrong and isinstance(error, MismatchError):
+                    name, value, right, _ = error.comparison
+                    differing = Observation(name, copy_data(value), copy_data(right))
+                    fields["mismatch"] = mismatch_of(error.comparison)
         if fields["score"] and process.program.doubt:
             fields["doubt"] = process.program.doubt
+        seen.calls = []  # They may hold the student's objects, which cannot leave this process.
         seen.advice += process.program.remarks
         survived = [explain_survived(one, self.files, course) for one in process.survived]
         result = check.result(
@@ -116,7 +167,17 @@ class Judge:
         if result.outcome == "error":
             result = our_fault(result, result.detail)
         skipped = any(report.skipped or hasattr(report, "wasxfail") for report, _ in phases)
-        return Verdict(result, seen, skipped, tuple(process.used_forbidden))
+        return Verdict(result, seen, skipped, tuple(process.used_forbidden), differing)
+
+    def _obstacle(self, seen: Evidence, fault: object) -> str:
+        """A check may have caught it, and a failed import may show only as a missing name."""
+        if fault in ("syntax", "forbidden"):
+            return ""
+        earlier = self.process.survived if fault in ("exception", "missing") else []
+        for failure in reversed([*earlier, *seen.faults]):
+            if failure.kind in ENVIRONMENT:
+                return clean(f"{failure.kind} {failure.subject[:60]}".strip())
+        return ""
 
     def _newer_syntax(self, seen: Evidence) -> str:
         """Why a failure may be due to the Python that grades, if it may."""
@@ -177,6 +238,19 @@ class Judge:
 
     def _place(self, check: Check) -> str:
         return check.place.replace(f"{self.course.root}/", "")
+
+
+def _input(seen: Evidence) -> str:
+    """As the check has told it, or else its last calls into student code."""
+    calls = []
+    for doing, keywords, values in seen.calls[-MAX_CALLS:]:
+        names = [""] * (len(values) - len(keywords)) + [f"{word}=" for word in keywords]
+        shown = [name + show(value) for name, value in zip(names, values, strict=True)]
+        if sum(map(len, shown)) > 70 or any("\n" in text for text in shown):
+            calls.append(f"{doing}(\n" + indent(",\n".join(shown), "    ") + "\n)")
+        else:
+            calls.append(f"{doing}({', '.join(shown)})")
+    return clean(OUR_FOLDERS.sub("", "\n".join(seen.given or calls)), 4000)
 
 
 def _symptom(check: Check, observations: list[Observation], fields: dict[str, Any]) -> str:

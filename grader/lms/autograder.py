@@ -6,9 +6,12 @@ from typing import Any
 
 from msgspec import convert, json, structs
 
+from grader.gradebook.attempts import listing
 from grader.gradebook.late import lateness
+from grader.gradebook.questions import Asker, Findings, Work
 from grader.model.causes import causes_of, place, slip
 from grader.model.course import COURSE_FILE, Course, load_course
+from grader.model.decisions import load_decisions
 from grader.model.errors import GraderError
 from grader.model.files import write_whole
 from grader.model.records import CheckResult, ProblemResult, Result, Submission
@@ -21,6 +24,11 @@ ZIP_NAME = "gradescope-autograder.zip"
 UNFINISHED = (
     "The autograder did not finish, so this submission has no score yet. That is our fault, and "
     "not a zero. Please tell the staff."
+)
+
+BEFORE_PUBLISHING = (
+    "Before you publish grades, export the submissions, run `grader grade` on them and answer its "
+    "questions. If an answer changes the course, upload the autograder again and regrade."
 )
 
 SETUP = """#!/usr/bin/env bash
@@ -129,6 +137,9 @@ def _scored(
 ) -> dict[str, Any]:
     """Hidden checks wait for publication: students could otherwise probe them by resubmitting."""
     hidden, causes = [], causes_of(result.problems)
+    # A run sees no classmates, so only what the student's own result raises can be known here.
+    work = Work(listing(submission).code, result.problems)
+    held = Asker(load_decisions(course)).holds(work, Findings())
     for name, problem in result.problems.items():
         title = course.problems[name].title
         lines = [f"{mistake.title}. {mistake.hint}" for mistake in problem.mistakes]
@@ -140,9 +151,18 @@ def _scored(
         lines += [_told(course, one.checks, one.earlier) for one in causes[name] if one.checks]
         lines += [_told(course, [check]) for check in problem.checks if check.outcome == "passed"]
         lines += [f"Advice: {advice}" for advice in problem.advice]
+        if name in held:
+            lines.insert(0, "Not final: the staff have yet to confirm this score.")
         is_full = problem.attempted and all(c.score >= c.max for c in problem.checks)
         test = _test(title, is_full, lines, problem, "after_published")
         hidden.append(test | {"score": problem.score, "max_score": problem.max})
+
+    if held:
+        asked = ", ".join(question for questions in held.values() for question in questions)
+        text = f"Open questions hold this score: {asked}. {BEFORE_PUBLISHING}"
+        hidden.append(
+            {"name": "For staff", "status": "failed", "output": text, "visibility": "hidden"}
+        )
 
     notes = ["Your score, and the checks that carry the points, appear when grades are published."]
     # Whatever the score, which would otherwise show in whether this is said.

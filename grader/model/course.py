@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import DecodeError, Meta, Struct, json, structs
 
 from grader.model.errors import GraderError
+from grader.model.records import UpTo
 from grader.model.text import decode, read_python, read_toml
 from grader.source.imports import module_name
 from grader.source.notebook import Cell
@@ -77,6 +78,8 @@ class Problem(Table, frozen=True, kw_only=True):
     builds_on: dict[str, tuple[str, ...]] = {}  # Earlier problem: the names that it provides.
     written: Annotated[float, Meta(ge=0)] = 0  # Points that a person marks.
     by_hand: Literal["answer", "code", "plots"] = "answer"  # What those points are given for.
+    up_to: dict[str, UpTo] = {}  # By the name that `expect` gives a result.
+    private_results: bool = False  # One that differs is right if all that is made of it is.
 
     @property
     def asks_for_answer(self) -> bool:

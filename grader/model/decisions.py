@@ -18,6 +18,7 @@ Answer = Literal[
     "keep", "drop", "accept", "order", "sign", "order-and-sign", "private", "allow", "charge"
 ]
 UP_TO: dict[Answer, UpTo] = {"order": "order", "sign": "sign", "order-and-sign": "sign and order"}
+IN_SETTINGS = ("allow", "private", *UP_TO)  # `grader check` needs these, so course.toml has them.
 
 
 class Decision(Table, frozen=True, kw_only=True, omit_defaults=True):
@@ -68,7 +69,7 @@ def store_decision(course: Course, name: str, decision: Decision | None) -> None
     before = load_decisions(course)
     after = [one for one in before if one.name != name] + ([decision] if decision else [])
     for changed in [decision] if decision else [one for one in before if one.name == name]:
-        if changed.answer == "allow" or changed.answer in UP_TO:
+        if changed.answer in IN_SETTINGS:
             _edit_settings(course, changed, undo=not decision)
     _write(course, after)
 
@@ -76,8 +77,7 @@ def store_decision(course: Course, name: str, decision: Decision | None) -> None
 def forget(course: Course, problem: str) -> None:
     """Removes the answers about single cases of a problem, after its cases have been renewed."""
     before = load_decisions(course)
-    lasting = (*UP_TO, "private")
-    after = [one for one in before if one.problem != problem or one.answer in lasting]
+    after = [one for one in before if one.problem != problem or one.answer in IN_SETTINGS]
     if len(after) < len(before):
         _write(course, after)
 
@@ -91,28 +91,25 @@ def _write(course: Course, decisions: list[Decision]) -> None:
 
 
 def _edit_settings(course: Course, decision: Decision, undo: bool) -> None:
-    """Packages and ways of comparing are in course.toml, since `grader check` needs them too."""
     import tomlkit
 
     path = (course.root / COURSE_FILE).resolve()
     settings = tomlkit.parse(decode(path.read_bytes()))
+    problem = settings.get("problems", {}).get(decision.problem, {})
     if decision.answer == "allow":
-        packages = settings.setdefault("packages", list(course.packages))
-        for package in decision.about:
-            if undo and package in packages:
-                packages.remove(package)
-            elif not undo and package not in packages:
-                packages.append(package)
-    elif problem := settings.get("problems", {}).get(decision.problem):
+        others = [p for p in settings.get("packages", course.packages) if p not in decision.about]
+        settings["packages"] = others if undo else [*others, *decision.about]
+    elif decision.answer == "private":
+        problem["private_results"] = not undo
+    else:
         up_to = tomlkit.inline_table()
-        up_to.update(problem.pop("up_to", {}))
+        up_to.update(problem.get("up_to", {}))
         changed = set(UP_TO[decision.answer].split(" and "))
         for name in decision.about:
             ways = set(up_to.pop(name, "").split(" and ")) - {""}
             if ways := ways - changed if undo else ways | changed:
                 up_to[name] = " and ".join(sorted(ways, reverse=True))
-        if up_to:
-            problem["up_to"] = up_to
+        problem["up_to"] = up_to
     _save(path, settings.as_string())
 
 

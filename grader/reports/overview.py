@@ -8,6 +8,7 @@ from filelock import FileLock
 from msgspec import json
 
 from grader.gradebook import Grade, Gradebook
+from grader.gradebook.survey import survey
 from grader.model.files import PARTIAL, replacing, write_csv
 from grader.model.records import ProblemResult, Result
 from grader.model.search import PLAIN
@@ -21,6 +22,7 @@ COLUMNS = ("student", "name", "status", "score", "max", "penalty", "days_late", 
 
 
 def write_reports(book: Gradebook) -> None:
+    survey(book)
     write_students(book)
     write_class_files(book)
 
@@ -89,6 +91,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
     for name, problem in grade.problems.items():
         verdict = result.problems.get(name, ProblemResult(score=0, max=0, attempted=False))
         fields = ("id", "outcome", "score", "max", "message", "fault")
+        checks = [*verdict.checks, *(one for one in verdict.probes if one.outcome == "failed")]
         problems[name] = {
             "score": problem.score,
             "max": problem.max,
@@ -97,7 +100,8 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
             "advice": verdict.advice,
             "follow_through": verdict.follow_through,
             "where": [{"file": file, "line": line} for file, line in _wrong_lines(verdict)],
-            "checks": [{key: getattr(check, key) for key in fields} for check in verdict.checks],
+            "checks": [{key: getattr(check, key) for key in fields} for check in checks],
+            "questions": grade.questions.get(name, ()),
         }
     return {
         "student": grade.student,

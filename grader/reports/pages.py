@@ -43,7 +43,9 @@ def student_page(
         if name in grade.problems and grade.problems[name].automatic is not None
     }
     flagged, quotes = grade.flagged, _commented_lines(grade, submission)
-    grade = structs.replace(grade, reason="", stale=(), doubts=(), unsettled=(), lms={})
+    grade = structs.replace(
+        grade, reason="", stale=(), doubts=(), unsettled=(), lms={}, questions={}
+    )
     return (
         environment()
         .get_template("report.html")

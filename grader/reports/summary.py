@@ -7,6 +7,8 @@ from pathlib import Path
 import msgspec
 
 from grader.gradebook.moves import Move
+from grader.gradebook.questions import Question
+from grader.gradebook.settled import HELD
 from grader.model.records import Record
 from grader.model.text import some_of
 from grader.reports.templating import points
@@ -29,6 +31,7 @@ class Summary(Record, frozen=True, kw_only=True):
     unchanged: int  # Students for whom nothing ran.
     notices: list[str]
     seconds: float
+    questions: Sequence[Question] = ()
     moved: Sequence[Move] = ()
 
     @property
@@ -51,13 +54,15 @@ class Summary(Record, frozen=True, kw_only=True):
         attention: dict[str, list[str]] = {}
         unsettled: dict[str, list[str]] = {}
         for line in self.after.values():
+            reasons = [why for why in line.unsettled if not why.startswith(HELD)]
             if line.reason:
                 attention.setdefault(line.reason, []).append(line.student)
-            elif len(line.unsettled) > bool(line.pending):
-                unsettled.setdefault("; ".join(line.unsettled), []).append(line.student)
+            elif len(reasons) > bool(line.pending):
+                unsettled.setdefault("; ".join(reasons), []).append(line.student)
         return {
             "Needs attention": [f"{some_of(who)}: {why}" for why, who in attention.items()],
             "Not settled": [f"{some_of(who)}: {why}" for why, who in unsettled.items()],
+            **asked(self.questions),
             "Notices": self.notices,
         }
 
@@ -69,6 +74,18 @@ class Summary(Record, frozen=True, kw_only=True):
             change = f"{points(move.before)} -> {points(move.after)}"
             found.append(f"{move.student}: {change}{where}: {move.cause}")
         return found
+
+
+def asked(questions: Sequence[Question]) -> dict[str, list[str]]:
+    """The open questions, under their titles."""
+    holding = [one for one in questions if one.held]
+    offers = [one for one in questions if one.reasons and not one.held]
+    return {
+        "Questions, to answer with `grader questions`": [
+            f"{one.id}: {one.why} It holds {some_of(list(one.held))}." for one in holding
+        ],
+        "Questions that hold no grade": [f"{one.id}: {one.why}" for one in offers],
+    }
 
 
 def reported(out: Path) -> dict[str, Line]:

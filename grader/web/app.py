@@ -4,7 +4,18 @@ from flask import Flask, request
 from werkzeug.exceptions import HTTPException
 
 from grader.model.errors import GraderError
-from grader.web import exports, marking, my_term, my_work, pages, saving, students, team, tools
+from grader.web import (
+    exports,
+    marking,
+    my_term,
+    my_work,
+    pages,
+    questions,
+    saving,
+    students,
+    team,
+    tools,
+)
 from grader.web.access import PREFIX, guard
 from grader.web.context import (
     close_book,
@@ -19,7 +30,8 @@ PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
 def create_app(site: Site) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_REQUEST, SITE=site)
-    for module in (exports, pages, marking, my_term, my_work, saving, students, team, tools):
+    modules = exports, pages, marking, my_term, my_work, questions, saving, students, team, tools
+    for module in modules:
         app.register_blueprint(module.routes, url_prefix=PREFIX)
     guard(app, site)
     app.teardown_request(close_book)

@@ -10,7 +10,8 @@ from pathlib import Path
 from flask import Blueprint, Response, request, send_file
 from werkzeug.utils import secure_filename
 
-from grader.lms.autograder import ZIP_NAME, write_autograder
+from grader.gradebook.survey import survey
+from grader.lms.autograder import BEFORE_PUBLISHING, ZIP_NAME, write_autograder
 from grader.lms.export import Export, plan_pages
 from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.errors import GraderError
@@ -55,11 +56,12 @@ def _export(
     lms: str, sheet: tuple[str, bytes] | None, column: str, shown: Export | None = None
 ) -> tuple[Export, list[Path]]:
     """One that is made again may leave out nobody but those whom the `shown` one listed."""
+    survey(book())  # Work may have been graded since the last.
     folder, state = site().out / "export", book().state
     if lms == "gradescope":
         files = [folder / ZIP_NAME]
         points = write_autograder(book().course, files[0])
-        export = Export(lms, f"Set Autograder Points to {points:g}.")
+        export = Export(lms, f"Set Autograder Points to {points:g}. {BEFORE_PUBLISHING}")
     else:
         export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder, sheet, column)
         if shown and (dropped := _left_out(export) - _left_out(shown)):

@@ -37,7 +37,7 @@ def _questions() -> list[str]:
 @allow(*STAFF)
 def questions() -> str:
     return render(
-        "questions.html",
+        "marking.html",
         waiting={name: handing.waiting_with(book(), name) for name in _questions()},
         markers=list(dict.fromkeys(person.name for person in site().links.people(*STAFF))),
     )

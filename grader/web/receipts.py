@@ -8,6 +8,7 @@ from grader.gradebook import Gradebook
 from grader.gradebook.attempts import Attempt
 from grader.gradebook.grades import Marks
 from grader.gradebook.late import lateness
+from grader.gradebook.questions import Work
 from grader.model.receipt import Receipt
 from grader.model.records import ProblemResult, answer_files
 from grader.reports.templating import points
@@ -36,6 +37,8 @@ def receipt(book: Gradebook, student: str, attempts: dict[int, Attempt], number:
         problems = verdict.result.problems.values()
         earned, most = sum(one.score for one in problems), sum(one.max for one in problems)
         score = f"{points(earned)} of {points(most)}"
+        if book.holds(Work(attempt.work.code, verdict.result.problems)):
+            score += " (not final)"
     days = f"{late.days} day{'s' * (late.days > 1)} late" if late.days else ""
     notes = notes_for_student(work, course)
     if before and before.work.substance == attempt.work.substance:

@@ -53,6 +53,8 @@ class Undo(Struct):
 @allow(*STAFF)
 def save() -> dict[str, object]:
     form = _read(Save)
+    if form.target.kind == "answer":
+        raise GraderError("Answer a question on its own page.")
     if form.work and form.target.student and form.work != work(form.target.student):
         raise GraderError("The student's work has changed. Copy your text, and reload the page.")
     return _saved(book().save(form.target, _value(form), who=asker().name, seen=form.seen))
@@ -141,6 +143,8 @@ def _saved(mark: Mark) -> dict[str, object]:
     site().publisher.start()
     if mark.target.kind in ("file", "attempt", "extension", "withdrawn"):
         site().grader.start()
+    if mark.target.kind == "answer":  # One was undone.
+        site().regrader.start()
     members = book().sharing(mark.target.student)
     works = {veiled(student): work(student) for student in members}
     return {"entry": mark.id, "mine": mark.who == asker().name, "work": works}

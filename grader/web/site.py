@@ -7,13 +7,12 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
-from grader import sandbox
 from grader.gradebook import Gradebook
 from grader.model.course import Course, load_course
 from grader.model.errors import GraderError
 from grader.reports import write_reports
 from grader.reports.summary import Summary
-from grader.run import grade_class
+from grader.run import grade_class, isolation_for
 from grader.similar.compare import Comparison
 from grader.web.collector import Collector
 from grader.web.jobs import Job, Progress, apart
@@ -117,12 +116,12 @@ def _grade(
     course: Course, out: Path, progress: Progress, students: list[str] | None, no_sandbox: bool
 ) -> Summary:
     with Gradebook(out, course, refresh=False) as book:
-        confined = not no_sandbox and (not book.demo or sandbox.available())
+        isolation = isolation_for(book, no_sandbox)
     return grade_class(
         course,
         out,
         students=students,
         jobs=1 if students else None,
-        isolation="sandbox" if confined else "process",
+        isolation=isolation,
         progress=progress,
     )

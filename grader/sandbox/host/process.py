@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from grader.model.errors import GraderError
@@ -39,6 +40,7 @@ from grader.sandbox.values import copy_data
 from grader.sandbox.wire import Frame
 
 MAX_SKIPPED = 20  # Top-level statements that hang or end the process.
+MAX_CALLS = 3  # That are kept, to show staff the input of a failed check.
 LIMITS_PER_IMPORT = 12  # Each of its statements has the time of one call, up to this many in all.
 SPARE_SHARE = 0.05  # Of the time of one call, for a statement that seems not to matter.
 SPARE = "<spare>"  # In `learnt`, beside the names of modules.
@@ -60,6 +62,8 @@ class Activity:
     pictures: list[bytes] = field(default_factory=list)
     forms: list[tuple[str, str]] = field(default_factory=list)  # Of what each request gave.
     faults: list[Failure] = field(default_factory=list)  # Whether or not the check caught them.
+    # The last calls: what was called, its keywords, and all of its arguments as they were before.
+    calls: list[tuple[str, Any, list[object]]] = field(default_factory=list)
 
 
 class StudentProcess:
@@ -151,6 +155,10 @@ class StudentProcess:
                     f"`{doing}` gave an object where a plain value was expected."
                 )
             self.activity().forms += [(use, TRIED) for use in uses]  # It may be meant to raise.
+        if operation == "call":
+            calls = self.activity().calls
+            calls.append((doing, values[1], [*map(_as_it_is_now, values[2:])]))
+            del calls[:-MAX_CALLS]
         value = self.request(doing, operation, *values)
         self.activity().forms.append((f"{name} {doing}", form_of(value)))
         return value
@@ -306,6 +314,11 @@ class StudentProcess:
             return self._message(Request("raise"), type(error).__name__, str(error))
         self.shared.passing = new
         return self._message(Request("return"), result)
+
+
+def _as_it_is_now(value: Any) -> object:
+    """The call may change it in place."""
+    return value.copy() if type(value) in (list, dict, set, np.ndarray) else value
 
 
 def _pass_on(reply: Reply) -> None:

@@ -1,0 +1,150 @@
+"""A second look at a comparison that has failed.
+
+It passes after all if staff have accepted that result, or compare it up to order or sign.
+Otherwise it is summed up, so that a question can show it.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grader.checks.difference import show
+from grader.checks.evidence import collecting
+from grader.model.course import Course
+from grader.model.decisions import UP_TO, Decision, accepted_file
+from grader.model.hashing import fingerprint
+from grader.model.records import Mismatch, UpTo
+from grader.model.text import clean
+from grader.sandbox.host.errors import CheckFailedError
+from grader.sandbox.tables import is_pandas, is_sparse
+from grader.sandbox.tensors import as_array, is_tensor
+from grader.sandbox.values import copy_data, from_json
+
+_running: ContextVar[tuple[Course, str, Sequence[Decision]] | None] = ContextVar(
+    "running", default=None
+)
+
+
+class Comparison(NamedTuple):
+    name: str
+    value: Any
+    right: Any
+    compare: Callable[[Any, Any, UpTo], None]  # As the check did, or else up to something.
+
+    def passes(self, value: Any, right: Any, up_to: UpTo = "") -> bool:
+        try:
+            with collecting():  # What this try sees is no evidence.
+                self.compare(value, right, up_to)
+        except (CheckFailedError, TypeError, ValueError):
+            return False
+        return True
+
+    def passes_up_to(self, up_to: UpTo) -> bool:
+        """For the rows or the columns of an array, or the items of any list."""
+        value, right = self.value, self.right
+        if self.passes(value, right, up_to):
+            return True
+        if isinstance(value, np.ndarray) and isinstance(right, np.ndarray) and right.ndim == 2:
+            return self.passes(value.T, right.T, up_to)
+        if "order" in up_to and isinstance(value, list) and isinstance(right, list):
+            return self.passes(sorted(value, key=repr), sorted(right, key=repr))
+        return False
+
+
+class MismatchError(CheckFailedError):
+    def __init__(self, error: CheckFailedError, comparison: Comparison) -> None:
+        super().__init__(error.message, error.detail)
+        self.comparison = comparison
+
+
+@contextmanager
+def running(course: Course, check: str, decisions: Sequence[Decision]) -> Iterator[None]:
+    token = _running.set((course, check, decisions))
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
+def is_allowed(comparison: Comparison) -> bool:
+    if not (now := _running.get()):
+        return False
+    course, check, decisions = now
+    up_to = course.problems[check.partition("::")[0]].up_to.get(comparison.name)
+    if up_to and comparison.passes_up_to(up_to):
+        return True
+    for decision in decisions:
+        if decision.answer == "accept" and check in decision.checks:
+            for one in json.loads(accepted_file(course, decision.about[0]).read_bytes()):
+                # If the right value is not what it was, this is another case than staff saw.
+                if (
+                    (one["check"], one["name"]) == (check, comparison.name)
+                    and comparison.passes(from_json(one["right"]), comparison.right)
+                    and comparison.passes(comparison.value, from_json(one["value"]))
+                ):
+                    return True
+    return False
+
+
+def mismatch_of(comparison: Comparison) -> Mismatch:
+    value = copy_data(comparison.value)
+    (exact, got), (_, wanted) = _split(value), _split(copy_data(comparison.right))
+    up_to: UpTo = ""
+    with np.errstate(all="ignore"):
+        # Matching rows takes long, so it is tried only if the same sizes are there.
+        if got.shape == wanted.shape:
+            gap = np.abs(np.sort(np.abs(got)) - np.sort(np.abs(wanted))).max(initial=0)
+            if gap <= 0.01 * np.abs(wanted).max(initial=0):
+                up_to = next(filter(comparison.passes_up_to, UP_TO.values()), "")
+        key = fingerprint(exact, _sketch(got, wanted))[:12]
+    return Mismatch(
+        name=comparison.name,
+        got=clean(show(comparison.value)),
+        right=clean(show(comparison.right)),
+        key="" if value is None else key,
+        up_to=up_to,
+    )
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """Its arrays of numbers and its single values, in an order that its content decides."""
+    if is_tensor(value):
+        value = as_array(value)
+    elif is_sparse(value):
+        value = value.toarray()
+    elif is_pandas(value) or (isinstance(value, np.ndarray) and value.dtype.kind not in "biufc"):
+        value = np.asarray(value).tolist()
+    if isinstance(value, dict | set | frozenset):
+        value = sorted(value.items() if isinstance(value, dict) else value, key=repr)
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from _leaves(part)
+    else:
+        yield value
+
+
+def _split(value: Any) -> tuple[list[object], Any]:
+    """What agreeing results have exactly alike, and the numbers that they have roughly alike."""
+    exact: list[object] = []
+    arrays, single = [], []
+    for leaf in _leaves(value):
+        if isinstance(leaf, np.ndarray):
+            arrays.append(leaf.ravel())
+        elif isinstance(leaf, float | complex) or (isinstance(leaf, int) and abs(leaf) < 2**63):
+            single.append(leaf)
+        else:
+            exact.append(hex(leaf) if isinstance(leaf, int) else ascii(leaf))
+    numbers = np.concatenate([*arrays, np.array(single, complex)])
+    return exact, np.nan_to_num(numbers.real + numbers.imag, nan=0.5, posinf=1, neginf=-1)
+
+
+def _sketch(got: Any, wanted: Any) -> list[str]:
+    """How far the numbers are off, and in which direction."""
+    off = got - wanted if got.shape == wanted.shape else got
+    size, places = np.linalg.norm(off), np.arange(1, len(off) + 1)
+    along = [np.round(np.cos(k * places**2) @ off / size, 1) + 0 for k in (1, 2, 3, 4)]
+    return [f"{len(off)} {size:.2g}", *map(str, along)]

@@ -1,0 +1,217 @@
+"""A question as staff read it, the answers that are on offer, and giving one."""
+
+import ast
+import json
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from grader.gradebook.book import Gradebook
+from grader.gradebook.marks import Target, Value
+from grader.gradebook.questions import ENVIRONMENT, Agreement, Question
+from grader.model.course import Course
+from grader.model.decisions import UP_TO, Answer, Decision, accepted_file
+from grader.model.errors import GraderError, did_you_mean
+from grader.model.files import write_whole
+from grader.model.hashing import fingerprint
+from grader.model.packages import provider
+from grader.model.records import CheckResult
+from grader.model.text import clean
+from grader.sandbox import Isolation
+from grader.source.parsing import isolate_errors, parse
+
+MAX_RESULTS = 50  # That one check may compare, and that may differ.
+MAX_GROUPS = 8  # That are shown for one check.
+LABELS: dict[Answer, str] = {
+    "keep": "Keep it",
+    "drop": "Drop it",
+    "accept": "Accept this result too",
+    "order": "Compare up to order",
+    "sign": "Compare up to sign",
+    "order-and-sign": "Compare up to order and sign",
+    "private": "Treat the result as private",
+    "allow": "Allow the package",
+    "charge": "Charge for the probe",
+}
+
+
+class Sample(NamedTuple):
+    """A group, by its first student."""
+
+    group: Agreement
+    check: CheckResult
+    code: str
+
+    @property
+    def result(self) -> str:
+        check = self.check
+        return check.mismatch.got if check.mismatch else check.detail
+
+    @property
+    def package(self) -> str:
+        kind, _, name = self.group.key.partition(" ")
+        return name if kind == "package" and name.isidentifier() else ""
+
+
+def find_question(book: Gradebook, name: str) -> Question:
+    questions = {question.id: question for question in book.questions()}
+    if name not in questions:
+        raise GraderError(f"There is no question {name}.{did_you_mean(name, list(questions))}")
+    return questions[name]
+
+
+def samples_of(book: Gradebook, question: Question) -> dict[str, list[Sample]]:
+    """The largest groups of each check. Those of the environment are all under its name."""
+    found: dict[str, list[Sample]] = {}
+    for group in question.groups:
+        samples = found.setdefault(group.check if question.checks else ENVIRONMENT, [])
+        student, name = group.students[0], group.check.partition("::")[0]
+        if len(samples) == MAX_GROUPS and question.checks:
+            continue
+        problem = book.entry(student).result.problems.get(name)
+        for check in (*problem.checks, *problem.probes) if problem else ():
+            if check.id == group.check and name in book.course.coding:
+                code = excerpt(book.course, book.submission(student).files, check)
+                samples.append(Sample(group, check, code))
+    return {name: found[name] for name in question.checks or [ENVIRONMENT] if found.get(name)}
+
+
+def excerpt(course: Course, files: dict[str, bytes], check: CheckResult) -> str:
+    """The functions that the check's input names, or else all of the problem's file."""
+    problem = course.problems[check.id.partition("::")[0]]
+    source = files.get(problem.file, b"").decode(errors="replace")
+    names = {*re.findall(r"(\w+)\(", check.given), *(n.split(".")[-1] for n in problem.names)}
+    lines, parts = source.split("\n"), []
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for node in ast.walk(parse(isolate_errors(source))):
+            if isinstance(node, ast.FunctionDef) and node.name in names:
+                # The docstring is mostly the hand-out's, and would push the work out of sight.
+                said = node.body[0] if ast.get_docstring(node) and node.body[1:] else None
+                left_out = range(said.lineno - 1, said.end_lineno or 0) if said else ()
+                span = range(node.lineno - 1, node.end_lineno or 0)
+                parts.append("\n".join(lines[n] for n in span if n not in left_out))
+    return clean("\n\n".join(parts) or source, 20_000)
+
+
+def offers(question: Question, samples: dict[str, list[Sample]]) -> list[tuple[Answer, str]]:
+    """Each answer that would change something, and the student or package that it is for."""
+    shown = [sample for part in samples.values() for sample in part]
+    found: list[tuple[Answer, str]] = [("keep", "")] if question.reasons else []
+    if question.id == ENVIRONMENT:
+        return found + [("allow", sample.package) for sample in shown if sample.package]
+    if question.reasons:
+        found.append(("drop", ""))
+    if any(not sample.check.max + sample.check.extra for sample in shown):
+        found.append(("charge", ""))
+    if "private" in question.reasons:
+        found.append(("private", ""))
+    for sample in shown:
+        if mismatch := sample.check.mismatch:
+            found += [(answer, "") for answer, way in UP_TO.items() if way == mismatch.up_to]
+            if mismatch.key:
+                found.append(("accept", sample.group.students[0]))
+    return list(dict.fromkeys(found))
+
+
+def answer(
+    book: Gradebook, name: str, choice: str, subject: str, who: str, isolation: Isolation
+) -> bool:
+    """Logs the answer, and writes it into the course. Says whether a regrade must follow."""
+    question = find_question(book, name)
+    samples = samples_of(book, question)
+    on_offer = offers(question, samples)
+    chosen = next((one for one, of in on_offer if (one, of) == (choice, subject)), None)
+    if not chosen:
+        choices = ", ".join(f"`{' '.join(filter(None, offer))}`" for offer in on_offer)
+        raise GraderError(f"{name} takes {choices}." if choices else f"{name} is answered.")
+    about: tuple[str, ...] = ()
+    seen = tuple(dict.fromkeys(group.key for group in question.groups))
+    if chosen == "allow":
+        _require_installed(subject)
+        about, seen = (subject,), ()  # The other obstacles still need an answer.
+    elif chosen == "accept":
+        about = (fingerprint(name, sorted(book.submission(subject).code.items()))[:12],)
+        _write_accepted(book.course, about[0], [])
+    elif chosen in UP_TO:
+        mismatches = (sample.check.mismatch for part in samples.values() for sample in part)
+        about = tuple(sorted({m.name for m in mismatches if m and m.up_to == UP_TO[chosen]}))
+    elif question.checks and "copied" not in question.reasons and chosen != "private":
+        seen = ()  # The answer speaks for every failure of these checks.
+    decision = Decision(
+        question=name, answer=chosen, checks=question.checks, about=about, seen=seen
+    )
+    target = Target(kind="answer", problem=question.problem, slot=decision.name)
+    value = Value(text=msgspec.json.encode(decision).decode())
+    mark = book.save(target, value, who=who, seen=book.version(target))
+    if chosen == "accept":
+        try:
+            _learn_results(book.course, decision, book.submission(subject).code, isolation)
+        except BaseException:
+            book.undo(mark.id, who=who)
+            raise
+    return chosen != "keep"
+
+
+def withdraw_answers(book: Gradebook, name: str, who: str) -> bool:
+    """Says whether a regrade must follow."""
+    given = [one for one in book.asker.decisions if one.question == name]
+    if not given:
+        raise GraderError(f"{name} has no answer to take back.")
+    for decision in given:
+        target = Target(kind="answer", problem=decision.problem, slot=decision.name)
+        book.save(target, None, who=who, seen=book.version(target))
+    return any(decision.answer != "keep" for decision in given)
+
+
+def _require_installed(package: str) -> None:
+    with suppress(GraderError):
+        if package != "grader" and provider(package):
+            return
+    raise GraderError(f"No package {package} is installed here. Install it, and answer again.")
+
+
+def _learn_results(
+    course: Course, decision: Decision, files: dict[str, bytes], isolation: Isolation
+) -> None:
+    """Runs the student's code, and stores each result that differs, until no new one shows.
+
+    A check ends at its first difference, so the next shows only once that one is accepted.
+    """
+    from grader.grading.engine import Engine
+    from grader.grading.runner import Code
+    from grader.sandbox.values import to_json
+
+    accepted: dict[str, dict[str, object]] = {}
+    with Engine(course, isolation, hidden=True) as engine:
+        runner, problem = engine.runner, decision.problem
+        checks = [*runner.checks(problem, hidden=True), *runner.probes(problem)]
+        for _ in range(MAX_RESULTS):
+            known, run = (
+                len(accepted),
+                runner.run(problem, True, checks, Code(runner.stubs | files)),
+            )
+            differing = {one.result.id: one.differing for one in run.verdicts if one.differing}
+            differing = {check: one for check, one in differing.items() if check in decision.checks}
+            for check, (name, value, right, _) in differing.items():
+                one = {
+                    "check": check,
+                    "name": name,
+                    "value": to_json(value),
+                    "right": to_json(right),
+                }
+                accepted[json.dumps(one)] = one
+            if not differing and accepted:
+                return
+            if len(accepted) == known:
+                break
+            _write_accepted(course, decision.about[0], list(accepted.values()))
+    raise GraderError(
+        "That result cannot be accepted: it is not plain data, or not the same in each run. "
+        "Drop the check, or set these students' scores."
+    )
+
+
+def _write_accepted(course: Course, name: str, results: list[dict[str, object]]) -> None:
+    write_whole(accepted_file(course, name), json.dumps(results).encode() + b"\n")

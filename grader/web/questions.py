@@ -1,0 +1,61 @@
+"""Questions about checks that may be unfair: one click answers for the class."""
+
+from functools import partial
+from pathlib import Path
+
+from flask import Blueprint, request
+
+from grader.gradebook import Gradebook, answering
+from grader.gradebook.survey import survey
+from grader.model.course import Course
+from grader.run import isolation_for
+from grader.web.access import allow, asker
+from grader.web.context import book, site
+from grader.web.jobs import Progress, apart
+from grader.web.links import STAFF
+from grader.web.rendering import render
+
+routes = Blueprint("questions", __name__)
+
+
+@routes.get("/questions")
+@allow(*STAFF)
+def questions() -> str:
+    course, found = book().course, book().questions()
+    named = [question for question in found if question.id == request.args.get("id")]
+    question = next(iter(named + found), None)
+    samples = answering.samples_of(book(), question) if question else {}
+    return render(
+        "questions.html",
+        questions=found,
+        question=question,
+        samples=samples,
+        offers=answering.offers(question, samples) if question else [],
+        labels=answering.LABELS,
+        reference=partial(answering.excerpt, course, course.reference()),
+    )
+
+
+@routes.post("/answer-question")
+@allow(*STAFF)
+def answer() -> dict[str, str]:
+    form = [request.form.get(name, "") for name in ("question", "answer", "subject")]
+    work = partial(_answer, form=form, who=asker().name, no_sandbox=site().no_sandbox)
+    if apart(work, site().root, site().out):  # To accept a result, it runs the student's code.
+        site().regrader.start()
+    site().publisher.start()
+    return {}
+
+
+def _answer(
+    course: Course, out: Path, _progress: Progress, form: list[str], who: str, no_sandbox: bool
+) -> bool:
+    question, choice, subject = form
+    with Gradebook(out, course) as opened:
+        if choice == "undo":
+            regrade = answering.withdraw_answers(opened, question, who)
+        else:
+            isolation = isolation_for(opened, no_sandbox)
+            regrade = answering.answer(opened, question, choice, subject, who, isolation)
+        survey(opened)
+    return regrade

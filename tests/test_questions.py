@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from browsing import follow, press, reviewed
 from playwright.sync_api import expect
-from small import COURSE, edit, make_course, write
+from small import COURSE, checks_of, edit, grade, make_course, write
 
 from grader.gradebook import Gradebook, Target, Value
 from grader.lms.autograder import autograde
@@ -297,3 +297,49 @@ def test_one_click_in_the_review_answers_for_the_class_and_regrades(new, browser
         follow(page, "Questions")
         expect(page.locator("[data-poll]")).to_have_count(0)
         assert (class_.held.keys(), class_.scores["ann"]) == ({"ann", "bob", "cy"}, 2)
+
+
+ODD_RESULTS = {
+    "columns": ("np.array([[1.0, 2], [3, 5]])", "np.array([[-1.0, 2], [-3, 5]])", "sign"),
+    "words": ("['a', 'b', 'c']", "['c', 'a', 'b']", "order"),
+    "parts": ("{'v': np.arange(3.0)}", "{'v': -np.arange(3.0)[::-1]}", "sign and order"),
+    "shape": ("np.ones((2, 3))", "np.ones(6)", ""),
+    "huge": ("(1.0, [2])", "(2.0, [10**5000])", ""),
+    "not finite": ("[1.0, 2.0]", "[np.nan, np.inf]", ""),
+    "object": ("(1.0, [2])", "(2.0, [object()])", ""),
+}
+
+
+def test_any_result_is_summed_up_with_the_comparison_that_would_pass_it(make):
+    def source(side):
+        values = ", ".join(f"{name!r}: {case[side]}" for name, case in ODD_RESULTS.items())
+        return f"import numpy as np\ndef f(name):\n    return {{{values}}}[name]\n"
+
+    checks = f"""
+        @one
+        @pytest.mark.parametrize("name", {list(ODD_RESULTS)})
+        def test_f(student, reference, name):
+            expect(student.work.f(name), "f").close_to(reference.work.f(name))
+    """
+    (result,) = grade(make(source(0), checks), source(1))
+    found = [check.mismatch.up_to for check in checks_of(result)]
+    assert found == [up_to for _, _, up_to in ODD_RESULTS.values()]
+
+
+def test_the_input_is_shown_as_it_was_before_the_call(make):
+    checks = """
+        @one
+        def test_f(student):
+            expect(student.work.f(np.array([1, 2]), by=3), "f").equals([3, 6])
+    """
+    course = make("def f(x, by):\n    return x * by\n", checks)
+    (result,) = grade(course, "def f(x, by):\n    x += by\n    return x\n")
+    assert checks_of(result)[0].given == "work.f([1, 2], by=3)"
+
+
+def test_a_problem_whose_checks_are_all_dropped_is_worth_nothing(new):
+    class_ = new(CHECKS.partition("@pytest.mark.points(2)")[0], marks="drafted=True")
+    class_.grade(ann=HALVED)
+    assert "worth 0 points" in class_.answer("work/hidden-1")
+    class_.answer("work/hidden-1", "drop")
+    assert (class_.held, class_.scores, class_.lines["ann"]["max"]) == ({}, {"ann": 0}, 0)

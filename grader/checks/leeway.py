@@ -5,6 +5,7 @@ Otherwise it is summed up, so that a question can show it.
 """
 
 import json
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grader.checks.difference import show
 from grader.checks.evidence import collecting
 from grader.model.course import Course
 from grader.model.decisions import UP_TO, Decision, accepted_file
@@ -90,6 +90,28 @@ def is_allowed(comparison: Comparison) -> bool:
     return False
 
 
+class _Roomy(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlist = self.maxtuple = self.maxset = self.maxdict = 24
+        self.maxlevel, self.maxstring, self.maxother = 3, 300, 600
+
+    def repr_dict(self, x: Any, level: int) -> str:
+        return super().repr_dict(dict(dict.items(x)), level)  # A subclass may ask student code.
+
+    def repr_int(self, x: int, level: int) -> str:
+        return super().repr_int(x, level) if x.bit_length() < 2000 else "<a huge integer>"
+
+    def repr_ndarray(self, array: Any, level: int) -> str:
+        text = np.array2string(array, precision=6, threshold=48, separator=", ")
+        return f"array({text}, shape={array.shape})" if array.size > 48 else text
+
+
+def in_full(value: object) -> str:
+    """As much of it as staff can read at a glance, which is more than a report shows."""
+    return clean(_Roomy().repr(value))
+
+
 def mismatch_of(comparison: Comparison) -> Mismatch:
     value = copy_data(comparison.value)
     (exact, got), (_, wanted) = _split(value), _split(copy_data(comparison.right))
@@ -99,12 +121,14 @@ def mismatch_of(comparison: Comparison) -> Mismatch:
         if got.shape == wanted.shape:
             gap = np.abs(np.sort(np.abs(got)) - np.sort(np.abs(wanted))).max(initial=0)
             if gap <= 0.01 * np.abs(wanted).max(initial=0):
-                up_to = next(filter(comparison.passes_up_to, UP_TO.values()), "")
+                up_to = next(
+                    filter(comparison._replace(value=value).passes_up_to, UP_TO.values()), ""
+                )
         key = fingerprint(exact, _sketch(got, wanted))[:12]
     return Mismatch(
         name=comparison.name,
-        got=clean(show(comparison.value)),
-        right=clean(show(comparison.right)),
+        got=in_full(comparison.value),
+        right=in_full(comparison.right),
         key="" if value is None else key,
         up_to=up_to,
     )
@@ -118,8 +142,10 @@ def _leaves(value: Any) -> Iterator[Any]:
         value = value.toarray()
     elif is_pandas(value) or (isinstance(value, np.ndarray) and value.dtype.kind not in "biufc"):
         value = np.asarray(value).tolist()
-    if isinstance(value, dict | set | frozenset):
-        value = sorted(value.items() if isinstance(value, dict) else value, key=repr)
+    if isinstance(value, dict):
+        value = sorted(value.items(), key=lambda item: repr(item[0]))
+    elif isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
     if isinstance(value, list | tuple):
         for part in value:
             yield from _leaves(part)

@@ -84,7 +84,7 @@ def _list(book: "Gradebook") -> None:
 
 
 def _show(book: "Gradebook", question: "Question") -> None:
-    from grader.gradebook.answering import LABELS, offers, samples_of
+    from grader.gradebook.answering import meaning, offers, samples_of
     from grader.model.text import clean, some_of
 
     def block(title: str, text: str) -> None:
@@ -99,11 +99,11 @@ def _show(book: "Gradebook", question: "Question") -> None:
             click.echo(f"\n{part[0].check.title}")
             block("Input:", part[0].check.given)
         if mismatch := next(filter(None, (sample.check.mismatch for sample in part)), None):
-            block(f"The reference's {mismatch.name}:", mismatch.right)
+            block(f"The reference's result for {mismatch.name}:", mismatch.right)
         for sample in part:
             students = some_of(list(sample.group.students))
             block(f"{students}: {sample.check.message}", sample.result)
     click.echo("\nTo answer:")
     for choice, subject in offers(question, samples):
         click.echo(clean(f"  grader questions {question.id} {choice} {subject}".rstrip()), nl=False)
-        click.echo(f"  # {LABELS[choice]}")
+        click.echo(f"  # {meaning(book, question, choice)}")

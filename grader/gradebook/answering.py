@@ -115,6 +115,23 @@ def offers(question: Question, samples: dict[str, list[Sample]]) -> list[tuple[A
     return list(dict.fromkeys(found))
 
 
+def meaning(book: Gradebook, question: Question, choice: Answer) -> str:
+    scored = {one.id for one in book.scheme.outline.get(question.problem, ()) if one.points}
+    dropped = "It charges nothing, and the problem's other checks share its points."
+    if scored.isdisjoint(question.checks):
+        dropped = "It raises no more questions, for this class or a later one."
+    elif scored.issubset(question.checks):
+        dropped = "No other check is left, so the problem's code is then worth 0 points."
+    return {
+        "keep": "The scores stand as they are.",
+        "drop": dropped,
+        "accept": "That student's results pass too.",
+        "private": "Whoever computes right results from their own gets its points.",
+        "allow": "Every student may import it.",
+        "charge": "It counts as much as an average check, and the problem's worth stays.",
+    }.get(choice, "This holds in all of the problem's checks of that result.")
+
+
 def answer(
     book: Gradebook, name: str, choice: str, subject: str, who: str, isolation: Isolation
 ) -> bool:

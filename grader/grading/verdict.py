@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from grader.checks.difference import IS_READ, show
+from grader.checks.difference import IS_READ
 from grader.checks.evidence import Evidence, Observation
-from grader.checks.leeway import MismatchError, mismatch_of
+from grader.checks.leeway import MismatchError, in_full, mismatch_of
 from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
 from grader.grading.syntax import is_newer
 from grader.model.course import Course
@@ -245,7 +245,7 @@ def _input(seen: Evidence) -> str:
     calls = []
     for doing, keywords, values in seen.calls[-MAX_CALLS:]:
         names = [""] * (len(values) - len(keywords)) + [f"{word}=" for word in keywords]
-        shown = [name + show(value) for name, value in zip(names, values, strict=True)]
+        shown = [name + in_full(value) for name, value in zip(names, values, strict=True)]
         if sum(map(len, shown)) > 70 or any("\n" in text for text in shown):
             calls.append(f"{doing}(\n" + indent(",\n".join(shown), "    ") + "\n)")
         else:

@@ -3,14 +3,15 @@
 from functools import partial
 from pathlib import Path
 
-from flask import Blueprint, request
+from flask import Blueprint, redirect, request
+from werkzeug.wrappers import Response
 
 from grader.gradebook import Gradebook, answering
 from grader.gradebook.survey import survey
 from grader.model.course import Course
 from grader.run import isolation_for
 from grader.web.access import allow, asker
-from grader.web.context import book, site
+from grader.web.context import book, link, site
 from grader.web.jobs import Progress, apart
 from grader.web.links import STAFF
 from grader.web.rendering import render
@@ -20,10 +21,12 @@ routes = Blueprint("questions", __name__)
 
 @routes.get("/questions")
 @allow(*STAFF)
-def questions() -> str:
+def questions() -> Response | str:
     course, found = book().course, book().questions()
     named = [question for question in found if question.id == request.args.get("id")]
-    question = next(iter(named + found), None)
+    if found and not named:  # An answer changes the order, and the page must stay on its question.
+        return redirect(link("questions", id=found[0].id))
+    question = next(iter(named), None)
     samples = answering.samples_of(book(), question) if question else {}
     return render(
         "questions.html",
@@ -31,6 +34,7 @@ def questions() -> str:
         question=question,
         samples=samples,
         offers=answering.offers(question, samples) if question else [],
+        meaning=answering.meaning,
         labels=answering.LABELS,
         reference=partial(answering.excerpt, course, course.reference()),
     )

@@ -8,16 +8,20 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
+import dask.config
 import psutil
 import pytest
 from reviewing import eventually
 
 import grader as package
 from benchmarks.cluster import LoopbackCluster
+from grader.grading.cluster import ClusterPool
 from grader.model.catalogue import apply_patch, load_mistakes
+from grader.model.errors import GraderError
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +31,7 @@ BUSY = b"\nimport time\ntime.sleep(0.07)\n"  # On any machine, a run lasts long 
 
 @pytest.fixture
 def work(toy, tmp_path):
+    (toy.solutions / "data/owner").write_text(str(tmp_path))  # Other tests run clusters too.
     patch = load_mistakes(toy, "scale")["sample-spread"].patch
     kinds = [toy.reference(), apply_patch(toy.reference(), "scale.py", patch, "the mistake")]
     for number in range(24):
@@ -101,7 +106,13 @@ def pages(tmp_path):
 
 
 def copies(cluster):
-    return [folder for folder, _, files in os.walk(cluster.folder) if "answers.py" in files]
+    """Of this test's course, whose folder lies beside the cluster's."""
+    found = []
+    for file in Path("/dev/shm").glob("grader-course-*/course/solutions/data/owner"):
+        with suppress(OSError):
+            if file.read_text() == str(cluster.folder.parent):
+                found.append(file)
+    return found
 
 
 def started_by(worker):
@@ -161,6 +172,41 @@ def test_a_stopped_run_leaves_nothing_and_resumes(cluster, start, same_as_local,
     finish(run, 130 if how == signal.SIGINT else -how)
     wait_until_clean(cluster, processes)
     same_as_local(start(cluster.address))
+
+
+def test_a_job_that_is_killed_whole_leaves_nothing_on_disk(cluster, start, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    worker = cluster.add_worker(environment={"TMPDIR": str(temporary)})
+    run = start(cluster.address)
+    eventually(lambda: pages(tmp_path))
+    [left], job = copies(cluster), [psutil.Process(worker.pid), *started_by(worker)]
+    for how in signal.SIGSTOP, signal.SIGKILL:  # So that none can tidy up after another.
+        for process in job:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(how)
+    assert [*temporary.rglob("grader-*"), *cluster.folder.rglob("*.py")] == []
+    cluster.add_worker()
+    finish(run)
+    assert not left.exists()
+
+
+def test_nothing_goes_in_the_clear_to_another_machine(cluster, start, same_as_local):
+    """127.1 is 127.0.0.1, in a spelling that `grader` does not know to be this machine."""
+    elsewhere = cluster.address.replace("127.0.0.1", "127.1")
+    assert "in the clear" in finish(start(elsewhere), 2)
+    cluster.add_worker()
+    same_as_local(start(elsewhere, DASK_GRADER__TRUSTED_NETWORK="True"))
+
+
+def test_a_worker_on_another_machine_is_sent_nothing_in_the_clear(cluster, toy, monkeypatch):
+    """Here the scheduler is taken to be on this machine, and its worker to be on another."""
+    monkeypatch.setattr("grader.grading.cluster._is_private", cluster.address.__eq__)
+    cluster.add_worker()
+    cluster.wait_for_workers()
+    with dask.config.set({"grader.patience": "1s"}), ClusterPool(toy, cluster.address) as pool:
+        with pytest.raises(GraderError, match="in the clear"):
+            pool.outline()
+        assert not pool.copies
 
 
 def altered_harness(tmp_path, file, addition):

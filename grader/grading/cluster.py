@@ -6,6 +6,7 @@ however that happens.
 """
 
 import asyncio
+import ipaddress
 import logging
 import pickle
 import sys
@@ -28,12 +29,29 @@ try:
     import dask.config
     import distributed
     from dask.utils import parse_timedelta
+    from distributed.comm.addressing import get_address_host, parse_address
 except ImportError:
     raise GraderError('--scheduler needs Dask: pip install "dask[distributed]".') from None
 
 POLL_SECONDS = 0.2
 MAX_BACKLOG = 4096
 PROBE = Submission(student="", unreadable="Its result carries the key of all that grading uses.")
+IN_THE_CLEAR = (
+    "The solutions would be sent in the clear to another machine. Use tls://, or set "
+    "DASK_GRADER__TRUSTED_NETWORK=True if only staff can reach this network."
+)
+
+
+def _is_private(address: str) -> bool:
+    """Whether only staff can read what is sent there."""
+    if parse_address(address)[0] in ("tls", "wss"):
+        return True
+    if dask.config.get("grader.trusted-network", False) is True:
+        return True
+    host = get_address_host(address)
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def _connect(address: str) -> Any:
@@ -48,6 +66,8 @@ def _connect(address: str) -> Any:
         await (await untyped.connect(address, **settings)).close()
 
     try:
+        if not _is_private(address):
+            raise GraderError(f"Not using the scheduler at {address}. {IN_THE_CLEAR}")
         asyncio.run(knock())
         return untyped.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
@@ -127,7 +147,11 @@ class ClusterPool(Pool):
         last_hope = time.monotonic()
         try:
             while not self.stopped:
-                live = {w: n for w, n in self.client.nthreads().items() if w not in self.refused}
+                threads = self.client.nthreads()
+                for worker in threads:  # A scheduler on this machine may have workers on others.
+                    if not _is_private(worker):
+                        self._refuse(worker, GraderError(IN_THE_CLEAR))
+                live = {w: n for w, n in threads.items() if w not in self.refused}
                 self.copies = {
                     w: self.copies.get(w) or self._send(self.setup, [w], actor=True) for w in live
                 }

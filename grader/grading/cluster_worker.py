@@ -1,6 +1,7 @@
 """What a Dask worker holds for one run: a copy of the course, and a `Worker` for each thread."""
 
 import asyncio
+import os
 import platform
 import queue
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,11 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.packages import versions
 from grader.model.records import Submission
-from grader.sandbox import Isolation
+from grader.sandbox import Isolation, available
+from grader.sandbox.scratch import remove_folder
 
-# Its input closes even if the Dask worker is killed, so the solutions never stay on its disk.
+MEMORY, PREFIX = Path("/dev/shm"), "grader-course-"
+# Its input closes even if the Dask worker is killed.
 JANITOR = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 _copies: "weakref.WeakValueDictionary[tuple[str, str], CourseCopy]" = weakref.WeakValueDictionary()
@@ -55,18 +58,16 @@ class CourseCopy:
         self.difference = _difference(environment(course), wanted)
         self.idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         with ExitStack() as stack:
-            folder = Path(tempfile.mkdtemp(prefix="grader-", dir=host.local_directory)).resolve()
-            janitor = [sys.executable, "-IS", "-c", JANITOR, str(folder)]
-            stack.enter_context(
-                subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True)
-            )
+            folder = _folder_in_memory(stack)
             copy, cache = replace(course, root=folder / "course"), folder / "cache"
             cache.mkdir()
             for name, content in files.items():
                 (copy.root / name).parent.mkdir(parents=True, exist_ok=True)
                 (copy.root / name).write_bytes(content)
+            # The reference is laid out there when it runs. A jail must map its libraries from disk.
+            temporary = folder if available(landlock=True) else None
             for _ in range(host.state.nthreads):
-                worker = Worker(copy, isolation, cache)
+                worker = Worker(copy, isolation, cache, temporary=temporary)
                 stack.callback(worker.close)
                 self.idle.put(worker)
             self.ask("outline")
@@ -83,6 +84,29 @@ class CourseCopy:
             return answer
         finally:
             self.idle.put(worker)
+
+
+def _folder_in_memory(stack: ExitStack) -> Path:
+    """The solutions never reach a disk, since a job's processes may all be killed at once. What
+    such a job left in memory is known by its free lock, and is removed here."""
+    if sys.platform != "linux":
+        raise GraderError("It does not run Linux.")
+    import fcntl
+
+    def lock(folder: Path) -> None:
+        stack.callback(os.close, held := os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW))
+        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    for old in MEMORY.glob(f"{PREFIX}*"):
+        with suppress(OSError):
+            if old.stat().st_uid == os.getuid() and (old / "course").exists():
+                lock(old)
+                remove_folder(old)
+    folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=MEMORY)).resolve()
+    lock(folder)
+    janitor = [sys.executable, "-IS", "-c", JANITOR, str(folder)]
+    stack.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
+    return folder
 
 
 def ask_copy(run: str, method: str, *arguments: object) -> tuple[str, object]:

@@ -34,8 +34,12 @@ class Worker:
         cache: Path | None,
         hidden: bool = True,  # Or else it knows only the public checks.
         niceness: int = 0,
+        temporary: Path | None = None,  # For its temporary files, in the place of the system's.
     ) -> None:
         self.settings = course, isolation, cache, hidden, niceness
+        self.variables = ONE_THREAD | {"MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
+        if temporary:
+            self.variables["TMPDIR"] = str(temporary)
         self.process: subprocess.Popen[bytes] | None = None
         self.closed = False
         self.ready = False  # It has proved its sandbox.
@@ -48,7 +52,7 @@ class Worker:
                 python_command(__name__, "main()"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | ONE_THREAD | {"MPLBACKEND": "agg", "PYTHONHASHSEED": "0"},
+                env=os.environ | self.variables,
                 start_new_session=True,  # Ctrl-C is for the main process to handle.
             )
             self.ready = False

@@ -193,6 +193,7 @@ NEWER = [
     "type X = int",
 ]
 TYPOS = ["x = int(np.log2(d['t'])))", "x = (f'{d}'", 'x = f"{d"', "def g[x]: pass", "type X = = 1"]
+TYPOS += ["x = " + "-" * 200_000 + "1"]
 
 
 def test_syntax_of_a_newer_python_goes_to_staff_and_a_typo_does_not(make):

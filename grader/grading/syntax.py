@@ -38,7 +38,8 @@ def _errors(source: str, minor: int) -> tuple[set[int], set[int]]:
     # Syntax errors are reported under any rule, and E902 finds nothing else in a pipe.
     options = "--isolated", "--no-cache", "--select=E902", "--output-format=json"
     command = [find_ruff_bin(), "check", *options, f"--target-version=py3{minor}", "-"]
-    report = subprocess.run(command, input=source.encode(), capture_output=True).stdout
+    done = subprocess.run(command, input=source.encode(), capture_output=True)
+    report = done.stdout if done.returncode >= 0 else "[]"  # Code that nests too deeply kills it.
     newer: set[int] = set()
     wrong: set[int] = set()
     for error in json.loads(report):

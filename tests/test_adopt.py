@@ -1,26 +1,23 @@
 """`grader adopt` on solved assignments, judged by what it gives right and wrong students."""
 
 import json
-import re
-from textwrap import dedent
+import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
-from small import grade, write
+from small import edit, grade, write
+from solved import Adopted, contents, losses, marked, notebook
 
-from grader.authoring.adopt.solved.child.fresh import fresh
-from grader.checks import load_case
-from grader.model.course import load_course
+from grader.authoring.build import build
+from grader.checks import literals, load_case
+from grader.checks.expect import same
 
-pytestmark = pytest.mark.slow
-
-SOLVED = '''
+SOLVED = """
 import numpy as np
 
-def window_forward(x, settings):
+def pool(x, settings):
     #<
     width, stride = settings["width"], settings["stride"]
     starts = range(0, x.shape[1] - width + 1, stride)
@@ -29,7 +26,7 @@ def window_forward(x, settings):
     #>
     return out, saved
 
-def window_backward(dout, saved):
+def unpool(dout, saved):
     #<
     x, width, stride = saved
     dx = np.zeros_like(x)
@@ -39,31 +36,36 @@ def window_backward(dout, saved):
     #>
     return dx
 
-def thin_forward(x, keep, seed):
-    np.random.seed(seed)
+def thin(x, keep):
     #<
-    cache = (np.random.rand(*x.shape) < keep) / keep
-    out = x * cache
+    mask = (np.random.rand(*x.shape) < keep) / keep
     #>
-    return out, cache
+    return x * mask
 
-def thin_backward(dout, cache):
+def traffic(times, threshold, state, scale=1):
     #<
-    return dout * cache
+    if not len(times):
+        return 0.0, 0.0
+    fast = times[times < threshold].mean() * scale
+    cache_miss_time = times[times >= threshold].sum()
+    longest = times.max()
+    #>
+    state["longest"] = longest
+    return fast, cache_miss_time
+
+def angles(cosines):
+    #<
+    return np.arccos(np.clip(cosines, -1, 1))
     #>
 
-def centre(x, gain, state):
-    mean = state.get("mean", 0)
+def train(counts, labels):
     #<
-    out = gain * (x - x.mean(axis=0))
-    mean = 0.9 * mean + 0.1 * x.mean(axis=0)
+    return {"yes": counts[labels == 1].mean(axis=0), "no": counts[labels == 0].mean(axis=0)}
     #>
-    state["mean"] = mean
-    return out
 
-def twice_centred(x):
+def classify(model, counts):
     #<
-    return 2 * centre(x, 1, {})
+    return counts @ (model["yes"] - model["no"])
     #>
 
 class Net:
@@ -75,7 +77,7 @@ class Net:
 
     def predict(self, x):
         #<
-        self._last = x
+        self.last = x
         return np.tanh(x @ self.weights)
         #>
 
@@ -84,344 +86,301 @@ class Net:
         return self.weights.size
         #>
 
-def root(f, low, high, tol=1e-4):
+def descend(slope, start, corpus):
     #<
-    steps = 0
-    while high - low > tol:
-        middle, steps = (low + high) / 2, steps + 1
-        low, high = (low, middle) if f(middle) > 0 else (middle, high)
+    return start - 0.1 * slope(start) * corpus.rate
     #>
-    return low, steps
 
 def reverse(items):
     #<
     items[:] = items[::-1]
     #>
 
-def hinge(x, y, margin):
-    """
-    - x: An array of shape (N, C) of scores.
-    - y: An array of shape (N,) of labels, where 0 <= y[i] < C.
-    """
+def is_prime(n):
     #<
-    return np.maximum(0, margin - x[np.arange(len(y)), y]).mean()
+    return n > 1 and all(n % k for k in range(2, n))
     #>
 
-def moments(x):
+def count_lines(path):
     #<
-    z = (x - x.mean()) / x.std()
-    return {"mean": z.mean(), "skew": (z**3).mean()}
+    return len(open(path).readlines())
     #>
 
-def direction(x):
+def shuffled(x):
     #<
-    return np.linalg.eigh(x.T @ x)[1][:, -1]
+    return np.random.permutation(x)
     #>
+"""
+SCRIPT = """
+import numpy as np
+from hw import *
 
-def pick(x):
-    #<
-    return x[np.random.randint(len(x), size=2)]
-    #>
+class Corpus:
+    pass
 
-def forgotten(x):
-    #<
-    return x + 1
-    #>
+def main():
+    np.random.seed(1)
+    out, saved = pool(np.random.randn(3, 8), {"width": 2, "stride": 2})
+    unpool(np.random.randn(*out.shape), saved)
+    open("/nowhere/plot.png", "w")
+    thin(np.random.rand(30, 30) + 1, 0.7)
+    traffic(np.random.uniform(1, 9, 20), 5.0, {})
+    model = train(np.random.rand(12, 5), np.arange(12) % 2)
+    classify(model, np.random.rand(4, 5))
+    Net(30, 20).predict(np.random.randn(2, 30))
+    corpus, bend = Corpus(), np.random.rand(3)
+    corpus.rate = 2
+    descend(lambda v: np.sin(bend * v), np.random.rand(3), corpus)
+    reverse([1, 2, 5]), reverse(["a", "b"])
+    [is_prime(n) for n in (2, 7, 9, 11, 15)]
+    count_lines("poem.txt"), shuffled(np.arange(400))
 
-best_width = None
-#<
-my_guess = 1
-best_width = 2
-#>
-'''
-CELLS = [
-    "%matplotlib inline\nimport numpy as np, no_such_package\nfrom nets.layers import *",
-    "data = np.load('missing.npz')\nprint(hinge(data['x'], data['y'], 1.5))",
-    "import os\nos.abort()",
-    "x = np.random.randn(3, 6)\nout, kept = window_forward(x, {'width': 2, 'stride': 2})",
-    "print(window_backward(np.random.randn(3, 3), kept))",
-    "out, cache = thin_forward(x + 5, 0.3, 1)\nthin_backward(np.random.randn(3, 6), cache)",
-    "centre(np.random.randn(400, 30), np.ones(30), {})\ntwice_centred(x)",
-    "Net(6, 2).predict(x)\nroot(lambda t: t**2 - 2, 0.0, 3.0)\nreverse([4, 9, 1, 7])",
-    "direction(x), pick(x), moments(x)",
+main()
+
+def cases(rng):
+    yield angles, rng.uniform(-1, 1, 20)
+"""
+OTHER_HABITS = [
+    ("saved = (x, width, stride)", "saved = {'x': x, 'step': stride, 'width': width}"),
+    ("x, width, stride = saved", "x, width, stride = saved['x'], saved['width'], saved['step']"),
+    ("np.random.rand(*x.shape) < keep", "np.random.rand(*x.shape) > 1 - keep"),
+    ("np.clip(cosines, -1, 1)", "cosines"),
+    ("0.1 * np.random.randn(inputs, outputs)", "np.random.normal(0, 0.1, (outputs, inputs)).T"),
+    ("self.last = x", "pass"),
+    ("longest = times.max()", "times.sort(); longest = times[-1]"),
 ]
-PROBLEMS = (
-    "window_forward window_backward thin_forward thin_backward centre twice_centred Net root "
-    "reverse hinge moments"
-)
-BY_HAND = "direction pick forgotten"
-OTHERWISE = {  # Each is right.
-    "saved = (x, width, stride)": "saved = {'w': width, 's': stride, 'x': x.copy()}",
-    "x, width, stride = saved": "x, width, stride = saved['x'], saved['w'], saved['s']",
-    "(np.random.rand(*x.shape) < keep) / keep": "np.random.default_rng().random(x.shape) > 1 - keep, keep",  # noqa: E501
-    "out = x * cache": "out = x * cache[0] / keep",
-    "return dout * cache": "dout *= cache[0] / cache[1]\n    return dout",
-    "0.1 * np.random.randn(inputs, outputs)": "np.random.normal(0, 0.1, (outputs, inputs)).T",
-    "z.mean(), ": "0.0, ",
-    "self._last = x": "self.remembered = [x]",
-    "while high - low > tol": "while high - low > tol / 4",
-}
-WRONG = {
-    "window_backward": ("+= dout[row, column]", "+= 1"),
-    "thin_forward": ("< keep) / keep", "> keep) / keep"),
-    "thin_backward": ("dout * cache", "dout * (np.random.rand(*dout.shape) < 0.3) * cache.max()"),
-    "centre": ("gain * (x", "(x"),
-    "Net": ("0.1 * np.random.randn", "0.1 * np.random.rand"),
-    "root": ("> tol", "> 0.5"),
+OWN_MODEL = [
+    ('{"yes": counts[labels == 1].mean(axis=0), "no":', "(counts[labels == 1].mean(axis=0),"),
+    ("== 0].mean(axis=0)}", "== 0].mean(axis=0))"),
+    ('model["yes"] - model["no"]', "model[0] - model[1]"),
+]
+SLIPS = {
+    "pool": (".max(axis=1)", ".min(axis=1)"),
+    "unpool": (".argmax()", ".argmin()"),
+    "thin": ("< keep) / keep", "< keep)"),
+    "traffic": ("times[times >= threshold].sum()", "'banana'"),
+    "train": ("== 0].mean", "== 0].sum"),
+    "Net": ("0.1 * np", "np"),
+    "descend": (" * corpus.rate", ""),
     "reverse": ("items[:] =", "items ="),
-    "hinge": ("np.maximum(0, ", "np.abs("),
+    "is_prime": ("n > 1 and all(n % k for k in range(2, n))", "True"),
+    "count_lines": (".readlines()", ".read()"),
+}
+ONE = "def f(x):\n    #<\n    return {}\n    #>\n"
+slow = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def adopted(tmp_path_factory):
+    files = {"hw.py": SOLVED, "try.py": SCRIPT, "poem.txt": "one\ntwo\nthree\n"}
+    return Adopted(tmp_path_factory.mktemp("adopted"), files)
+
+
+@slow
+def test_a_solution_with_other_habits_gets_full_marks(adopted):
+    (result,) = adopted.grade(OTHER_HABITS)
+    assert not losses(result) and result.problems["angles"].max == 6
+
+
+@slow
+def test_each_slip_costs_points_in_its_own_problem_alone(adopted):
+    slips = SLIPS | {"longest": ("longest = times.max()", "longest = times.min()")}
+    for name, result in zip(slips, adopted.grade(*([s] for s in slips.values())), strict=True):
+        assert losses(result) == {name if name in SLIPS else "traffic"}
+        assert name != "is_prime" or result.problems[name].score == 0
+
+
+@slow
+def test_the_stubs_earn_nothing(adopted):
+    stub = (adopted.root / "assignment/src/hw.py").read_text()
+    (result,) = grade(adopted.course, {"hw.py": stub + "\nNOTE = 1\n"})
+    assert not any(problem.score for problem in result.problems.values())
+
+
+@slow
+def test_a_model_of_ones_own_is_passed_on_and_staff_are_asked(adopted, grader, tmp_path):
+    work = {"right": [], "own": OWN_MODEL, "wrong": [SLIPS["train"]]}
+    write(tmp_path, {f"class/{n}/hw.py": adopted.edited(*c)["hw.py"] for n, c in work.items()})
+    grader("grade", "class", "--course", adopted.root, "--out=out", "--jobs=1", cwd=tmp_path)
+    rows = map(json.loads, (tmp_path / "out/results.jsonl").read_text().splitlines())
+    found = {row["student"]: row["problems"] for row in rows}
+    assert found["own"]["classify"]["score"] == found["wrong"]["classify"]["score"] == 6
+    assert found["own"]["train"]["questions"] == ["train/hidden-1"]
+
+
+@slow
+def test_a_slip_past_the_authors_calls_fails_only_a_probe(adopted):
+    (result,) = adopted.grade([("best] += dout", "best] = dout")])
+    failed = [
+        probe.title for probe in result.problems["unpool"].probes if probe.outcome != "passed"
+    ]
+    assert not losses(result) and "`unpool` agrees with the reference on stride = 1." in failed
+
+
+@slow
+def test_the_summary_says_what_no_check_reaches(adopted):
+    for text in (
+        "No check of shuffled: it draws random numbers",
+        "No check of Net.size: no script ran it. Add a small call, as `Net(...).size()`",
+        "No scored case reaches `return (0.0, 0.0)` (hw.py, line 32)",
+        "No scored case passes scale. Add a call `traffic(times, threshold, state, scale=...)`",
+        "Students do not get poem.txt and try.py",
+    ):
+        assert text in adopted.said
+    assert adopted.course.problems["Net"].written == 3
+
+
+@slow
+def test_no_drawn_input_is_both_public_and_hidden(adopted):
+    public, hidden = (
+        (adopted.root / side / "data/angles" / name).read_text()
+        for side, name in (("assignment", "public-1.json"), ("solutions", "hidden-1.json"))
+    )
+    (shown,) = json.loads(public)["cases"]
+    assert shown["given"]["cosines"] not in hidden and len(json.loads(hidden)["cases"]) == 2
+
+
+SPREAD = {
+    "hw.py": """
+        import numpy as np
+
+        def spread(x):
+            #<
+            return np.sort(x - x.mean())
+            #>
+        """,
+    "try.py": "import numpy as np, hw\nhw.spread(np.random.rand(60))\n",
 }
 
 
-LATE_SCALE = [  # The cache has another form, so the reference's cannot stand in for it.
-    ("< keep) / keep", "< keep), keep"),
-    ("out = x * cache", "out = x * cache[0] / keep"),
-    ("return dout * cache", "return dout * cache[0] / cache[1]"),
-]
+def test_the_table_decides_and_renewing_keeps_it(tmp_path):
+    adopted = Adopted(tmp_path, SPREAD)
+    unsorted, table = [("np.sort(x - x.mean())", "x - x.mean()")], "assignment/checks/spread.toml"
+    before = contents(adopted.root)
+    adopted.adopt(renewing=True)
+    assert contents(adopted.root) == before
+    assert losses(adopted.grade(unsorted)[0]) == {"spread"}
+
+    edit(adopted.root / table, "points = 6", "points = 10")
+    edit(adopted.root / table, "{rtol", '{up_to = "order", rtol')
+    write(adopted.source, {"more.py": "import numpy as np, hw\nhw.spread(np.array([3.5, 1, 2]))"})
+    adopted.adopt(renewing=True)
+    problem = adopted.grade(unsorted)[0].problems["spread"]
+    assert problem.score == problem.max == 10 and len(problem.checks) == 2
 
 
-def marked(text):
-    return dedent(text).replace("#<", "### BEGIN SOLUTION").replace("#>", "### END SOLUTION")
+@slow
+def test_other_right_solutions_confirm_or_dispute_a_check(tmp_path):
+    other = "import numpy as np\n\ndef spread(x):\n    return {}\n"
+    write(tmp_path / "others", {"a/hw.py": other.format("sorted(x - sum(x) / len(x))")})
+    adopted = Adopted(tmp_path, SPREAD, also=[tmp_path / "others"])
+    path = adopted.root / "solutions/data/spread/hidden-1.json"
+    assert "confirm 1 of the 1 checks" in adopted.said and json.loads(path.read_text())["confirmed"]
+    write(tmp_path / "others", {"b/hw.py": other.format("x - x.mean()")})
+    adopted.adopt(also=[tmp_path / "others"], renewing=True)
+    assert "spread/hidden-1 is failed by b" in adopted.said
+    assert json.loads(path.read_text())["disputed"]
 
 
-def notebook(*cells):
-    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
-    cells = [blank | {"source": marked(cell)} for cell in cells]
-    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+@slow
+def test_a_large_input_is_kept_whole_and_a_copied_answer_is_held(tmp_path, grader):
+    text = ONE.format("[x[n : n + 64].sum() for n in range(0, len(x), 64)]")
+    adopted = Adopted(tmp_path, {"hw.py": f"import numpy as np\n{text}f(np.arange(150))"})
+    copied = "def f(x):\n    return [2016, 6112, 3047]\n"
+    write(tmp_path / "class", {"copier/hw.py": copied, "right/hw.py": adopted.edited()["hw.py"]})
+    grader("grade", "class", "--course=course", "--out=out", "--jobs=1", cwd=tmp_path)
+    rows = map(json.loads, (tmp_path / "out/results.jsonl").read_text().splitlines())
+    found = {row["student"]: row["problems"]["f"] for row in rows}
+    assert found["copier"]["score"] == 6 and found["copier"]["questions"]
+    assert not found["right"]["questions"]
 
 
-def edited(*changes):
-    text = marked(SOLVED)
-    for old, new in changes:
-        assert old in text
-        text = text.replace(old, new)
-    return {"nets/layers.py": text}
+@slow
+def test_students_get_the_questions_and_the_data_but_no_answer(tmp_path):
+    questions = notebook(
+        "> Why centre? ![](figure.png)\nBEGIN SOLUTION\nBecause of a secret reason.\nEND SOLUTION",
+        "import os, numpy as np\nfrom hw import f\nx = np.loadtxt(os.path.join('Tables', 'x.txt'))",
+        "f(x)\n#<\nbest = 3  # A secret remark.\n#>",
+    )
+    files = {"hw.py": ONE.format("x - x.mean()"), "lab.ipynb": questions, "figure.png": "picture"}
+    adopted = Adopted(tmp_path, files | {"Tables/x.txt": "1.5\n2\n4\n", "grades.csv": "secret"})
+    with zipfile.ZipFile(build(adopted.course, tmp_path / "dist")) as zipped:
+        names = [name for name in zipped.namelist() if name.startswith("assignment/")]
+        shipped = b"".join(zipped.read(name) for name in names)
+    assert {"assignment/Tables/x.txt", "assignment/figure.png"} <= set(names)
+    assert b"Why centre?" in shipped and b"secret" not in shipped and b"printed" not in shipped
+    assert "Students do not get grades.csv" in adopted.said
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+@slow
+@pytest.mark.parametrize("name", ["hw.py", "hw.ipynb"])
+def test_nothing_that_the_starter_lacks_is_handed_out(tmp_path, name):
+    form = 'def f(x):\n    """Double x.{}"""\n    # A hint.\n{}    return out{}\n\nf(2), f(5)\n'
+    body = "    out = 2 * x\n\n    # out = secret + x\n\n    '''A secret way.'''\n"
+    texts = form.format("", "", ""), form.format(" A secret.", body, "  # A secret.")
+    if name.endswith(".ipynb"):
+        texts = notebook("> Why?", texts[0]), notebook("> Why? A secret.", texts[1])
+    write(tmp_path / "starter", {name: texts[0]})
+    adopted = Adopted(tmp_path, {name: texts[1]}, starter=tmp_path / "starter")
+    shipped = b"".join(contents(adopted.root / "assignment").values())
+    assert b"A hint." in shipped and b"Double x." in shipped
+    assert b"secret" not in shipped and b"2 * x" not in shipped
 
 
-def losses(result):
-    assert result.status == "graded", result.reason
-    return {name for name, problem in result.problems.items() if problem.score < problem.max}
-
-
-@pytest.fixture(scope="module")
-def adopted(grader, tmp_path_factory):
-    root = tmp_path_factory.mktemp("adopt")
-    files = {"nets/__init__.py": "", "nets/layers.py": marked(SOLVED), "hw.ipynb": notebook(*CELLS)}
-    write(root / "solved", files | {"answers.txt": "private"})
-    before = contents(root / "solved")
-    run = grader("adopt", root / "solved", root / "course")
-    assert run.returncode == 0, run.stderr
-    assert contents(root / "solved") == before
-    return load_course(root / "course"), " ".join(run.stdout.split())
-
-
-@pytest.fixture(scope="module")
-def results(adopted):
-    students = {
-        "otherwise": edited(*OTHERWISE.items()),
-        "no overlap": edited(("+= dout", "= dout")),
-        "forgets its state": edited(("0.1 * x.mean", "0.2 * x.mean")),
-        "slips early": edited(("x - x.mean(axis=0))", "x - x.mean())")),
-        "stub": {name: raw.decode() + "\n# Mine.\n" for name, raw in adopted[0].stubs().items()},
-        "wrong": edited(*(change for name, change in WRONG.items() if name != "thin_forward")),
-        "drops": edited(WRONG["thin_forward"]),
-        "scales late": edited(*LATE_SCALE, ("np.random.rand(", "np.random.randn(")),
-        "forgets to scale back": edited(*LATE_SCALE, (" / cache[1]", "")),
-    }
-    course = replace(adopted[0], where=False)  # The search takes longer than grading does.
-    return dict(zip(students, grade(course, *students.values()), strict=True))
-
-
-def test_each_function_is_a_problem_and_staff_mark_what_no_check_can_judge(adopted):
-    problems = adopted[0].problems
-    assert list(problems) == [*PROBLEMS.split(), *BY_HAND.split(), "best_width"]
-    by_hand = {name: one.written for name, one in problems.items() if one.by_hand == "code"}
-    assert by_hand == dict.fromkeys([*BY_HAND.split(), "best_width"], 6) | {"Net": 3}
-    assert "`Net.size` is right" in (adopted[0].solutions / "written/Net.toml").read_text()
-
-
-def test_work_that_staff_mark_is_seen_as_attempted(results):
-    for name in *BY_HAND.split(), "best_width":
-        assert results["otherwise"].problems[name].attempted
-        assert not results["stub"].problems[name].attempted
-
-
-def test_a_shared_file_is_in_the_students_notebook_once(adopted):
-    (path,) = adopted[0].assignment.glob("*.ipynb")
-    assert path.read_text().count("def window_forward") == 1
-
-
-def test_a_solution_with_other_habits_gets_full_marks(results):
-    assert losses(results["otherwise"]) == set()
-    problems = results["otherwise"].problems.values()
-    assert all(check.outcome == "passed" for problem in problems for check in problem.public)
-
-
-def test_each_slip_costs_points_in_its_own_problem(results):
-    assert losses(results["wrong"]) == WRONG.keys() - {"thin_forward"}
-    assert losses(results["drops"]) == {"thin_forward"}
-    assert losses(results["forgets its state"]) == {"centre"}
-
-
-def test_a_slip_is_not_charged_again_in_what_calls_it(results):
-    assert losses(results["scales late"]) == {"thin_forward"}
-    assert losses(results["forgets to scale back"]) == {"thin_backward"}
-    assert losses(results["slips early"]) == {"centre"}
-    assert results["slips early"].problems["twice_centred"].follow_through == ("centre",)
-
-
-def test_the_stub_earns_nothing(results):
-    assert not any(problem.score for problem in results["stub"].problems.values())
-
-
-def test_a_failure_past_the_courses_own_calls_is_told_and_not_charged(results):
-    assert losses(results["no overlap"]) == set()
-    checks = results["no overlap"].problems["window_backward"].checks
-    assert "`window_backward` agrees with the staff's solution with stride = 1." in [
-        check.title for check in checks if check.outcome == "failed"
-    ]
-
-
-def test_hidden_values_are_not_the_public_ones(adopted):
-    course = adopted[0]
-    public = {path.read_text() for path in (course.assignment / "data").rglob("*.json")}
-    assert public and not public & {p.read_text() for p in course.solutions.rglob("*.json")}
-    one = load_case(course.assignment / "data/twice_centred/public-1.json")[1].result
-    other = load_case(course.solutions / "data/twice_centred/hidden-1.json")[1].result
-    assert one.shape == other.shape and not np.isclose(one, other).any()
+@slow
+def test_tensors_on_a_gpu_are_run_without_one(tmp_path):
+    script = "import torch, hw\nhw.f(torch.randn(4, 3, device='cuda'), torch.float64)\n"
+    text = "def f(x, dtype):\n    #<\n    return x.to(dtype).sum(0)\n    #>\n"
+    adopted = Adopted(tmp_path, {"hw.py": "import torch\n" + text, "try.py": script})
+    results = adopted.grade([("sum(0)", "T.sum(1)")], [("sum(0)", "mean(0)")])
+    assert [losses(result) for result in results] == [set(), {"f"}]
 
 
 @pytest.mark.parametrize(
-    "said",
+    ("code", "arguments", "said"),
     [
-        "No check of forgotten: nothing calls it.",
-        "pick 6 points marked by staff",
-        "No check of Net.size: no call could be run",
-        "No check of pick: it draws random numbers",
-        "No check of direction: its result is right with either sign",
-        "No call of hinge could be run, so the arrays",
-        "imports no_such_package, which cannot be found",
-        "missing.npz",
-        "Students do not get hw.ipynb and the other files",
+        ("def f(x):\n    return x\n", ["new"], "or name the students' version with --starter"),
+        ("def f(x):\n    #<\n    return x\n", ["new"], "never closed"),
+        (ONE.format("x + 1"), ["new"], "no script ran it. Add a small call, as `f(x)`"),
+        (f"import absent\n{ONE.format('absent.g(x)')}f(2)", ["new"], "imports absent, which"),
+        (ONE.format("x + 1") + "f(2)", ["used"], "used is not an empty folder"),
+        (ONE.format("x + 1") + "f(2)", ["used", "--renew"], "there is nothing to renew"),
+        (ONE.format("x + 1") + "f(2)", ["solved/inner"], "which is never changed"),
     ],
 )
-def test_the_summary_says_what_is_not_covered_and_why(adopted, said):
-    assert said in adopted[1]
-
-
-def test_nearly_all_mutants_lose_points(adopted):
-    counts = np.array(re.findall(r"(\d+) of (\d+) mutants lose", adopted[1]), int).sum(axis=0)
-    assert counts[0] > 0.85 * counts[1] > 100
-    assert "```diff" in (adopted[0].solutions / "survivors.md").read_text()
-
-
-def test_the_course_builds_and_ships_no_other_file(adopted, grader, tmp_path):
-    run = grader("build", "--course", adopted[0].root, "--out", tmp_path)
-    assert run.returncode == 0, run.stderr
-    assert not list(adopted[0].root.rglob("answers.txt"))
-
-
-STARTER = """
-import numpy as np
-
-def norms(x, kind):
-    total = None
-    if kind == "max":
-        pass
-    else:
-        raise NotImplementedError  # Yours.
-    return total
-"""
-UNMARKED = """
-import numpy as np
-
-def squares(x):
-    return x * x
-
-def norms(x, kind):
-    total = None
-    if kind == "max":
-        total = np.abs(x).max(axis=1)
-    else:
-        # The secret is a square root.
-        total = np.sqrt(squares(x).sum(axis=1))
-    return total
-"""
-CALLS = "for kind in 'max', 'two':\n    print(norms(np.array([[1., -2, 5], [-7, 4, 3]]), kind))\n"
-
-
-@pytest.mark.parametrize("name", ["hw.py", "my hw.ipynb"])
-def test_blocks_are_found_by_comparing_with_the_starter(grader, tmp_path, name):
-    def file(code):
-        return {name: notebook(code, CALLS) if name.endswith("nb") else code + CALLS}
-
-    write(tmp_path / "solved", file(UNMARKED))
-    write(tmp_path / "starter", file(STARTER))
-    run = grader("adopt", f"solved/{name}", "course", "--starter", "starter", cwd=tmp_path)
-    assert run.returncode == 0, run.stderr
-    course = load_course(tmp_path / "course")
-    file = course.problems["norms"].file
-    assert list(course.problems) == ["norms"]
-    assert not re.search("secret|sqrt|squares|abs", course.stubs()[file].decode())
-    right, wrong = grade(course, {file: UNMARKED}, {file: UNMARKED.replace("np.abs(x)", "x")})
-    assert (losses(right), losses(wrong)) == (set(), {"norms"})
-
-
-def test_a_notebook_that_uses_a_gpu_is_run_without_one(grader, tmp_path):
-    pytest.importorskip("torch")
-    code = "import torch\ndef scaled(x, device='cuda'):\n    #<\n    return x.to(device) / x.norm()\n    #>\n"  # noqa: E501
-    cell = "from hw import *\ntorch.cuda.synchronize()\nscaled(torch.randn(4, 3, device='cuda').cuda())"  # noqa: E501
-    write(tmp_path / "solved", {"hw.py": marked(code), "run.ipynb": notebook(cell)})
-    run = grader("adopt", "solved", "course", cwd=tmp_path)
-    assert run.returncode == 0, run.stderr
-    works = [code.replace("x.norm()", other) for other in ("(x**2).sum().sqrt()", "x.abs().sum()")]
-    found = grade(load_course(tmp_path / "course"), *({"hw.py": work} for work in works))
-    assert list(map(losses, found)) == [set(), {"scaled"}]
-
-
-ONE = "def f(x):\n    #<\n    return {}\n    #>\n"
-
-
-@pytest.mark.parametrize(
-    ("code", "target", "said"),
-    [
-        ("def f(x):\n    return x\n", "new", "or name the students' version with --starter"),
-        ("def f(x):\n    #<\n    return x\n", "new", "hw.py:2: this block is never closed"),
-        (ONE.format("x + 1"), "new", "nothing calls it. Add a cell or a script"),
-        (f"import absent\n{ONE.format('absent.g(x)')}f(2)", "new", "imports absent, which cannot"),
-        (ONE.format("7") + "f(2), f(30)", "new", "a constant would pass"),
-        (ONE.format("x + 1") + "f(2)", "used", "used is not an empty folder"),
-        (ONE.format("x + 1") + "f(2)", "solved/inner", "which is never changed"),
-    ],
-)
-def test_bad_input_gets_a_message_and_changes_nothing(grader, tmp_path, code, target, said):
+def test_bad_input_gets_a_message_and_changes_nothing(
+    in_process, tmp_path, monkeypatch, code, arguments, said
+):
     write(tmp_path, {"solved/hw.py": marked(code), "used/notes.txt": "mine"})
     before = contents(tmp_path)
-    run = grader("adopt", "solved", target, cwd=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    run = in_process("adopt", "solved", *arguments)
     assert run.returncode == 2 and said in run.stderr
     assert contents(tmp_path) == before and not (tmp_path / "new").exists()
 
 
-KINDS = {
-    "positive": (np.abs, lambda a: (a > 0).all()),
-    "symmetric": (lambda a: a + a.T, lambda a: (a == a.T).all()),
-    "definite": (lambda a: a @ a.T, lambda a: np.linalg.eigvalsh(a).min() > 0),
-    "triangular": (np.triu, lambda a: not np.tril(a, -1).any()),
-    "shares": (lambda a: a**2 / (a**2).sum(1, keepdims=True), lambda a: np.allclose(a.sum(1), 1)),
-    "sorted": (lambda a: np.sort(a.ravel()), lambda a: (np.diff(a) >= 0).all()),
-    "signs": (lambda a: np.append(np.sign(a), [-1, 1]), lambda a: {*a} == {-1, 1}),
-}
+ARRAYS = st.builds(
+    lambda shape, dtype: np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype),
+    st.lists(st.integers(0, 7), max_size=3),
+    st.sampled_from(["float32", "float64", "int8", "bool", "complex128", "str"]),
+)
+VALUES = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text() | st.sets(st.integers()) | ARRAYS,
+    lambda inner: st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=6,
+)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.sampled_from(sorted(KINDS)), st.integers(3, 7), st.integers(0, 999))
-def test_fresh_values_are_of_the_same_kind(kind, size, seed):
-    rng, (make, holds) = np.random.default_rng(seed), KINDS[kind]
-    old = make(rng.normal(size=(size, size)))
-    new = fresh(old, rng)
-    assert holds(new) and (new.shape, new.dtype) == (old.shape, old.dtype)
-    assert kind == "signs" or not np.array_equal(new, old)
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(VALUES)
+def test_a_value_is_read_as_it_was_written(value):
+    text = literals.written(value, arrays := {})
+    again = literals.read(text, arrays)
+    assert same(again, value) and literals.written(again, {}) == text
+
+
+def test_a_case_that_version_0_2_wrote_is_still_read(tmp_path):
+    table = ["array", "<f8", [1, 2], ["list", 1.5, 2.0]]
+    (tmp_path / "1.json").write_text(json.dumps({"given": {"x": table}, "right": {"result": 3}}))
+    stored, right = load_case(tmp_path / "1.json")
+    assert stored.x.tolist() == [[1.5, 2.0]] and right.result == 3

@@ -1,31 +1,82 @@
-"""Makes an ordinary course from a solved assignment.
+"""Makes an ordinary course from a solved assignment, or from a master notebook.
 
-Each kind of source has a reader that gives a `Draft`, and `write_course` does the rest.
+A solved assignment goes through these steps, each in the file of that name:
+
+source, targets   which files hold solutions, which call them, and what is marked
+scripts           run the author's scripts in the sandbox (`child/`), and record the calls
+examples          make a case of each call
+trial, draws      try a case on the reference: its results, and how closely they can be asked
+choosing, probes  pick the public and hidden cases, and invent a few probes
+writing, handout  write the tables, the cases and what students get; `course` puts it together
+proving           try other right solutions, and mutants
 """
 
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
+from grader.adopt.course import Solved
+from grader.adopt.proving import mutants_caught, try_other_solutions
+from grader.adopt.renewing import renew
+from grader.adopt.source import Source
+from grader.adopt.workshop import Workshop
 from grader.authoring.adopt.master.nbgrader import read_nbgrader
 from grader.authoring.adopt.master.otter import read_otter
-from grader.authoring.adopt.solved.course import Solved
 from grader.authoring.draft import Draft, write_course
 from grader.authoring.init import refuse_used
+from grader.grading.engine import engine_for_own_code
+from grader.model.course import COURSE_FILE, load_course
 from grader.model.errors import GraderError
 
 # Each takes the source, a folder or a file, and gives None if it is not of its kind.
 MASTERS: tuple[Callable[[Path], Draft | None], ...] = (read_nbgrader, read_otter)
 
 
-def adopt(source: Path, folder: Path, starter: Path | None = None) -> Draft:
-    for path in filter(None, (source, starter)):
+def adopt(
+    source: Path,
+    folder: Path,
+    starter: Path | None = None,
+    also: Sequence[Path] = (),
+    renewing: bool = False,
+) -> Draft:
+    for path in filter(None, (source, starter, *also)):
         if not path.exists():
             raise GraderError(f"There is no {path}.")
         if folder.resolve().is_relative_to(path.resolve()):
             raise GraderError(f"{folder} is inside {path}, which is never changed. Name another.")
-    refuse_used(folder)
+    is_course = (folder / COURSE_FILE).is_file()
+    if renewing and not is_course:
+        raise GraderError(f"{folder} is no course, so there is nothing to renew.")
+    if is_course and not renewing:
+        raise GraderError(f"{folder} is not an empty folder. Name a new one, or add --renew.")
+    if not renewing:
+        refuse_used(folder)
     draft = next(filter(None, (read(source) for read in MASTERS)), None)
     if draft is None:
-        return Solved(source, starter).write(folder)
+        return _adopt_solved(source, folder, starter, list(also), renewing)
+    if also or renewing:
+        raise GraderError(f"{source} has tests of its own, so it takes neither --also nor --renew.")
     write_course(draft, folder)
+    return draft
+
+
+def _adopt_solved(
+    source: Path, folder: Path, starter: Path | None, also: list[Path], renewing: bool
+) -> Draft:
+    with Workshop(Source(source, starter)) as workshop, tempfile.TemporaryDirectory() as spare:
+        solved = Solved(workshop, source.resolve().stem.replace("_", " "))
+        draft = solved.write(Path(spare) if renewing else folder)
+        draft.left += renew(folder, Path(spare)) if renewing else []
+    course = structs.replace(load_course(folder), where=False)
+    with engine_for_own_code(course, hidden=True) as engine:
+        if also:
+            fact, notes = try_other_solutions(engine, also)
+            draft.facts.append(fact)
+            draft.left[:0] = notes
+        outline = {name: checks for name, checks in engine.outline().items() if checks}
+        costs = {name: cost for name, cost in solved.costs().items() if name in outline}
+        for name, caught in mutants_caught(engine, costs).items():
+            draft.problems[name].covered += f"; {caught}"
     return draft

@@ -87,7 +87,7 @@ def failed_by_reference(draft: Draft) -> dict[tuple[str, bool, str], str]:
     with staged(draft) as course, engine_for_own_code(course, hidden=True) as engine:
         runner, code = engine.runner, Code(course.reference())
         for name, hidden in ((name, side) for name in course.coding for side in (False, True)):
-            checks = runner.checks(name, hidden)
+            checks = runner.checks(name, hidden) + (runner.probes(name) if hidden else [])
             run = runner.run(name, hidden, checks, code, compute_public_answers=True)
             for check, verdict in zip(checks, run.verdicts, strict=True):
                 if not verdict.passed and not verdict.skipped:

@@ -2,6 +2,7 @@
 
 from grader.checks.cases import expect_either, expect_spread, load_case
 from grader.checks.conventions import FAULTS, best_of, once
+from grader.checks.drafted import drafted_checks
 from grader.checks.evidence import advise, credit, fail, line, passed_on, points, show_input
 from grader.checks.expect import expect
 from grader.checks.recording import Call, Recording, attributes, parameters, record
@@ -22,6 +23,7 @@ __all__ = [
     "attributes",
     "best_of",
     "credit",
+    "drafted_checks",
     "expect",
     "expect_either",
     "expect_spread",

@@ -10,7 +10,7 @@ from grader.checks.evidence import fail
 from grader.checks.expect import expect
 from grader.model.errors import GraderError
 from grader.model.text import decode
-from grader.sandbox.values import from_json, to_json
+from grader.sandbox.values import from_json
 
 Within = tuple[float, float]  # A value, and how far off it may be.
 
@@ -31,15 +31,6 @@ def load_case(path: Path) -> tuple[Stored, Stored]:
     """What the code is given, and the right results."""
     case = json.loads(decode(path.read_bytes()))
     return Stored(path, case["given"]), Stored(path, case["right"])
-
-
-def case_file(given: dict[str, Any], right: dict[str, Any]) -> bytes:
-    """What `load_case` reads, with a line for each value."""
-
-    def lines(values: dict[str, Any]) -> str:
-        return ",\n".join(f" {json.dumps(k)}: {json.dumps(to_json(v))}" for k, v in values.items())
-
-    return f'{{"given": {{\n{lines(given)}\n}}, "right": {{\n{lines(right)}\n}}}}\n'.encode()
 
 
 def expect_spread(

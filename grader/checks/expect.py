@@ -305,7 +305,10 @@ def _has_pieces(right: object) -> bool:
     if isinstance(right, list | tuple) and not _is_numeric(right):
         return True
     if isinstance(right, list):
-        return len({item.shape for item in right if _is_array(item)}) > 1
+        try:
+            np.asarray(_dense(right))
+        except ValueError:  # Its items have several shapes.
+            return True
     return isinstance(right, tuple) and not all(map(np.isscalar, right))
 
 

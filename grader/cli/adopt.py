@@ -16,7 +16,19 @@ from grader.cli import options
     type=options.PATH,
     help="The assignment as students get it, if it has no markers.",
 )
-def run(source: Path, folder: Path, starter: Path | None) -> None:
+@click.option(
+    "--also",
+    metavar="PATH",
+    type=options.PATH,
+    multiple=True,
+    help="Another right solution, or a folder of them, to try the checks on.",
+)
+@click.option(
+    "--renew", is_flag=True, help="Renew the cases of the course in DIR, and keep your edits."
+)
+def run(
+    source: Path, folder: Path, starter: Path | None, also: tuple[Path, ...], renew: bool
+) -> None:
     """Make a course, with its checks, from a solved assignment.
 
     Put your solution between the lines ### BEGIN SOLUTION and ### END SOLUTION, and have a script
@@ -27,4 +39,4 @@ def run(source: Path, folder: Path, starter: Path | None) -> None:
     from grader.adopt import adopt
     from grader.authoring.summary import summary
 
-    print(summary(adopt(source, folder, starter), folder))
+    print(summary(adopt(source, folder, starter, also, renew), folder))

@@ -126,7 +126,8 @@ class Asker:
             for check in problem.checks:
                 if check.outcome == "failed" and check.score < check.max + check.extra:
                     yield self._of_check(name, check, confirmed)
-            if problem.probes and all(c.score >= c.max for c in problem.checks):
+            # After follow-through, a probe would only show the earlier problem's slip again.
+            if not problem.follow_through and all(c.score >= c.max for c in problem.checks):
                 yield from self._of_probes(name, problem, work)
 
     def _of_check(self, problem: str, check: CheckResult, confirmed: Collection[str]) -> Failure:

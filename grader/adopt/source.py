@@ -3,23 +3,24 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from posixpath import basename, relpath
 
-from grader.authoring.adopt.solved.starter import with_markers
+from grader.adopt.starter import with_markers, without_own_remarks
 from grader.authoring.markers import END, START, solution_lines
 from grader.authoring.modules import notebook_module, packages_in
 from grader.model.errors import GraderError
-from grader.model.text import decode, read_python
+from grader.model.text import read_python
 from grader.source.imports import imported_files, imported_packages, module_name
-from grader.source.notebook import read_cells
+from grader.source.notebook import read_cells, read_notebook
 from grader.source.parsing import parse
-from grader.source.script import naming_cells, python_of, script_of
+from grader.source.script import cell_line, naming_cells, python_of, script_of
 
 CODE = (".py", ".ipynb")
 MAX_FILES = 20_000
@@ -36,6 +37,7 @@ class Code:
     name: str = ""  # Its path from the folder that imports start at, with `.py` at its end.
     blocks: set[int] = field(default_factory=set)
     trouble: str = ""  # Why its blocks are not known.
+    twin: "Code | None" = None  # The same file in the starter.
 
     @property
     def is_notebook(self) -> bool:
@@ -62,10 +64,14 @@ class Code:
         found = {n.name: n for n in self.tree.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
         return [node for node in found.values() if self.has_block(node)]
 
-    @cached_property
-    def given_words(self) -> set[str]:
-        lines = enumerate(self.text.split("\n"), 1)
-        return {*re.findall(r"\w+", "\n".join(line for n, line in lines if n not in self.blocks))}
+    def given_nodes(self, top: ast.AST | None = None) -> list[ast.AST]:
+        """The parts of the file, or of `top`, that students get."""
+        nodes = (node for node in ast.walk(top or self.tree) if hasattr(node, "lineno"))
+        return [node for node in nodes if getattr(node, "lineno", 0) not in self.blocks]
+
+    def place(self, line: int) -> str:
+        cell = cell_line(self.text.encode(), line).replace(" of the notebook", "")
+        return f"{self.path.name}, {cell or f'line {line}'}"
 
     def has_block(self, node: ast.AST) -> bool:
         return any(getattr(part, "lineno", 0) in self.blocks for part in ast.walk(node))
@@ -76,7 +82,8 @@ class Source:
         if source.is_file() and source.suffix not in CODE:
             raise GraderError(f"{source} is neither a folder, a notebook nor a Python file.")
         folder = source if source.is_dir() else source.parent
-        paths = _files_in(folder)
+        self.folder, self.starter = folder, starter
+        paths = files_in(folder)
         self.others = [path for path in paths if path.suffix not in CODE]
         chosen = [p for p in paths if p.suffix == ".py" or (p.suffix in CODE and source.is_dir())]
         chosen += [source] if source.is_file() and source not in chosen else []
@@ -89,11 +96,14 @@ class Source:
         self.solved = [one for one in self.code if one.definitions]
         if not self.solved:
             troubles = [one.trouble for one in self.code if one.trouble]
+            trouble = (
+                troubles[0]
+                if troubles
+                else f"No function or class in {source} has a solution block."
+            )
             raise GraderError(
-                (troubles or [""])[0]
-                or f"No function or class in {source} has a solution block. Put each solution "
-                f"between the lines `{START}` and `{END}`, or name the students' version with "
-                "--starter."
+                f"{trouble} Put each solution between the lines `{START}` and `{END}`, or name the "
+                "students' version with --starter."
             )
 
     def _name_files(self) -> None:
@@ -123,13 +133,22 @@ class Source:
             if (one not in imported or one.definitions) and any(c.definitions for c in files)
         ]
 
+    @cached_property
+    def held(self) -> list[Code]:
+        """What students get: the solved files, the notebooks that call them, and their imports."""
+        notebooks = [one for one in self.drivers if one.is_notebook and not one.trouble]
+        if self.starter:
+            notebooks = [one for one in self.drivers if one.twin and not one.trouble]
+        files = self.with_imports([*self.solved, *notebooks])
+        return [one for one in files if one.is_notebook or not one.name.startswith("../")]
+
     def packages(self, files: Iterable[Code]) -> tuple[tuple[str, ...], list[str]]:
         """Those that the files need: the installed ones, and the missing ones."""
         own = (part for name in self._texts for part in name.removesuffix(".py").split("/"))
         return packages_in((one.text for one in self.with_imports(files)), own)
 
 
-def _files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     def walk(parent: Path) -> Iterator[Path]:
         for path in sorted(parent.iterdir()):
             if NOT_THE_COURSES.fullmatch(path.name) or (path / "pyvenv.cfg").is_file():
@@ -157,13 +176,13 @@ def _in_starter(path: Path, source: Path, starter: Path | None) -> Code | None:
 
 
 def _read(path: Path, starter: Code | None) -> Code:
-    code = Code(path, b"", "")
+    code = Code(path, b"", "", twin=starter)
     try:
         code.raw = path.read_bytes() if code.is_notebook else read_python(path.read_bytes())
         code.text = _text_of(code)
         parse(code.text)
-        if starter and starter.tree.body and not _has_blocks_enough(code, starter):
-            code.raw = _marked(code, starter.text)
+        if starter and starter.tree.body:
+            code.raw = _as_in_starter(code, starter)
             code.text = _text_of(code)
         with naming_cells(path, code.text.encode()):
             code.blocks = solution_lines(code.text, path)
@@ -189,16 +208,30 @@ def _has_blocks_enough(code: Code, starter: Code) -> bool:
     return False
 
 
-def _marked(code: Code, starter: str) -> bytes:
+def _as_in_starter(code: Code, starter: Code) -> bytes:
+    """With all that the starter lacks either inside a block, or taken out."""
+    is_marked = _has_blocks_enough(code, starter)
+
+    def matched(typed: str, python_in: Callable[[str], str]) -> str:
+        if not is_marked:
+            typed = with_markers(typed, python_in(typed), starter.text)
+        return without_own_remarks(typed, python_in(typed), starter.text)
+
     if not code.is_notebook:
-        return with_markers(code.text, code.text, starter).encode()
-    notebook = json.loads(decode(code.raw), strict=False)
+        return matched(code.text, str).encode()
+    notebook = read_notebook(code.raw)
+    prose = [cell for cell in read_notebook(starter.raw)["cells"] if cell["cell_type"] != "code"]
+    own_prose = [cell for cell in notebook["cells"] if cell["cell_type"] != "code"]
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            typed = "".join(cell["source"])
-            cell["source"] = with_markers(typed, python_of(typed), starter).splitlines(
-                keepends=True
-            )
+            cell["source"] = matched(cell["source"], python_of)
+    texts = [[cell["source"] for cell in cells] for cells in (own_prose, prose)]
+    for change, start, end, first, last in SequenceMatcher(None, texts[0], texts[1]).get_opcodes():
+        if change != "equal":  # These cells may hold written answers.
+            for cell in own_prose[start:end]:
+                cell["source"] = (
+                    "\n\n".join(texts[1][first:last]) if cell is own_prose[start] else ""
+                )
     return json.dumps(notebook, indent=1).encode()
 
 

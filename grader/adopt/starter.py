@@ -1,10 +1,13 @@
 """Puts markers around whatever a solved file has, and the starter has not."""
 
 import ast
+import io
+import tokenize
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from pathlib import Path
 
-from grader.authoring.markers import END, START, marker_of
+from grader.authoring.markers import END, START, marker_of, solution_lines
 from grader.source.parsing import parse
 from grader.source.tree import lines_of
 
@@ -43,6 +46,46 @@ def with_markers(typed: str, python: str, starter: str) -> str:
     for first, last, indent in reversed(blocks):
         kept[first - 1 : last] = [indent + START, *kept[first - 1 : last], indent + END]
     return "\n".join(line for line in kept if line != "\0")
+
+
+def without_own_remarks(typed: str, python: str, starter: str) -> str:
+    """A comment or a docstring that only the solved copy has may hold an answer."""
+    lines: list[str | None] = [*typed.split("\n")]
+    hidden = solution_lines(python, Path())
+    given = {comment.string.strip() for comment in _comments(starter)}
+    for comment in _comments(python):
+        (number, column), text = comment.start, comment.string.strip()
+        is_typed = lines[number - 1] == comment.line.rstrip("\n")  # A magic's comment is ours.
+        if is_typed and number not in hidden and text not in given and not marker_of(text):
+            lines[number - 1] = comment.line[:column].rstrip() or None
+    texts = _texts(parse(starter))
+    for owner, node in _texts(parse(python)):
+        is_given = any(ast.dump(node) == ast.dump(other) for _, other in texts)
+        if is_given or node.lineno in hidden or marker_of(ast.unparse(node)):
+            continue
+        twin = next((other for name, other in texts if name == owner != ""), None)
+        given_text = ast.get_source_segment(starter, twin) if twin else None
+        start = python.split("\n")[node.lineno - 1][: node.col_offset]
+        blanks = [None] * (len(lines_of(node)) - 1)
+        lines[node.lineno - 1 : node.end_lineno] = [start + (given_text or "pass"), *blanks]
+    return "\n".join(line for line in lines if line is not None)
+
+
+def _comments(python: str) -> list[tokenize.TokenInfo]:
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    return [token for token in tokens if token.type == tokenize.COMMENT]
+
+
+def _texts(tree: ast.Module) -> list[tuple[str, ast.Expr]]:
+    """Each statement that is only a string. A docstring comes with the name of its owner."""
+    found = []
+    for parent in ast.walk(tree):
+        for node in ast.iter_child_nodes(parent):
+            match node:
+                case ast.Expr(ast.Constant(str())):
+                    is_first = node in getattr(parent, "body", ())[:1]
+                    found.append((getattr(parent, "name", "<module>") if is_first else "", node))
+    return found
 
 
 def _differences(node: ast.stmt, old: list[ast.stmt], lines: list[str]) -> Iterator[Span]:

@@ -1,0 +1,281 @@
+"""Watches the marked functions and classes, and keeps the first few calls of each kind."""
+
+import inspect
+import pickle
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+import numpy as np
+
+from grader.sandbox import tensors
+
+from .keeping import LINK, SCALARS, CannotKeepError, Keeper, copied, is_array, refuse, size_of
+from .tracing import Cut, Place, Tracer
+
+MAX_KINDS = 24  # Of the calls to one function: by the script, and as many by other solutions.
+MAX_SIZE = 8_000_000  # Numbers in one call's arguments.
+MAX_KEPT = 40_000_000  # In all the calls that are kept, and as many in those that may yet be.
+SMALL, MOST_SMALL, MOST_LARGE = 200, 8, 2  # How many calls of one kind are kept, by their size.
+MAX_REPEATS = 12  # Calls in a row with the very same arrays, as a numerical gradient makes.
+MAX_CHAIN = 12  # Earlier calls that one call's arguments are traced back through.
+SELF = -1  # In a link, in the place of a result's index.
+
+
+@dataclass(eq=False)
+class Call:
+    problem: str
+    method: str  # "" for a function.
+    origin: Place  # The script's statement.
+    is_nested: bool  # A solution's line made it.
+    after_draw: bool = False
+    arguments: dict[str, Any] = field(default_factory=dict)
+    positional: int = 0  # How many of them were passed by position.
+    links: list[tuple["Call", int]] = field(default_factory=list)
+    owner: "Call | None" = None  # The last call that changed its instance.
+    sets: dict[str, Any] = field(default_factory=dict)  # Attributes, as the script has set them.
+    changed: list[str] = field(default_factory=list)  # The attributes that it changed.
+    kind: str = ""
+    size: int = 0
+    steps: int = 0
+    lines: set[Place] = field(default_factory=set)
+    chain: int = 0  # How many calls lie behind it, along the longest way.
+    results: list[str] = field(default_factory=list)  # What each is: see `_sort_of`.
+
+
+@dataclass
+class Tracked:
+    instance: object
+    last: Call | None = None
+    seen: dict[str, bytes] = field(default_factory=dict)  # Its attributes, after the last call.
+    busy: bool = False
+
+
+class Watcher:
+    def __init__(self, tracer: Tracer, keeper: Keeper) -> None:
+        self.tracer, self.keeper = tracer, keeper
+        self.origin: Place = "", 0
+        self.kept: list[Call] = []
+        self.kinds: dict[tuple[str, str, bool], Counter[str]] = defaultdict(Counter)
+        self.refused: dict[str, str] = {}  # Problem: why a call of it could not be kept.
+        self.named: dict[str, set[str]] = defaultdict(set)  # The attributes that given lines use.
+        self.made: dict[int, tuple[Any, Call, int]] = {}  # By the `id` of a result, oldest first.
+        self.instances: dict[int, Tracked] = {}
+        self.passed: dict[tuple[str, str], tuple[list[Any], int]] = {}
+        self.remembered = self.kept_size = self.depth = 0
+        self.after_draw = False
+
+    def watch(self, thing: Any, problem: str) -> Any:
+        thing.__marked__ = True
+        if not isinstance(thing, type):
+            return self._wrapped(thing, problem, "")
+        own = [base for base in thing.__mro__ if base.__module__ == thing.__module__]
+        for name in {"__init__", *(name for base in own for name in vars(base))}:
+            method = inspect.getattr_static(thing, name)
+            if name == "__init__" and method is object.__init__:
+                method = lambda self: None  # noqa: E731
+            if inspect.isfunction(method) and (name in ("__init__", "__call__") or name[0] != "_"):
+                setattr(thing, name, self._wrapped(method, problem, name, thing))
+        for name in "__getattribute__", "__setattr__":
+            setattr(thing, name, self._noting(getattr(thing, name), problem))
+        return thing
+
+    def _noting(self, access: Callable[..., Any], problem: str) -> Callable[..., Any]:
+        def noted(instance: object, name: str, *value: object) -> Any:
+            if self.tracer.is_given(sys._getframe(1)):
+                self.named[problem].add(name)
+            return access(instance, name, *value)
+
+        return noted
+
+    def _wrapped(self, function: Any, problem: str, method: str, of: Any = None) -> Any:
+        signature = inspect.signature(function)
+
+        @wraps(function)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            owner = self.instances.get(id(args[0])) if method and args else None
+            if method == "__init__" and owner is None and type(args[0]) is of:
+                owner = self.instances[id(args[0])] = Tracked(args[0])
+            if method and (owner is None or owner.busy or type(args[0]) is not of):
+                return function(*args, **kwargs)
+            inputs = _by_name(signature, args, kwargs, bool(method))
+            call = Call(problem, method, self.origin, self._is_nested())
+            call.positional = len(args) - bool(method)
+            self._count_repeats(call, [*args, *kwargs.values()])
+            is_whole = self._copy_inputs(call, inputs, owner)
+            result = self._run(call, owner, lambda: function(*args, **kwargs))
+            if owner:
+                self._note_changes(call, owner, is_whole)
+            if is_whole:
+                self._keep(call)
+            return self._remember(call, result, inputs) if is_whole else result
+
+        return watched
+
+    def _is_nested(self) -> bool:
+        frame: Any = sys._getframe(2)
+        while frame and (frame.f_code.co_filename, frame.f_lineno) not in self.tracer.blocks:
+            frame = frame.f_back
+        return frame is not None
+
+    def _count_repeats(self, call: Call, values: list[Any]) -> None:
+        objects = [value for value in values if not isinstance(value, SCALARS)]
+        before, repeats = self.passed.get((call.problem, call.method), ([], 0))
+        same = any(map(is_array, objects)) and [*map(id, before)] == [*map(id, objects)]
+        self.passed[call.problem, call.method] = objects, repeats + 1 if same else 0
+        if same and repeats >= MAX_REPEATS and not self.depth:
+            raise Cut
+
+    def _copy_inputs(self, call: Call, inputs: dict[str, Any], owner: Tracked | None) -> bool:
+        call.size, call.kind = size_of(inputs), repr(_kind(inputs))
+        try:
+            if call.size > MAX_SIZE:
+                raise CannotKeepError(f"over {MAX_SIZE:,} numbers")
+            if owner and call.method != "__init__":
+                if owner.last is None:
+                    return False
+                call.owner, now = owner.last, _attributes(owner.instance)
+                changed = (name for name in now if now[name] != owner.seen.get(name))
+                call.sets = {name: self.keeper.kept(vars(owner.instance)[name]) for name in changed}
+                owner.seen = now
+                call.kind += f" after {min(call.owner.chain, 2)}"
+            call.arguments = {name: self._argument(call, v) for name, v in inputs.items()}
+        except CannotKeepError as error:
+            self.refused[call.problem] = f"it is passed {error}"
+            return False
+        earlier = [*(link for link, _ in call.links), *filter(None, [call.owner])]
+        call.chain = max((one.chain + 1 for one in earlier), default=0)
+        if call.chain > MAX_CHAIN:  # Or a training loop would keep all of its calls alive.
+            call.links, call.owner = [], None
+        return True
+
+    def _argument(self, call: Call, value: Any, depth: int = 0) -> Any:
+        owner = self.instances.get(id(value))
+        if owner and owner.last and not owner.busy:
+            call.links.append((owner.last, SELF))
+            return {LINK: [len(call.links) - 1]}
+        if id(value) in self.made:
+            call.links.append(self.made[id(value)][1:])
+            with suppress(CannotKeepError):
+                return {LINK: [len(call.links) - 1, copied(value, refuse)]}
+            return {LINK: [len(call.links) - 1]}
+        if depth < 2 and type(value) in (list, tuple) and len(value) <= 20:
+            return type(value)(self._argument(call, item, depth + 1) for item in value)
+        if depth < 2 and type(value) is dict and len(value) <= 20:
+            return {key: self._argument(call, item, depth + 1) for key, item in value.items()}
+        return (not depth and self.keeper.file(value)) or self.keeper.kept(value)
+
+    def _run(self, call: Call, owner: Tracked | None, work: Callable[[], Any]) -> Any:
+        tracer = self.tracer
+        outer, tracer.reached, start = tracer.reached, call.lines, tracer.steps
+        if not self.depth:
+            self.after_draw = tracer.seeding.has_drawn()
+        call.after_draw = self.after_draw
+        self.depth += 1
+        if owner:
+            owner.busy = True
+        try:
+            return work()
+        finally:
+            self.depth -= 1
+            if owner:
+                owner.busy = False
+            tracer.reached, call.steps = outer, tracer.steps - start
+            outer.update(call.lines)
+            tracer.steps += call.size // 100  # A line that works on a large array takes longer.
+
+    def _note_changes(self, call: Call, owner: Tracked, is_whole: bool) -> None:
+        now = _attributes(owner.instance)
+        call.changed = [name for name in now if now[name] != owner.seen.get(name)]
+        if call.changed or call.sets or call.method == "__init__":
+            owner.last = call if is_whole else None
+        owner.seen = now
+        if call.method == "__init__" and call.lines & self.tracer.drawing:
+            # Students draw in their own way, so later calls must be handed these first values.
+            values = vars(owner.instance)
+            owner.seen = {name: raw for name, raw in now.items() if not _has_arrays(values[name])}
+
+    def _keep(self, call: Call) -> None:
+        kinds = self.kinds[call.problem, call.method, call.is_nested]
+        most = MOST_SMALL if call.size < SMALL and not call.is_nested else MOST_LARGE
+        is_repeat = self.passed[call.problem, call.method][1] and kinds[call.kind]
+        has_room = kinds[call.kind] < most and (call.kind in kinds or len(kinds) < MAX_KINDS)
+        has_room = has_room and self.kept_size + call.size < MAX_KEPT
+        if has_room and not is_repeat and call.chain <= MAX_CHAIN:
+            kinds[call.kind] += 1
+            self.kept.append(call)
+            self.kept_size += call.size
+
+    def _remember(self, call: Call, result: Any, inputs: dict[str, Any]) -> Any:
+        """An array that is handed back becomes a view, so that it can be told from the argument."""
+        parts = list(result) if type(result) is tuple and 1 < len(result) < 9 else [result]
+        for index, part in enumerate(parts):
+            is_input = any(part is value for value in inputs.values())
+            call.results.append(_sort_of(part, is_input))
+            if is_input and is_array(part):
+                part = parts[index] = part.view_as(part) if tensors.is_tensor(part) else part[...]
+            if not isinstance(part, SCALARS) and id(part) not in self.instances:
+                self.made.pop(id(part), None)
+                self.made[id(part)] = part, call, index
+                self.remembered += call.size + 1000
+        while self.remembered > MAX_KEPT and self.made:
+            self.remembered -= self.made.pop(next(iter(self.made)))[1].size + 1000
+        return tuple(parts) if len(parts) > 1 else parts[0]
+
+
+def _sort_of(result: Any, is_input: bool) -> str:
+    if result is None:
+        return "none"
+    if is_array(result) or isinstance(result, SCALARS):
+        return "argument" if is_input and is_array(result) else "value"
+    return "container"
+
+
+def _attributes(instance: object) -> dict[str, bytes]:
+    found = {}
+    for name, value in getattr(instance, "__dict__", {}).items():
+        plain = copied(value, lambda other: id(other))
+        found[name] = pickle.dumps(_as_numpy(plain))
+    return found
+
+
+def _as_numpy(value: Any) -> Any:
+    if isinstance(value, dict | list | tuple):
+        return [*map(_as_numpy, value.items() if isinstance(value, dict) else value)]
+    return tensors.as_array(value).tobytes() if tensors.is_tensor(value) else value
+
+
+def _has_arrays(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_arrays, value.values() if isinstance(value, dict) else value))
+    return is_array(value)
+
+
+def _by_name(
+    signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any], is_method: bool
+) -> dict[str, Any]:
+    parameters = list(signature.parameters.values())
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    names += [f"argument{n}" for n in range(len(names), len(args))]
+    inputs = dict(list(zip(names, args, strict=False))[is_method:]) | kwargs
+    # The source's "cuda" has been read as "cpu", but students' copies still have the default.
+    devices = [p.name for p in parameters if isinstance(p.default, str) and p.default == "cpu"]
+    return inputs | {name: "cpu" for name in devices if name not in inputs}
+
+
+def _kind(value: Any) -> object:
+    """It is equal for calls that differ only in the numbers or the text that they hold."""
+    if isinstance(value, dict) and len(value) <= 20:
+        return {str(key): _kind(item) for key, item in value.items()}
+    if isinstance(value, dict | list | tuple | set):
+        is_short = isinstance(value, list | tuple) and len(value) <= 8 and _has_arrays(value)
+        return [*map(_kind, value)] if is_short else f"{len(value)} items"
+    if isinstance(value, float | np.floating):
+        return f"{value:.1g}"
+    if isinstance(value, SCALARS):
+        return "text" if isinstance(value, str) and len(value) > 20 else str(value)
+    return str(getattr(value, "shape", getattr(value, "__name__", type(value).__name__)))

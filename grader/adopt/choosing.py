@@ -1,0 +1,171 @@
+"""Chooses which of a problem's examples become public checks, hidden checks and probes."""
+
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+
+from grader.adopt.examples import Example, Examples
+from grader.adopt.probes import probes_near
+from grader.adopt.targets import Place
+from grader.adopt.trial import Trial, UnfairError
+
+MAX_CHECKS, MAX_PUBLIC, MAX_NESTED = 6, 3, 2
+# In the units of `Example.cost`: for a function's hidden checks, and for one that is dear.
+BUDGET, DEAR = 300_000, 20_000
+TINY, MAX_PUBLIC_SIZE = 200, 300_000  # Numbers in the arguments.
+
+Group = list[Example]  # The calls of one kind, which make one check.
+
+
+@dataclass
+class Choice:
+    public: list[Group] = field(default_factory=list)
+    hidden: list[Group] = field(default_factory=list)
+    probes: list[Example] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)  # By method: why a call was no use.
+
+    @property
+    def scored(self) -> list[Example]:
+        return [example for group in self.hidden for example in group]
+
+    @property
+    def lines(self) -> set[Place]:
+        return {place for example in self.scored for place in example.lines}
+
+
+def choose(examples: Examples) -> dict[str, Choice]:
+    """Each method is dealt with on its own. A function counts as a class with one method."""
+    choices, choosers = {name: Choice() for name in examples.of}, []
+    with Trial(examples) as trial:
+        for name, found in examples.of.items():
+            for method in dict.fromkeys(example.call.method for example in found):
+                own = [example for example in found if example.call.method == method]
+                own.sort(key=lambda example: (example.call.is_nested, example.cost))
+                choosers.append(_Chooser(choices[name], trial, own))
+    with Trial(examples, of_stubs=True) as stubs:
+        for chooser in choosers:
+            chooser.settle(stubs)
+    return choices
+
+
+class _Chooser:
+    def __init__(self, choice: Choice, trial: Trial, examples: list[Example]) -> None:
+        self.choice, self.trial, self.examples = choice, trial, examples
+        self.doubtful: list[Example] = []  # The author may not stand behind these.
+        self.groups = self._scored()
+        if not self.groups:  # Nothing else is left, so the class will show whether these are fair.
+            self.groups = [[replace(one, change="")] for one in self.doubtful[:MAX_CHECKS]]
+            self.doubtful = []
+        self.probes = self.doubtful[:MAX_NESTED]
+        if steady := [one for group in self.groups for one in group if not one.draws]:
+            base = min(
+                steady, key=lambda one: (one.cost > DEAR, one.call.is_nested, -len(one.lines))
+            )
+            self.probes += probes_near(base, trial)
+        self.public = self._public(self.groups)
+
+    def settle(self, stubs: Trial) -> None:
+        """What the stubs pass takes no work."""
+        worked = [group for group in self.groups if not all(map(stubs.passes, group))]
+        if worked:
+            self.choice.hidden += _as_checks(self.groups, worked)
+            self.choice.public += self.public
+            self.choice.probes += [probe for probe in self.probes if not stubs.passes(probe)]
+        elif self.groups:
+            self._note("the stub already gives its results")
+
+    def _tried(self, examples: list[Example]) -> Group:
+        found = []
+        for example in examples:
+            try:
+                found.append(self.trial.judged(example))
+            except UnfairError as error:
+                self._note(str(error))
+        return found
+
+    def _note(self, reason: str) -> None:
+        self.choice.reasons.setdefault(self.examples[0].call.method, reason)
+
+    def _scored(self) -> list[Group]:
+        """The cheapest kinds of call, and dearer ones where they reach more of the solution."""
+        usable = [one for one in self.examples if one.is_fixed or not one.is_shown]
+        groups: list[Group] = []
+        reached: set[Place] = set()
+        for group in _by_kind(usable):
+            first, chosen = group[0], [one for other in groups for one in other]
+            direct = [one for one in chosen if not one.call.is_nested]
+            is_new = not first.lines <= reached
+            has_room = sum(one.cost for one in chosen) + first.cost <= BUDGET
+            is_wanted = has_room or all(one.call.size < TINY for one in chosen)
+            if first.call.is_nested and direct:
+                is_wanted &= sum(other[0].call.is_nested for other in groups) < MAX_NESTED
+            elif first.call.size > TINY or first.call.is_nested:
+                is_wanted &= len(groups) < MAX_CHECKS
+            if not is_new and not is_wanted:
+                continue
+            is_one_enough = first.cost > DEAR or first.draws
+            group = self._tried(group[: 1 if is_one_enough else 8 if first.call.size < TINY else 2])
+            for one in group:
+                # A solution may use its own helper in a way that the hand-out never mentions.
+                is_odd = one.call.is_nested and direct and (is_new or not _is_like(one, direct))
+                is_written = one.is_fixed and not one.call.is_nested
+                if is_odd or not (one.is_steady or is_written):
+                    change = "the input that your solution passes" if is_odd else "a tie or a kink"
+                    self.doubtful.append(replace(one, change=change))
+                    group = [other for other in group if other is not one]
+            if group:
+                groups.append(group)
+                reached.update(*(one.lines for one in group))
+        return groups
+
+    def _public(self, groups: list[Group]) -> list[Group]:
+        shown = [one for one in self.examples if one.is_shown and one.call.size <= MAX_PUBLIC_SIZE]
+        shown = [one for one in shown if not one.call.is_nested] or shown
+        found: list[Group] = []
+        for group in _by_kind(shown):
+            reached = {place for other in found for place in other[0].lines}
+            if len(found) < MAX_PUBLIC and not group[0].lines <= reached:
+                tried = self._tried(group[: 4 if group[0].call.size < TINY else 1])
+                tried = [one for one in tried if one.is_steady or one.is_fixed]
+                found += [tried] if tried else []
+        hidden = [one for group in groups for one in group if not one.is_shown]
+        if not found and len(hidden) > 1 and hidden[0].call.size <= MAX_PUBLIC_SIZE:
+            hidden[0].is_shown = True  # Students hold no call, so they are given the cheapest.
+            return [[hidden[0]]]
+        return found
+
+
+def _by_kind(examples: list[Example]) -> list[Group]:
+    kinds: dict[tuple[object, ...], Group] = {}
+    for one in examples:
+        kinds.setdefault((one.call.is_nested, one.call.kind, one.is_shown), []).append(one)
+    return list(kinds.values())
+
+
+def _is_like(example: Example, others: list[Example]) -> bool:
+    """Whether it passes the same arguments, with the same keys and as many axes, as one of them."""
+
+    def form(value: object) -> object:
+        if isinstance(value, dict) and "<link>" in value:
+            return form(value["<link>"][-1])
+        if isinstance(value, dict):
+            return {key: form(item) for key, item in value.items()}
+        return getattr(value, "ndim", 0)
+
+    return form(example.call.arguments) in [form(one.call.arguments) for one in others]
+
+
+def _as_checks(groups: list[Group], worked: list[Group]) -> list[Group]:
+    """A call whose result takes no work, or can be copied or guessed, earns nothing on its own."""
+    unseen = [group for group in worked if not all(one.is_shown for one in group)]
+    checks = (unseen or worked)[:MAX_CHECKS]
+    results = [[one.case.right for one in group] for group in checks]
+    if any(
+        right in other for n, own in enumerate(results) for right in own for other in results[:n]
+    ):
+        checks = checks[:1]
+    rest = [group for group in groups if not any(group is check for check in checks)]
+    checks = [list(check) for check in checks]
+    for group, turn in zip(rest, cycle(checks), strict=False):
+        alike = (check for check in checks if check[0].lines == group[0].lines)
+        (turn if turn[0].lines == group[0].lines else next(alike, turn)).extend(group)
+    return checks

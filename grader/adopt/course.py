@@ -1,0 +1,196 @@
+"""The course that stands for a solved assignment. Staff mark what no check could judge fairly."""
+
+import ast
+import glob
+from pathlib import Path
+
+from msgspec import structs
+
+from grader.adopt import notes
+from grader.adopt.choosing import choose
+from grader.adopt.examples import Example, Examples
+from grader.adopt.handout import handed_out
+from grader.adopt.ordering import drop_later_answers, in_order
+from grader.adopt.scripts import Scripts
+from grader.adopt.source import Code
+from grader.adopt.targets import find_targets, marked_variables, problem_id
+from grader.adopt.workshop import Workshop
+from grader.adopt.writing import CHECKS, POINTS, TABLE, Writer
+from grader.authoring.draft import (
+    Draft,
+    DraftProblem,
+    counted,
+    failed_by_reference,
+    rubric_file,
+    write_course,
+)
+from grader.model.course import Problem
+from grader.model.errors import GraderError
+from grader.source.tree import lines_of
+
+METHOD_POINTS = 3  # For each method that has no check, in a class that has some.
+INTRODUCTION = (
+    "Run `pip install -r requirements.txt` once, in the folder that holds `course.toml`. Write "
+    "your code between the markers. `grader check` runs the public checks, and the hidden ones are "
+    "like them."
+)
+
+
+class Solved:
+    def __init__(self, workshop: Workshop, title: str) -> None:
+        self.title, self.source = title, workshop.source
+        self.targets = find_targets(self.source)
+        self.scripts = Scripts(workshop, self.targets)
+        self.examples = Examples(workshop, self.targets, self.scripts.recordings)
+        choices = choose(self.examples)
+        self.choices = {name: choices[name] for name in in_order(self.targets, choices)}
+        drop_later_answers(self.choices)
+        self.writer = Writer(self.examples, self.choices)
+        for name in reversed(self.choices):
+            self._drop_what_compares_nothing(name)
+
+    def _drop_what_compares_nothing(self, name: str) -> None:
+        """A result that cannot be compared is judged by what a later function makes of it."""
+        choice, private = self.choices[name], self.examples.private
+
+        def compares(example: Example) -> bool:
+            return any((name, result) not in private for result in example.case.right)
+
+        for side, groups in ("solutions", choice.hidden), ("assignment", choice.public):
+            first = groups[:1] if self.writer.feeds(name, side) else []
+            kept = [[one for one in group if compares(one)] for group in groups]
+            groups[:] = [group for group in kept if group] or [group[:1] for group in first]
+        choice.probes = [probe for probe in choice.probes if compares(probe)]
+
+    def costs(self) -> dict[str, int]:
+        """Of one run of each problem's hidden checks."""
+        chosen = {name: choice.scored for name, choice in self.choices.items() if choice.hidden}
+        return {name: sum(one.cost for one in scored) for name, scored in chosen.items()}
+
+    def write(self, folder: Path) -> Draft:
+        draft = self._draft()
+        try:
+            write_course(draft, folder)
+        except GraderError:
+            if not self._drop_failed(draft):
+                raise
+            write_course(draft := self._draft(), folder)
+        return draft
+
+    def _drop_failed(self, draft: Draft) -> bool:
+        """Takes out the checks that the reference fails in real grading, and says if there were."""
+        failed = failed_by_reference(draft)
+        for name, choice in self.choices.items():
+            checks = [*self.writer.checks_of(name)]
+            for side, check, group in checks:
+                test = f"{name}::test_{check.replace('-', '_')}"
+                if why := failed.get((name, side == "solutions", test)):
+                    choice.reasons[group[0].call.method] = f"your solution fails its check. {why}"
+                    choice.public = [other for other in choice.public if other is not group]
+                    choice.hidden = [other for other in choice.hidden if other is not group]
+                    choice.probes = [probe for probe in choice.probes if probe is not group[0]]
+        return bool(failed)
+
+    def _draft(self) -> Draft:
+        source, draft = self.source, Draft(self.title, introduction=INTRODUCTION)
+        code = [one for one in source.held if one.definitions or not one.is_notebook]
+        for one in code:
+            if one.trouble:
+                raise GraderError(one.trouble)
+        reasons: dict[str, str] = {}
+        for name in self.choices:
+            reasons |= self._add_problem(draft, name)
+        for one in code:
+            for names in marked_variables(one, source):
+                name = problem_id(names[0], one, list(draft.problems))
+                draft.problems[name] = _problem(name, one, names, POINTS)
+                reasons[name] = "it is a variable, and only calls are checked"
+        draft.left = notes.by_hand(reasons)
+        for name, choice in self.choices.items():
+            draft.left += notes.gaps(self.targets[name], choice)
+        draft.left += notes.what_failed(source, self.scripts)
+        if not any(choice.hidden for choice in self.choices.values()):
+            head = "Nothing was written, because no check could be made."
+            raise GraderError("\n  - ".join([head, *draft.left]))
+        draft.packages = source.packages(source.held)[0]
+        draft.files |= {f"solutions/src/{one.file}": one.raw for one in code}
+        draft.facts.append(
+            f"A problem's points, and what is compared, are in {TABLE.format('<problem>')}."
+        )
+        self._add_handout(draft, code)
+        return draft
+
+    def _add_handout(self, draft: Draft, code: list[Code]) -> None:
+        files = handed_out(self.source, self.scripts.recordings)
+        draft.files |= {f"assignment/{name}": raw for name, (_, raw) in files.items()}
+        draft.ship = tuple(map(glob.escape, files))
+        # A file that a script reads is public, even if a hidden case is passed a copy of it.
+        public = {raw for name, raw in draft.files.items() if name.startswith("assignment/")}
+        hidden = (name for name, raw in draft.files.items() if raw in public)
+        shared = (name for name in hidden if name.startswith("solutions/data/"))
+        draft.shared_data = tuple(glob.escape(name.split("/", 2)[2]) for name in shared)
+        if notebooks := [name for name in files if name.endswith(".ipynb")]:
+            draft.introduction += (
+                f" The questions are in {notes.listed([f'`{n}`' for n in notebooks])}."
+            )
+            if not self.source.starter:
+                draft.left.append(
+                    f"Students get {notes.listed(notebooks)}, less outputs and what stood between "
+                    "markers. Take out any other answer that is written there."
+                )
+        given = {path for path, _ in files.values()} | {one.path for one in code}
+        if self.source.starter:
+            given |= {self.source.root / name for name in files}
+        draft.left += notes.withheld(self.source, given)
+
+    def _add_problem(self, draft: Draft, name: str) -> dict[str, str]:
+        """Returns the parts of it that staff mark, each with the reason."""
+        target, choice = self.targets[name], self.choices[name]
+        problem = draft.problems[name] = _problem(name, target.code, [target.node.name], POINTS)
+        if about := (ast.get_docstring(target.node) or "").partition("\n\n")[0]:
+            is_given = target.node.body[0].lineno not in target.code.blocks
+            problem.question += f"\n\n{about}" if is_given else ""
+        if not choice.hidden:
+            return {name: self._why_unchecked(name, next(iter(choice.reasons), ""))}
+        methods = [
+            method
+            for method, node in target.functions.items()
+            if target.code.has_block(node)
+            if choice.lines.isdisjoint((target.code.name, n) for n in lines_of(node))
+        ]
+        if methods:
+            items = [(m, f"`{target.node.name}.{m}` is right", METHOD_POINTS) for m in methods]
+            draft.files[f"solutions/written/{name}.toml"] = rubric_file(items).encode()
+        own = {step.problem for one in choice.scored for step in one.case.needed(())}
+        bases = [b for b in draft.problems if b != name and (b in target.calls or b in own)]
+        problem.settings = structs.replace(
+            problem.settings,
+            builds_on={base: (self.targets[base].node.name,) for base in bases},
+            written=METHOD_POINTS * len(methods),
+            by_hand="code" if methods else "answer",
+        )
+        problem.hidden = CHECKS.format(about="The hidden checks and the probes", problem=name)
+        problem.public = CHECKS.format(about="The public checks", problem=name)
+        problem.covered = f"{POINTS} points in {counted(len(choice.hidden), 'check')}"
+        if all(one.is_shown for one in choice.scored):
+            problem.covered += " of calls that students see"
+        draft.files |= self.writer.files_of(name)
+        return {f"{target.node.name}.{m}": self._why_unchecked(name, m) for m in methods}
+
+    def _why_unchecked(self, name: str, method: str) -> str:
+        refused = (one.refused[name] for one in self.scripts.recordings if name in one.refused)
+        if reason := self.choices[name].reasons.get(method):
+            return reason
+        if any(one.call.method == method for one in self.examples.of[name]):
+            return "it gives no result that can be compared"
+        if reason := next(refused, ""):
+            return f"{reason}. Add a call with small, plain inputs"
+        return notes.why_uncalled(self.targets[name], method)
+
+
+def _problem(name: str, code: Code, names: list[str], by_hand: int) -> DraftProblem:
+    settings = Problem(
+        title=name, file=code.file, names=tuple(names), written=by_hand, by_hand="code"
+    )
+    path = code.file if code.is_notebook else f"src/{code.file}"
+    return DraftProblem(settings, f"Complete `{'`, `'.join(names)}` in `{path}`.")

@@ -1,0 +1,49 @@
+"""The problems' order. In one pass, a later problem's code has seen earlier checks' inputs."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from grader.adopt.choosing import Choice
+from grader.adopt.targets import Target
+
+SHORTEST_ANSWER = 20  # Characters. A shorter value may be an argument and a result by chance.
+
+
+def in_order(targets: dict[str, Target], choices: dict[str, Choice]) -> list[str]:
+    """As in the source, but each after those that it calls, and then those that make its inputs."""
+    makers = _makers(choices)
+    wishes = [(name, base) for name, target in targets.items() for base in target.calls]
+    for name, choice in choices.items():
+        for case in (example.case for example in choice.scored):
+            wishes += [(name, step.problem) for step in case.steps]
+            wishes += [(name, makers[text]) for text in case.given.values() if text in makers]
+    needs: dict[str, set[str]] = {name: set() for name in targets}
+    for name, base in dict.fromkeys(wishes):
+        needs[name].add(base)
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError:
+            needs[name].remove(base)
+    order: list[str] = []
+    while waiting := [name for name in needs if name not in order]:
+        order.append(next(name for name in waiting if needs[name].issubset(order)))
+    return order
+
+
+def drop_later_answers(choices: dict[str, Choice]) -> None:
+    """Takes out each case that would be passed what a later problem has to return."""
+    makers, order = _makers(choices), list(choices)
+    for number, choice in enumerate(choices.values()):
+        secrets = {text for text, name in makers.items() if name in order[number + 1 :]}
+        for group in choice.hidden:
+            group[:] = [one for one in group if secrets.isdisjoint(one.case.given.values())]
+        choice.hidden = [group for group in choice.hidden if group]
+
+
+def _makers(choices: dict[str, Choice]) -> dict[str, str]:
+    """Each result that a hidden check asks for, and the first problem whose check does."""
+    found: dict[str, str] = {}
+    for name, choice in choices.items():
+        for case in (example.case for example in choice.scored):
+            made = set(case.right.values()) - set(case.given.values())
+            found = {text: name for text in made if len(text) >= SHORTEST_ANSWER} | found
+    return found

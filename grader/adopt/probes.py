@@ -1,0 +1,152 @@
+"""Invents inputs near one of the author's. They cost nothing, and only staff see the results."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from grader.adopt.examples import Example
+from grader.adopt.trial import FAULTS, Trial, UnfairError, is_data, with_arrays
+from grader.checks.literals import Built, File, written
+from grader.checks.replay import Case
+
+MAX_PROBES = 10  # Of one function.
+LARGE, SHORT = 5000, 12  # An input that costs more than this is cut to about that length.
+
+Values = dict[str, Any]
+
+
+def probes_near(base: Example, trial: Trial) -> list[Example]:
+    case = _detached(base.case)
+    values = {name: trial.value(text) for name, text in case.inputs.items()}
+    found: list[Example] = []
+    seen = [base.case.right]
+    shapes = _shapes_made(case, trial)
+    if base.cost > LARGE and any(max(_lengths(v), default=0) > 4 * SHORT for v in values.values()):
+        values = _cut(values)
+    for change, others in _variations(values):
+        with suppress(UnfairError, *FAULTS):
+            varied = _fitted(case, others, shapes, trial)
+            probe = trial.judged(replace(base, case=varied, change=change, is_fixed=False))
+            if probe.is_steady and probe.case.right not in seen:
+                seen.append(probe.case.right)
+                found.append(probe)
+        if len(found) == MAX_PROBES:
+            break
+    return found
+
+
+def _variations(values: Values) -> Iterator[tuple[str, Values]]:
+    rng = np.random.default_rng(0)
+    yield "other values", {name: _other(value, rng) for name, value in values.items()}
+    for label, put, number in _settings(values):
+        steps = (-1, 2) if number <= 2 else (-2, 2)  # An odd size stays odd.
+        for other in [number + step for step in steps] if type(number) is int else [number or 0.5]:
+            if other != number and (other >= 0 or number < 0):
+                yield f"{label} = {other}", put(other)
+    for name, value in values.items():
+        if len(shape := getattr(value, "shape", ())) > 1:
+            longer = with_arrays(
+                value, lambda a: np.concatenate([a, a[..., :2] / 2], -1).astype(a.dtype)
+            )
+            yield f"{name} of shape {(*shape[:-1], longer.shape[-1])}", values | {name: longer}
+    lengths = [n for value in values.values() for n in _lengths(value) if n > 1]
+    for length in dict.fromkeys(lengths[:2]):
+        yield f"a length of 1 in place of {length}", _resized(values, {length: 1})
+    for factor in 1000, 0.001:
+
+        def scaled(array: Any, factor: float = factor) -> Any:
+            return array * factor if array.dtype.kind == "f" else array
+
+        yield f"numbers that are {factor} times as large", with_arrays(values, scaled)
+
+
+def _other(value: Any, rng: Any) -> Any:
+    """Whole numbers and text keep their entries, in another order."""
+
+    def moved(array: Any) -> Any:
+        if array.dtype.kind == "f" and (array != np.floor(array)).any():
+            return (array * rng.uniform(0.7, 1, array.shape)).astype(array.dtype)
+        return np.roll(array, 1, axis=0) if array.ndim else array
+
+    if isinstance(value, float):
+        return 0.8 * value
+    if isinstance(value, str) and " " in value:
+        return " ".join(value.split(" ")[:0:-1])
+    if isinstance(value, list):
+        value = [*value[1:], *value[:1]] if not hasattr(value[:1] and value[0], "shape") else value
+    return with_arrays(value, moved)
+
+
+def _settings(values: Values) -> Iterator[tuple[str, Callable[[Any], Values], Any]]:
+    """Each number that is an argument or stands in a small dict, and a way to replace it."""
+    for name, value in values.items():
+        if type(value) in (int, float):
+            yield name, lambda new, name=name: values | {name: new}, value  # type: ignore[misc]
+        elif isinstance(value, dict) and len(value) < 8:
+            for key, put, number in _settings(value):
+                yield key, lambda new, name=name, put=put: values | {name: put(new)}, number  # type: ignore[misc]
+
+
+def _lengths(value: Any) -> tuple[int, ...]:
+    return (len(value),) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
+
+
+def _cut(values: Values) -> Values:
+    long = sorted({n for value in values.values() for n in _lengths(value) if n > 4 * SHORT})
+    return _resized(values, {length: SHORT + rank for rank, length in enumerate(long)})
+
+
+def _resized(values: Values, lengths: dict[int, int]) -> Values:
+    """Each axis and each list of such a length keeps its middle."""
+
+    def middle(length: int) -> slice:
+        start = (length - lengths.get(length, length)) // 2
+        return slice(start, start + lengths.get(length, length))
+
+    values = {k: v[middle(len(v))] if isinstance(v, list) else v for k, v in values.items()}
+    resized: Values = with_arrays(values, lambda array: array[tuple(map(middle, array.shape))])
+    return resized
+
+
+def _detached(case: Case) -> Case:
+    """Without the earlier steps that only made an array, which a probe is free to change."""
+    arrays = ("array(", "stored(", "tensor(")
+    steps = case.needed({name for name, text in case.given.items() if not text.startswith(arrays)})
+    read = {name for step in steps for name in step.reads}
+    given = {name: text for name, text in case.given.items() if name in read}
+    return structs.replace(case, steps=tuple(steps), given=given, right={})
+
+
+def _made(case: Case, trial: Trial) -> Values:
+    """What the earlier steps give."""
+    made: Values = {}
+    own = {name for step in case.steps for name in step.results}
+    for end, step in enumerate(case.steps[:-1], 1):
+        looks = {name: name for name in step.results}
+        made |= trial.observe(Case(steps=case.steps[:end], given=case.given, looks=looks), own)
+    return made
+
+
+def _shapes_made(case: Case, trial: Trial) -> dict[str, tuple[int, ...]]:
+    with suppress(*FAULTS):
+        return {name: _lengths(v) for name, v in _made(case, trial).items() if is_data(v)}
+    return {}
+
+
+def _fitted(case: Case, values: Values, shapes: dict[str, tuple[int, ...]], trial: Trial) -> Case:
+    """An array that had the shape of an earlier result, as a gradient does, gets its new shape."""
+    before = {name: _lengths(trial.value(case.given[name])) for name in values}
+    given = case.given | {name: written(value, trial.arrays) for name, value in values.items()}
+    made = _made(structs.replace(case, given=given), trial)
+    early = {name for step in case.steps[:-1] for name in step.reads}
+    for name in values.keys() - early:
+        twin = next((other for other, shape in shapes.items() if shape == before[name] != ()), "")
+        if twin and not isinstance(values[name], list | Built | File):
+            fitted = with_arrays(values[name], lambda a, to=made[twin]: np.resize(a, _lengths(to)))  # type: ignore[misc]
+            given[name] = written(fitted, trial.arrays)
+    given |= {name: written(value, trial.arrays) for name, value in made.items() if name in given}
+    return structs.replace(case, given=given)

@@ -1,0 +1,128 @@
+"""Makes the calls of one drafted case again, on a student's code."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import field
+
+from grader.checks import literals
+from grader.checks.evidence import fail
+from grader.checks.fixtures import Student
+from grader.model.course import Table
+from grader.sandbox.host.errors import StudentError
+
+BUILDER = "lambda source, values: exec(source, scope := dict(values)) or scope['value']"
+
+
+class Step(Table, frozen=True, kw_only=True, omit_defaults=True):
+    problem: str
+    call: str  # Python, such as "student.layers.relu(x)" or "net.loss(X, y)".
+    results: dict[str, str] = field(
+        default_factory=dict
+    )  # Each variable that it sets, and its name in the problem's table.
+    changes: str = ""  # The variable of the object that it changes.
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        code = literals.compiled(self.call)
+        return code.co_names[1:] if code.co_names[0] == "student" else code.co_names
+
+    @property
+    def function(self) -> str:
+        return self.call.partition("(")[0]
+
+    @property
+    def line(self) -> str:
+        return f"{', '.join(self.results)} = {self.call}" if self.results else self.call
+
+
+class Case(Table, frozen=True, kw_only=True, omit_defaults=True):
+    """The last step is what is judged. The earlier ones made values that the script passed to it.
+
+    `given` has the arguments as literals. It also has what the reference gave in an earlier step,
+    unless that must be the student's own.
+    """
+
+    steps: tuple[Step, ...]
+    given: dict[str, str]
+    looks: dict[str, str] = field(
+        default_factory=dict
+    )  # By name in the table: what to look at after the last step.
+    right: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """What is given, and no step makes."""
+        made = {name for step in self.steps for name in step.results}
+        return {name: text for name, text in self.given.items() if name not in made}
+
+    def needed(self, own: Collection[str]) -> list[Step]:
+        """The steps that must run, if the variables in `own` are to be the student's own."""
+        steps, wanted = [self.steps[-1]], set(self.steps[-1].reads)
+        for step in reversed(self.steps[:-1]):
+            made = {name for name in step.results if name in own or name not in self.given}
+            if wanted & made or step.changes in wanted:
+                steps.insert(0, step)
+                wanted.update(step.reads)
+        return steps
+
+    def following(self, problems: Collection[str]) -> set[str]:
+        """The results of those problems' steps, and all that is computed from them."""
+        found: set[str] = set()
+        for step in self.steps[:-1]:
+            if step.problem in problems or found.intersection(step.reads):
+                found.update(step.results)
+        return found
+
+
+class Replay:
+    def __init__(self, student: Student, arrays: Mapping[str, Any], files: Path) -> None:
+        self.student, self.arrays, self.files = student, arrays, files
+        self.process = student._process
+
+    def value(self, literal: str) -> Any:
+        return literals.read(literal, self.arrays, Built=self._built, File=self._path)
+
+    def run(self, case: Case, own: Collection[str] = ()) -> dict[str, Any]:
+        """The variables as the last step leaves them."""
+        __tracebackhide__ = True
+        made: dict[str, Any] = {"student": self.student}
+        for step in case.needed(own):
+            function = eval(step.function, dict(made))
+            given = (name for name in step.reads if name in case.given and name not in made)
+            scope = made | {name: self.value(case.given[name]) for name in given}
+            # Each call starts from the seed, whatever an import or an earlier call has drawn.
+            self.process.reseed = True
+            call = literals.compiled("_function" + step.call.removeprefix(step.function))
+            results = _unpacked(step, eval(call, scope | {"_function": function}))
+            made |= {k: v for k, v in results.items() if k in own or k not in case.given}
+        return scope | results
+
+    def _built(self, source: str, values: dict[str, Any]) -> Any:
+        return self.process.module("builtins").eval(BUILDER)(source, values)
+
+    def _path(self, name: str, is_text: bool) -> Path | str:
+        return str(self.files / name) if is_text else self.files / name
+
+
+def look(expression: str, scope: dict[str, Any]) -> Any:
+    """A key or an attribute that is not there gives None, which `expect` explains."""
+    try:
+        return eval(literals.compiled(expression), dict(scope))
+    except (KeyError, AttributeError) as error:
+        if isinstance(error, StudentError) and error.fatal:
+            raise
+        return None
+
+
+def _unpacked(step: Step, result: Any) -> dict[str, Any]:
+    __tracebackhide__ = True
+    if len(step.results) < 2:
+        return dict.fromkeys(step.results, result)
+    is_array = isinstance(result, np.ndarray) and result.ndim
+    if not (is_array or isinstance(result, tuple | list)) or len(result) != len(step.results):
+        name, wanted = step.function.rpartition(".")[2], ", ".join(step.results.values())
+        fail(f"`{name}` should return {len(step.results)} values: {wanted}.")
+    return dict(zip(step.results, result, strict=True))

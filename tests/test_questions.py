@@ -7,7 +7,9 @@ import zipfile
 import pytest
 from browsing import follow, press, reviewed
 from playwright.sync_api import expect
+from reviewing import eventually
 from small import COURSE, checks_of, edit, grade, make_course, write
+from students import Client, book_of, collecting, links, make_class
 
 from grader.gradebook import Gradebook, Target, Value
 from grader.lms.autograder import autograde
@@ -127,6 +129,7 @@ def test_most_failing_asks_once_and_keeping_it_holds_next_year(new):
 
     said = class_.answer("work/hidden-1", "keep")
     assert "There is no open question." in said
+    assert "4 unchanged" in class_.run("grade")
     assert (class_.held, class_.scores) == ({}, {"a": 2, "b": 2, "c": 6, "d": 2})
     with Gradebook(class_.out, load_course(class_.root)) as book:
         assert [(mark.who, mark.target.slot) for mark in book.history()] == [
@@ -237,6 +240,11 @@ def test_the_environment_is_one_question(new):
     class_.answer("environment", "keep")
     assert class_.held == {}
 
+    class_.grade(eve="import subprocess\ndef f(n):\n    subprocess.run('true')\n")
+    assert class_.held == {"eve": ["environment"]}
+    class_.answer("environment", "keep")
+    assert class_.held == {}
+
 
 def test_failing_every_probe_holds_that_student_alone(new):
     class_ = new(WITH_PROBES)
@@ -270,6 +278,21 @@ def test_gradescope_says_that_a_held_score_is_not_final(tmp_path, monkeypatch):
     said = {test["visibility"]: test["output"] for test in tests}
     assert said["after_published"].startswith("Not final")
     assert "work/hidden-1" in said["hidden"]
+
+
+@pytest.mark.slow
+def test_a_served_class_is_surveyed_as_its_work_comes_in(tmp_path):
+    root = make_class(tmp_path, "scored_attempts = 1")
+    edit(root / "solutions/checks/test_work.py", "points(1)", "points(1, drafted=True)")
+    with collecting(root, "--roster=roster.csv") as server:
+        first, second = map(Client, links(root).values())
+        first.upload(("work.py", "def f(x):\n    return 2\n"))
+        eventually(lambda: first.receipt(1).get("score") == "1 of 2 (not final)")
+        eventually(lambda: "work/secret" in Client(server.link).get("student", id="s0").text)
+        second.upload(("work.py", "def f(x):\n    return 2 * x\n"))
+        eventually(lambda: first.receipt(1).get("score") == "1 of 2")
+        with book_of(root) as book:
+            assert not book.grade("s0").unsettled
 
 
 def test_one_click_in_the_review_answers_for_the_class_and_regrades(new, browser):

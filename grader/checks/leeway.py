@@ -4,7 +4,6 @@ It passes after all if staff have accepted that result, or compare it up to orde
 Otherwise it is summed up, so that a question can show it.
 """
 
-import json
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ import numpy as np
 
 from grader.checks.evidence import collecting
 from grader.model.course import Course
-from grader.model.decisions import UP_TO, Decision, accepted_file
+from grader.model.decisions import UP_TO, Decision, load_accepted
 from grader.model.hashing import fingerprint
 from grader.model.records import Mismatch, UpTo
 from grader.model.text import clean
@@ -79,12 +78,12 @@ def is_allowed(comparison: Comparison) -> bool:
         return True
     for decision in decisions:
         if decision.answer == "accept" and check in decision.checks:
-            for one in json.loads(accepted_file(course, decision.about[0]).read_bytes()):
+            for one in load_accepted(course, "".join(decision.about)):
                 # If the right value is not what it was, this is another case than staff saw.
                 if (
-                    (one["check"], one["name"]) == (check, comparison.name)
-                    and comparison.passes(from_json(one["right"]), comparison.right)
-                    and comparison.passes(comparison.value, from_json(one["value"]))
+                    (one.check, one.name) == (check, comparison.name)
+                    and comparison.passes(from_json(one.right), comparison.right)
+                    and comparison.passes(comparison.value, from_json(one.value))
                 ):
                     return True
     return False

@@ -98,8 +98,8 @@ def _show(book: "Gradebook", question: "Question") -> None:
         if question.checks:
             click.echo(f"\n{part[0].check.title}")
             block("Input:", part[0].check.given)
-        if mismatch := next(filter(None, (sample.check.mismatch for sample in part)), None):
-            block(f"The reference's result for {mismatch.name}:", mismatch.right)
+            if mismatch := next(filter(None, (sample.check.mismatch for sample in part)), None):
+                block(f"The reference's result for {mismatch.name}:", mismatch.right)
         for sample in part:
             students = some_of(list(sample.group.students))
             block(f"{students}: {sample.check.message}", sample.result)

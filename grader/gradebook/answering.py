@@ -1,7 +1,6 @@
 """A question as staff read it, the answers that are on offer, and giving one."""
 
 import ast
-import json
 import re
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,9 +11,8 @@ from grader.gradebook.book import Gradebook
 from grader.gradebook.marks import Target, Value
 from grader.gradebook.questions import ENVIRONMENT, Agreement, Question
 from grader.model.course import Course
-from grader.model.decisions import UP_TO, Answer, Decision, accepted_file
+from grader.model.decisions import UP_TO, Accepted, Answer, Decision, store_accepted
 from grader.model.errors import GraderError, did_you_mean
-from grader.model.files import write_whole
 from grader.model.hashing import fingerprint
 from grader.model.packages import provider
 from grader.model.records import CheckResult
@@ -47,6 +45,8 @@ class Sample(NamedTuple):
     @property
     def result(self) -> str:
         check = self.check
+        if self.group.key == check.obstacle and check.fault == "wrong":
+            return f"On its way, the check met: {check.obstacle}"
         return check.mismatch.got if check.mismatch else check.detail
 
     @property
@@ -144,20 +144,25 @@ def answer(
         choices = ", ".join(f"`{' '.join(filter(None, offer))}`" for offer in on_offer)
         raise GraderError(f"{name} takes {choices}." if choices else f"{name} is answered.")
     about: tuple[str, ...] = ()
-    seen = tuple(dict.fromkeys(group.key for group in question.groups))
+    seen = tuple(group.key for group in question.groups)
     if chosen == "allow":
         _require_installed(subject)
         about, seen = (subject,), ()  # The other obstacles still need an answer.
     elif chosen == "accept":
         about = (fingerprint(name, sorted(book.submission(subject).code.items()))[:12],)
-        _write_accepted(book.course, about[0], [])
+        store_accepted(book.course, about[0], [])
     elif chosen in UP_TO:
         mismatches = (sample.check.mismatch for part in samples.values() for sample in part)
         about = tuple(sorted({m.name for m in mismatches if m and m.up_to == UP_TO[chosen]}))
     elif question.checks and "copied" not in question.reasons and chosen != "private":
         seen = ()  # The answer speaks for every failure of these checks.
-    decision = Decision(
-        question=name, answer=chosen, checks=question.checks, about=about, seen=seen
+    decision = Decision(question=name, answer=chosen, about=about)
+    # The same answer may have been given before, for other failures.
+    earlier = next((one for one in book.asker.decisions if one.name == decision.name), decision)
+    decision = msgspec.structs.replace(
+        decision,
+        checks=tuple(dict.fromkeys(earlier.checks + question.checks)),
+        seen=tuple(dict.fromkeys(earlier.seen + seen)),
     )
     target = Target(kind="answer", problem=question.problem, slot=decision.name)
     value = Value(text=msgspec.json.encode(decision).decode())
@@ -200,7 +205,7 @@ def _learn_results(
     from grader.grading.runner import Code
     from grader.sandbox.values import to_json
 
-    accepted: dict[str, dict[str, object]] = {}
+    accepted: dict[str, Accepted] = {}
     with Engine(course, isolation, hidden=True) as engine:
         runner, problem = engine.runner, decision.problem
         checks = [*runner.checks(problem, hidden=True), *runner.probes(problem)]
@@ -212,23 +217,14 @@ def _learn_results(
             differing = {one.result.id: one.differing for one in run.verdicts if one.differing}
             differing = {check: one for check, one in differing.items() if check in decision.checks}
             for check, (name, value, right, _) in differing.items():
-                one = {
-                    "check": check,
-                    "name": name,
-                    "value": to_json(value),
-                    "right": to_json(right),
-                }
-                accepted[json.dumps(one)] = one
+                one = Accepted(check, name, to_json(value), to_json(right))
+                accepted[repr(one)] = one
             if not differing and accepted:
                 return
             if len(accepted) == known:
                 break
-            _write_accepted(course, decision.about[0], list(accepted.values()))
+            store_accepted(course, decision.about[0], accepted.values())
     raise GraderError(
         "That result cannot be accepted: it is not plain data, or not the same in each run. "
         "Drop the check, or set these students' scores."
     )
-
-
-def _write_accepted(course: Course, name: str, results: list[dict[str, object]]) -> None:
-    write_whole(accepted_file(course, name), json.dumps(results).encode() + b"\n")

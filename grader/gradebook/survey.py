@@ -60,12 +60,12 @@ def survey(book: Gradebook) -> None:
     """Brings the stored questions up to date, and with them which grades are settled."""
     topics: dict[str, Topic] = defaultdict(Topic)
     members: dict[str, list[str]] = defaultdict(list)  # By the first member of each group.
-    first: dict[str, str] = {}
+    first: dict[tuple[str, str], str] = {}
     confirmed, works = set(), {}
     for grade, entry in book.entries():
-        student = first.setdefault(book.owner(grade.student), grade.student)
-        members[student].append(grade.student)
         work = work_of(grade, entry)
+        student = first.setdefault((book.owner(grade.student), work.code), grade.student)
+        members[student].append(grade.student)
         failures = list(book.asker.failures(work, ()))
         if failures:
             works[grade.student] = work

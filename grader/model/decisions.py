@@ -1,9 +1,10 @@
 """Staff's answers to questions. They are the course's, so that they hold for the next class too."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from grader.model.course import COURSE_FILE, Course, Table
 from grader.model.errors import GraderError
@@ -12,6 +13,7 @@ from grader.model.records import UpTo
 from grader.model.text import decode, read_toml
 
 DECISIONS = "solutions/decisions.toml"
+ACCEPTED = "solutions/accepted"
 HEADING = "# The staff's answers to questions about the checks. See `grader questions`.\n\n"
 
 Answer = Literal[
@@ -43,6 +45,15 @@ class Decisions(Table, frozen=True, kw_only=True):
     decisions: tuple[Decision, ...] = ()
 
 
+class Accepted(NamedTuple):
+    """A result that passes beside the right one. Both are trees of plain data."""
+
+    check: str
+    name: str
+    value: object
+    right: object
+
+
 def question_about(check: str) -> str:
     """The check "fit::test_hidden[2]", or "fit::test_hidden_2", is the question "fit/hidden-2"."""
     problem, *names = check.split("::")
@@ -60,8 +71,17 @@ def checks_with(decisions: Sequence[Decision], *answers: Answer) -> set[str]:
     return {check for one in decisions if one.answer in answers for check in one.checks}
 
 
-def accepted_file(course: Course, name: str) -> Path:
-    return course.solutions / "accepted" / f"{name}.json"
+def load_accepted(course: Course, name: str) -> list[Accepted]:
+    path = course.root / ACCEPTED / f"{name}.json"
+    try:
+        return [Accepted(*one) for one in json.loads(decode(path.read_bytes()))]
+    except (OSError, ValueError, TypeError) as error:
+        raise GraderError(f"{path} is missing or damaged. Undo that answer.") from error
+
+
+def store_accepted(course: Course, name: str, results: Iterable[Accepted]) -> None:
+    lines = ",\n".join(map(json.dumps, results))
+    _save(course.root / ACCEPTED / f"{name}.json", f"[\n{lines}\n]\n")
 
 
 def store_decision(course: Course, name: str, decision: Decision | None) -> None:

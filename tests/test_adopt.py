@@ -266,7 +266,8 @@ def test_the_table_decides_and_renewing_keeps_it(tmp_path):
     write(adopted.source, {"more.py": "import numpy as np, hw\nhw.spread(np.array([3.5, 1, 2]))"})
     adopted.adopt(renewing=True)
     problem = adopted.grade(unsorted)[0].problems["spread"]
-    assert problem.score == problem.max == 10 and len(problem.checks) == 2
+    assert problem.score == problem.max == 10
+    assert "3.5" in (adopted.root / "solutions/data/spread/hidden-1.json").read_text()
 
 
 @slow

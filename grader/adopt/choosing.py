@@ -1,7 +1,6 @@
 """Chooses which of a problem's examples become public checks, hidden checks and probes."""
 
 from dataclasses import dataclass, field, replace
-from itertools import cycle
 
 from grader.adopt.examples import Example, Examples
 from grader.adopt.probes import probes_near
@@ -9,8 +8,7 @@ from grader.adopt.targets import Place
 from grader.adopt.trial import Trial, UnfairError
 
 MAX_CHECKS, MAX_PUBLIC, MAX_NESTED = 6, 3, 2
-# In the units of `Example.cost`: for a function's hidden checks, and for one that is dear.
-BUDGET, DEAR = 300_000, 20_000
+DEAR = 20_000  # In the units of `Example.cost`.
 TINY, MAX_PUBLIC_SIZE = 200, 300_000  # Numbers in the arguments.
 
 Group = list[Example]  # The calls of one kind, which make one check.
@@ -55,7 +53,7 @@ class _Chooser:
         if not self.groups:  # Nothing else is left, so the class will show whether these are fair.
             self.groups = [[replace(one, change="")] for one in self.doubtful[:MAX_CHECKS]]
             self.doubtful = []
-        self.probes = self.doubtful[:MAX_NESTED]
+        self.probes = [one for one in self.doubtful if one.cost <= DEAR][:MAX_NESTED]
         if steady := [one for group in self.groups for one in group if not one.draws]:
             base = min(
                 steady, key=lambda one: (one.cost > DEAR, one.call.is_nested, -len(one.lines))
@@ -67,7 +65,8 @@ class _Chooser:
         """What the stubs pass takes no work."""
         worked = [group for group in self.groups if not all(map(stubs.passes, group))]
         if worked:
-            self.choice.hidden += _as_checks(self.groups, worked)
+            most = 1 if self.examples[0].call.method == "__init__" else MAX_CHECKS
+            self.choice.hidden += _as_checks(self.groups, worked, most)
             self.choice.public += self.public
             self.choice.probes += [probe for probe in self.probes if not stubs.passes(probe)]
         elif self.groups:
@@ -86,35 +85,32 @@ class _Chooser:
         self.choice.reasons.setdefault(self.examples[0].call.method, reason)
 
     def _scored(self) -> list[Group]:
-        """The cheapest kinds of call, and dearer ones where they reach more of the solution."""
-        usable = [one for one in self.examples if one.is_fixed or not one.is_shown]
+        """The cheapest kinds of call, and others where they reach more of the solution."""
         groups: list[Group] = []
-        reached: set[Place] = set()
-        for group in _by_kind(usable):
+        for group in _by_kind([one for one in self.examples if one.is_fixed or not one.is_shown]):
             first, chosen = group[0], [one for other in groups for one in other]
             direct = [one for one in chosen if not one.call.is_nested]
-            is_new = not first.lines <= reached
-            has_room = sum(one.cost for one in chosen) + first.cost <= BUDGET
-            is_wanted = has_room or all(one.call.size < TINY for one in chosen)
-            if first.call.is_nested and direct:
-                is_wanted &= sum(other[0].call.is_nested for other in groups) < MAX_NESTED
-            elif first.call.size > TINY or first.call.is_nested:
-                is_wanted &= len(groups) < MAX_CHECKS
+            is_new = not first.lines <= {place for one in chosen for place in one.lines}
+            if first.cost > DEAR:  # A real input shows what a toy does not, and one is enough.
+                is_wanted = all(one.call.size < TINY and one.cost <= DEAR for one in chosen)
+            elif first.call.is_nested and direct:
+                is_wanted = sum(other[0].call.is_nested for other in groups) < MAX_NESTED
+            else:
+                is_wanted = len(groups) < MAX_CHECKS or first.call.size < TINY
             if not is_new and not is_wanted:
                 continue
-            is_one_enough = first.cost > DEAR or first.draws
-            group = self._tried(group[: 1 if is_one_enough else 8 if first.call.size < TINY else 2])
-            for one in group:
-                # A solution may use its own helper in a way that the hand-out never mentions.
-                is_odd = one.call.is_nested and direct and (is_new or not _is_like(one, direct))
-                is_written = one.is_fixed and not one.call.is_nested
-                if is_odd or not (one.is_steady or is_written):
-                    change = "the input that your solution passes" if is_odd else "a tie or a kink"
+            count = 1 if first.cost > DEAR or first.draws else 8 if first.call.size < TINY else 2
+            # A solution may use its own helper in a way that the hand-out never mentions.
+            is_odd = first.call.is_nested and direct and (is_new or not _is_like(first, direct))
+            kept = []
+            for one in self._tried(group[:count]):
+                is_written_out = one.is_fixed and not one.call.is_nested
+                if is_odd or not (one.is_steady or is_written_out):
+                    change = "an input that your solution passes" if is_odd else "a tie or a kink"
                     self.doubtful.append(replace(one, change=change))
-                    group = [other for other in group if other is not one]
-            if group:
-                groups.append(group)
-                reached.update(*(one.lines for one in group))
+                else:
+                    kept.append(one)
+            groups += [kept] if kept else []
         return groups
 
     def _public(self, groups: list[Group]) -> list[Group]:
@@ -154,18 +150,26 @@ def _is_like(example: Example, others: list[Example]) -> bool:
     return form(example.call.arguments) in [form(one.call.arguments) for one in others]
 
 
-def _as_checks(groups: list[Group], worked: list[Group]) -> list[Group]:
-    """A call whose result takes no work, or can be copied or guessed, earns nothing on its own."""
+def _as_checks(groups: list[Group], worked: list[Group], most: int) -> list[Group]:
+    """One check for each way through the solution, and each choice of settings beside arrays.
+
+    Calls that differ only in their values or sizes share a check, since to pass some of them is
+    luck. A call whose result takes no work, or can be copied or guessed, earns nothing alone.
+    """
     unseen = [group for group in worked if not all(one.is_shown for one in group)]
-    checks = (unseen or worked)[:MAX_CHECKS]
-    results = [[one.case.right for one in group] for group in checks]
-    if any(
-        right in other for n, own in enumerate(results) for right in own for other in results[:n]
-    ):
-        checks = checks[:1]
-    rest = [group for group in groups if not any(group is check for check in checks)]
-    checks = [list(check) for check in checks]
-    for group, turn in zip(rest, cycle(checks), strict=False):
-        alike = (check for check in checks if check[0].lines == group[0].lines)
-        (turn if turn[0].lines == group[0].lines else next(alike, turn)).extend(group)
-    return checks
+    checks: dict[object, Group] = {}
+    for group in unseen or worked:
+        checks.setdefault(_way_of(group[0]), []).extend(group)
+    results = [{repr(one.case.right) for one in check} for check in checks.values()]
+    if sum(map(len, results)) > len(set().union(*results)):
+        most = 1
+    found = list(checks.values())[:most]
+    for example in (one for group in groups for one in group):
+        if not any(example is one for check in found for one in check):
+            alike = (check for check in found if check[0].lines == example.lines)
+            next(alike, found[0]).append(example)
+    return found
+
+
+def _way_of(example: Example) -> object:
+    return frozenset(example.lines), tuple(example.settings if example.shapes else ())

@@ -32,7 +32,8 @@ class Example:
     lines: set[Place]  # Of any solution, in the steps that always run.
     draws: bool  # One of those lines draws random numbers.
     cost: int
-    details: list[str]  # For its title.
+    shapes: list[str]  # These two describe its arguments.
+    settings: list[str]
     is_fixed: bool = True  # The script makes it under any seed.
     is_shown: bool = False  # Students can see it, or will in a public check.
     change: str = ""  # Of a probe: how it differs from the author's call.
@@ -106,7 +107,9 @@ class Examples:
         origin = recording.script.place(call.origin[1])
         origin += ", under another seed" if recording.shift else ""
         details = list(_details(call.arguments))
-        return Example(case, call, origin, lines, bool(lines & self.drawing), cost, details)
+        shapes = [text for text in details if " of shape " in text]
+        settings = [text for text in details if text not in shapes]
+        return Example(case, call, origin, lines, bool(lines & self.drawing), cost, shapes, settings)
 
 
 class _Writer:

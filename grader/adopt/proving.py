@@ -20,7 +20,8 @@ from grader.model.files import write_whole
 from grader.submissions import read_submission
 
 # In the units of `Example.cost`: for all of a course's mutants, and for starting one.
-MUTANT_BUDGET, STARTING = 3_000_000, 15_000
+MUTANT_BUDGET, STARTING = 1_500_000, 15_000
+FEWEST = 3  # A smaller sample would say nothing.
 
 
 def mutants_caught(engine: Engine, costs: dict[str, int]) -> dict[str, str]:
@@ -32,8 +33,9 @@ def mutants_caught(engine: Engine, costs: dict[str, int]) -> dict[str, str]:
         owners = block_owners(course, file)
         for name in (name for name in costs if course.problems[name].file == file):
             own = [mutant for mutant in every if name in owners[mutant.line]]
-            count = min(len(own), MUTANT_BUDGET // len(costs) // (STARTING + costs[name]))
-            if not count:
+            starting = STARTING * (3 if file in course.scripts else 1)  # A notebook runs whole.
+            count = min(len(own), MUTANT_BUDGET // len(costs) // (starting + costs[name]))
+            if not own or count < min(FEWEST, len(own)):
                 continue
             slowest = probe(engine, [name], reference).slowest
             limit = min(course.limits.cpu_seconds, max(SHORTEST_LIMIT, SLOWDOWN * slowest))

@@ -91,11 +91,12 @@ class Trial(ExitStack):
             scope = self.replay.run(case)
         looks, keys = dict(case.looks), self.examples.targets[last.problem].given_keys()
         for name in (name for name in last.reads if name in case.given and is_data(scope[name])):
+            label = name if name in example.call.arguments else name.rpartition("_")[0] or name
             if not last.results and not same(scope[name], self.value(case.given[name])):
-                looks[f"{name} afterwards"] = name
+                looks[f"{label} afterwards"] = name
             elif isinstance(scope[name], dict):
                 for key in (key for key in scope[name] if key in keys):
-                    looks[f"{name}[{key!r}]"] = f"{name}[{key!r}]"
+                    looks[f"{label}[{key!r}]"] = f"{name}[{key!r}]"
         with evidence.collecting():
             values = {name: look(expression, scope) for name, expression in looks.items()}
         values = {name: copy_data(value) for name, value in values.items() if is_data(value)}

@@ -52,7 +52,7 @@ class Writer:
                 title=self._title(problem, name, group),
                 origin=group[0].origin
                 + (f", but with {group[0].change}" if group[0].change else ""),
-                seconds=min(5 + max(one.cost for one in group) // 5000, MOST_SECONDS),
+                seconds=min(5 + max(one.cost for one in group) // 2000, MOST_SECONDS),
                 visible=not is_public and all(one.is_shown for one in group),
                 feeds=() if name.startswith("probe") else self.feeds(problem, side),
                 cases=cases,
@@ -95,7 +95,8 @@ class Writer:
         case, problem = example.case, example.call.problem
         own = {name for step in case.steps if step.problem == problem for name in step.results}
         given = {name: text for name, text in case.given.items() if name not in own}
-        private = {name for owner, name in self.examples.private if owner == problem and is_public}
+        private = {name for owner, name in self.examples.private if owner == problem}
+        private = private if is_public or example.cost > DEAR else set()
         right = {name: text for name, text in case.right.items() if name not in private}
         return structs.replace(case, given=given, right=right)
 
@@ -123,18 +124,14 @@ class Writer:
         function += f".{first.call.method}" if first.call.method not in ("", "__init__") else ""
         if name.startswith("probe"):
             return f"`{function}` agrees with the reference on {first.change}."
-        shapes = [text for text in first.details if " of shape " in text]
-        settings = [text for text in first.details if text not in shapes]
         # With no array beside them, the settings are the hidden input itself.
-        details = shapes[:2] + settings[:3] if shapes or first.is_shown else []
+        details = first.shapes[:2] + first.settings[:3] if first.shapes or first.is_shown else []
+        kind, _, number = name.partition("-")
         if not details:
-            kind, _, number = name.partition("-")
-            many = "input" if len(group) == 1 else "set of inputs"
-            return f"`{function}` is right on {kind} {many} {number}."
-        others = (
-            ", and for other calls" if any(one.details != first.details for one in group) else ""
-        )
-        return f"`{function}` is right for {', '.join(details)}{others}."
+            further = "" if number == "1" else f", group {number}"
+            return f"`{function}` is right on the {kind} inputs{further}."
+        is_alone = all((one.shapes, one.settings) == (first.shapes, first.settings) for one in group)
+        return f"`{function}` is right for {', '.join(details)}{'' if is_alone else ', and more'}."
 
     def _check_files(self, folder: str, name: str, check: Check) -> dict[str, bytes]:
         files = {f"{folder}/{name}.json": check_file(check)}

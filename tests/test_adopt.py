@@ -106,6 +106,35 @@ def count_lines(path):
     return len(open(path).readlines())
     #>
 
+def root(f, low, high, tol=1e-3):
+    #<
+    if f(low) > 0:
+        raise ValueError("no root")
+    while high - low > tol:
+        middle = (low + high) / 2
+        low, high = (low, middle) if f(middle) > 0 else (middle, high)
+    return low
+    #>
+
+class Node:
+    def __init__(self, value, rest):
+        self.value, self.rest = value, rest
+
+def linked(items):
+    #<
+    return Node(items[0], linked(items[1:])) if items else None
+    #>
+
+def nearest(x, centres):
+    #<
+    return np.abs(x[:, None] - centres).argmin(axis=1)
+    #>
+
+def centres_of(x, labels):
+    #<
+    return np.array([x[labels == k].mean() for k in (0, 1)])
+    #>
+
 def shuffled(x):
     #<
     return np.random.permutation(x)
@@ -133,7 +162,13 @@ def main():
     descend(lambda v: np.sin(bend * v), np.random.rand(3), corpus)
     reverse([1, 2, 5]), reverse(["a", "b"])
     [is_prime(n) for n in (2, 7, 9, 11, 15)]
-    count_lines("poem.txt"), shuffled(np.arange(400))
+    count_lines("poem.txt"), shuffled(np.arange(400)), linked([4, 5, 6])
+    root(lambda v: v * v - 2, 0.0, 2.0)
+    root(np.exp, 0.0, 2.0)
+    x = np.random.rand(30)
+    centres = x[:2]
+    for _ in range(5):
+        centres = centres_of(x, nearest(x, centres))
 
 main()
 
@@ -147,6 +182,7 @@ OTHER_HABITS = [
     ("np.clip(cosines, -1, 1)", "cosines"),
     ("0.1 * np.random.randn(inputs, outputs)", "np.random.normal(0, 0.1, (outputs, inputs)).T"),
     ("self.last = x", "pass"),
+    ("return low\n", "return (low + high) / 2\n"),
     ("longest = times.max()", "times.sort(); longest = times[-1]"),
 ]
 OWN_MODEL = [
@@ -164,6 +200,10 @@ SLIPS = {
     "descend": (" * corpus.rate", ""),
     "reverse": ("items[:] =", "items ="),
     "is_prime": ("n > 1 and all(n % k for k in range(2, n))", "True"),
+    "root": ('raise ValueError("no root")', "return None"),
+    "linked": ("Node(items[0]", "Node(items[-1]"),
+    "nearest": (".argmin(axis=1)", ".argmax(axis=1)"),
+    "centres_of": ("[labels == k].mean()", "[labels == k].max()"),
     "count_lines": (".readlines()", ".read()"),
 }
 ONE = "def f(x):\n    #<\n    return {}\n    #>\n"

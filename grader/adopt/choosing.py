@@ -54,7 +54,9 @@ class _Chooser:
             self.groups = [[replace(one, change="")] for one in self.doubtful[:MAX_CHECKS]]
             self.doubtful = []
         self.probes = [one for one in self.doubtful if one.cost <= DEAR][:MAX_NESTED]
-        if steady := [one for group in self.groups for one in group if not one.draws]:
+        if steady := [
+            one for group in self.groups for one in group if not one.draws and not one.call.raises
+        ]:
             base = min(
                 steady, key=lambda one: (one.cost > DEAR, one.call.is_nested, -len(one.lines))
             )
@@ -87,7 +89,9 @@ class _Chooser:
     def _scored(self) -> list[Group]:
         """The cheapest kinds of call, and others where they reach more of the solution."""
         groups: list[Group] = []
-        for group in _by_kind([one for one in self.examples if one.is_fixed or not one.is_shown]):
+        # Under another seed, an error may only mean that the input is not a valid one.
+        usable = [e for e in self.examples if e.is_fixed or not (e.is_shown or e.call.raises)]
+        for group in _by_kind(usable):
             first, chosen = group[0], [one for other in groups for one in other]
             direct = [one for one in chosen if not one.call.is_nested]
             is_new = not first.lines <= {place for one in chosen for place in one.lines}
@@ -168,6 +172,9 @@ def _as_checks(groups: list[Group], worked: list[Group], most: int) -> list[Grou
         if not any(example is one for check in found for one in check):
             alike = (check for check in found if check[0].lines == example.lines)
             next(alike, found[0]).append(example)
+    plain = [one for check in found for one in check if not one.call.raises]
+    for check in found:  # Or code that always raises would earn points.
+        check += plain[:1] if all(one.call.raises for one in check) else []
     return found
 
 

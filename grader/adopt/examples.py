@@ -19,7 +19,7 @@ from grader.checks.replay import Case, Step
 from grader.model.hashing import fingerprint
 
 MAX_STEPS = 16  # In one case.
-RESERVED = {"student", "setattr"}
+RESERVED = {"student", "setattr", "contents"}
 
 
 @dataclass
@@ -109,7 +109,9 @@ class Examples:
         details = list(_details(call.arguments))
         shapes = [text for text in details if " of shape " in text]
         settings = [text for text in details if text not in shapes]
-        return Example(case, call, origin, lines, bool(lines & self.drawing), cost, shapes, settings)
+        return Example(
+            case, call, origin, lines, bool(lines & self.drawing), cost, shapes, settings
+        )
 
 
 class _Writer:
@@ -140,7 +142,9 @@ class _Writer:
         ]
         names = target.result_names(call.method, len(call.results))
         results = {self._variable(name.rpartition(".")[2]): name for name in names}
-        if call.method == "__init__":
+        if call.raises:
+            results = {self._variable("raised"): f"raises {call.raises}"}
+        elif call.method == "__init__":
             self.instances[call] = self._variable(target.node.name.lower())
             results = {self.instances[call]: "__init__.result"}
         elif (call.problem, call.method) not in self.examples.returning:
@@ -148,7 +152,7 @@ class _Writer:
         line = f"{function}({', '.join(arguments)})"
         changes = changes if call.changed else ""
         step = self.made[call] = Step(
-            problem=call.problem, call=line, results=results, changes=changes
+            problem=call.problem, call=line, results=results, changes=changes, raises=call.raises
         )
         self.steps.append(step)
         return step
@@ -156,6 +160,8 @@ class _Writer:
     def looks(self, call: Call) -> dict[str, str]:
         """The results of the last call, and the attributes that it set and the hand-out uses."""
         found = {name: variable for variable, name in self.made[call].results.items()}
+        for name, sort in zip(list(found), call.results, strict=False):
+            found[name] = f"contents({found[name]})" if sort == "record" else found[name]
         found.pop("__init__.result", None)
         for name in sorted(self.examples.named[call.problem].intersection(call.changed)):
             found[f"self.{name}"] = f"{self.instances[call]}.{name}"

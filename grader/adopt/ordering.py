@@ -12,10 +12,12 @@ def in_order(targets: dict[str, Target], choices: dict[str, Choice]) -> list[str
     """As in the source, but each after those that it calls, and then those that make its inputs."""
     makers = _makers(choices)
     wishes = [(name, base) for name, target in targets.items() for base in target.calls]
-    for name, choice in choices.items():
-        for case in (example.case for example in choice.scored):
-            wishes += [(name, step.problem) for step in case.steps]
-            wishes += [(name, makers[text]) for text in case.given.values() if text in makers]
+    examples = (example for choice in choices.values() for example in choice.scored)
+    # Of two functions that take turns, the one that starts has the case with fewer steps.
+    for case in sorted((example.case for example in examples), key=lambda case: len(case.steps)):
+        name = case.steps[-1].problem
+        wishes += [(name, step.problem) for step in case.steps]
+        wishes += [(name, makers[text]) for text in case.given.values() if text in makers]
     needs: dict[str, set[str]] = {name: set() for name in targets}
     for name, base in dict.fromkeys(wishes):
         needs[name].add(base)

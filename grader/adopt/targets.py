@@ -46,6 +46,22 @@ class Target:
         names = [name or f"result{n}" for n, name in enumerate(names, 1)]
         return [f"{method}.{name}" if method else name for name in names]
 
+    def stopping(self, method: str) -> dict[str, object]:
+        """The parameters that a loop's test for its end reads, each with any constant default."""
+        function, tests = self.functions.get(method), []
+        if not function:
+            return {}
+        for loop in (node for node in ast.walk(function) if isinstance(node, ast.While | ast.For)):
+            tests += [loop.test] if isinstance(loop, ast.While) else []
+            for branch in (node for node in ast.walk(loop) if isinstance(node, ast.If)):
+                tests += (
+                    [branch.test] if isinstance(branch.body[-1], ast.Break | ast.Return) else []
+                )
+        names = [one.arg for one in function.args.args]
+        defaults = dict(zip(names[::-1], function.args.defaults[::-1], strict=False))
+        read = names_of(*tests).reads
+        return {name: getattr(defaults.get(name), "value", None) for name in names if name in read}
+
     def given_keys(self) -> set[object]:
         """The keys under which its given lines store something."""
         stores = (n for n in self.code.given_nodes(self.node) if isinstance(n, ast.Subscript))

@@ -1,7 +1,7 @@
 """Tries a case on the reference, to learn what it gives and how closely that can be asked for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,7 @@ FAULTS = (StudentError, CheckFailedError)
 # For double and for single precision: the tolerance, and the noise that a case must withstand.
 DOUBLE, SINGLE = (1e-5, 1e-10), (1e-3, 1e-6)
 STUB_SECONDS = 2
+LARGEST_STOP = 0.01
 
 
 class UnfairError(Exception):
@@ -63,6 +64,7 @@ class Trial(ExitStack):
             if example.draws and (drawn := self._drawn(case, compared)):
                 case, values = drawn[0], values | drawn[1]
             else:
+                self._allow_for_stopping(case, example, compared, rules)
                 is_steady = self._withstands(case, compared, rules, noise)
         except StudentError as error:
             raise UnfairError(f"your solution fails when it is called again: {error}") from None
@@ -101,6 +103,35 @@ class Trial(ExitStack):
             values = {name: look(expression, scope) for name, expression in looks.items()}
         values = {name: copy_data(value) for name, value in values.items() if is_data(value)}
         return structs.replace(case, looks={name: looks[name] for name in values}), values
+
+    def _allow_for_stopping(
+        self, case: Case, example: Example, values: dict[str, Any], rules: dict[str, Rule]
+    ) -> None:
+        """Right iterations stop at different places. Where a small number ends the loop, a result
+        may be off by some times as much as it moves when the loop goes on."""
+        call, last = example.call, case.steps[-1]
+        for name, default in self.examples.targets[call.problem].stopping(call.method).items():
+            limit = call.arguments.get(name, default)
+            if not isinstance(limit, float) or not 0 < limit <= LARGEST_STOP:
+                continue
+            if name in call.arguments:
+                variable = next(v for v in last.reads if name in (v, v.rpartition("_")[0]))
+                longer = structs.replace(case, given=case.given | {variable: repr(limit / 100)})
+            else:
+                text = f"{last.call[:-1]}{', ' if call.arguments else ''}{name}={limit / 100})"
+                longer = structs.replace(
+                    case, steps=(*case.steps[:-1], structs.replace(last, call=text))
+                )
+            with suppress(*FAULTS):
+                others = self.observe(longer)
+                for result in (result for result in values if rules[result].rtol):
+                    near = (
+                        f
+                        for f in (1, 10, 100)
+                        if agree(others[result], values[result], Rule(atol=f * limit))
+                    )
+                    atol = float(f"{3 * next(near, 0) * limit:.0e}")
+                    rules[result] = structs.replace(rules[result], atol=atol if atol < 0.1 else 0)
 
     def _withstands(
         self, case: Case, values: dict[str, Any], rules: dict[str, Rule], noise: float

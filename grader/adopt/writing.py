@@ -11,7 +11,7 @@ import numpy as np
 import tomlkit
 from msgspec import structs
 
-from grader.adopt.choosing import Choice, Group
+from grader.adopt.choosing import DEAR, Choice, Group
 from grader.adopt.examples import Example, Examples
 from grader.checks.drafted import Check, Feed, Rule
 from grader.checks.literals import STORED
@@ -124,13 +124,17 @@ class Writer:
         function += f".{first.call.method}" if first.call.method not in ("", "__init__") else ""
         if name.startswith("probe"):
             return f"`{function}` agrees with the reference on {first.change}."
+        if first.call.raises:
+            return f"`{function}` raises {first.call.raises} where it should, and only there."
         # With no array beside them, the settings are the hidden input itself.
         details = first.shapes[:2] + first.settings[:3] if first.shapes or first.is_shown else []
         kind, _, number = name.partition("-")
         if not details:
             further = "" if number == "1" else f", group {number}"
             return f"`{function}` is right on the {kind} inputs{further}."
-        is_alone = all((one.shapes, one.settings) == (first.shapes, first.settings) for one in group)
+        is_alone = all(
+            (one.shapes, one.settings) == (first.shapes, first.settings) for one in group
+        )
         return f"`{function}` is right for {', '.join(details)}{'' if is_alone else ', and more'}."
 
     def _check_files(self, folder: str, name: str, check: Check) -> dict[str, bytes]:

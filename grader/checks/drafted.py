@@ -95,6 +95,7 @@ class Folder:
 
     def __init__(self, data: Path, table: Path) -> None:
         self.data, self.is_public = data, data.parent.name == "assignment"
+        self.table = table
         self.rules = cache(lambda problem: read_toml(table.with_stem(problem), Rules))
 
     def test_of(self, path: Path) -> Callable[..., None]:
@@ -156,6 +157,7 @@ class Folder:
         return {
             variable
             for step in case.steps[:-1]
+            if self.table.with_stem(step.problem).exists()  # Staff may mark that problem.
             for variable, name in step.results.items()
             if self.rules(step.problem).compare.get(name, Rule()).private
         }

@@ -1,7 +1,9 @@
 """Makes the calls of one drafted case again, on a student's code."""
 
+import builtins
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,18 @@ from grader.sandbox.host.errors import StudentError
 
 BUILDER = "lambda source, values: exec(source, scope := dict(values)) or scope['value']"
 
+CONTENTS = """
+def value(thing, above=()):
+    if id(thing) in above:
+        return len(above) - above.index(id(thing))
+    above = (*above, id(thing))
+    if isinstance(thing, (list, tuple)):
+        return [value(item, above) for item in thing]
+    is_object = type(thing).__module__ in modules and hasattr(thing, "__dict__")
+    items = vars(thing) if is_object else thing
+    return {k: value(v, above) for k, v in items.items()} if isinstance(items, dict) else thing
+"""
+
 
 class Step(Table, frozen=True, kw_only=True, omit_defaults=True):
     problem: str
@@ -23,6 +37,7 @@ class Step(Table, frozen=True, kw_only=True, omit_defaults=True):
         default_factory=dict
     )  # Each variable that it sets, and its name in the problem's table.
     changes: str = ""  # The variable of the object that it changes.
+    raises: str = ""  # A built-in exception. The result then says whether it was raised.
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -88,7 +103,7 @@ class Replay:
     def run(self, case: Case, own: Collection[str] = ()) -> dict[str, Any]:
         """The variables as the last step leaves them."""
         __tracebackhide__ = True
-        made: dict[str, Any] = {"student": self.student}
+        made: dict[str, Any] = {"student": self.student, "contents": self._contents}
         for step in case.needed(own):
             function = eval(step.function, dict(made))
             given = (name for name in step.reads if name in case.given and name not in made)
@@ -96,12 +111,18 @@ class Replay:
             # Each call starts from the seed, whatever an import or an earlier call has drawn.
             self.process.reseed = True
             call = literals.compiled("_function" + step.call.removeprefix(step.function))
-            results = _unpacked(step, eval(call, scope | {"_function": function}))
+            results = _results(step, call, scope | {"_function": function})
             made |= {k: v for k, v in results.items() if k in own or k not in case.given}
         return scope | results
 
     def _built(self, source: str, values: dict[str, Any]) -> Any:
         return self.process.module("builtins").eval(BUILDER)(source, values)
+
+    def _contents(self, thing: object) -> Any:
+        """The attributes of an object of the course's, and of those that it holds, as dicts."""
+        return self._built(CONTENTS, {"modules": ["builtins", *self.process.program.modules]})(
+            thing
+        )
 
     def _path(self, name: str, is_text: bool) -> Path | str:
         return str(self.files / name) if is_text else self.files / name
@@ -117,12 +138,21 @@ def look(expression: str, scope: dict[str, Any]) -> Any:
         return None
 
 
-def _unpacked(step: Step, result: Any) -> dict[str, Any]:
+def _results(step: Step, call: CodeType, scope: dict[str, Any]) -> dict[str, Any]:
     __tracebackhide__ = True
+    name = step.function.rpartition(".")[2]
+    try:
+        result = eval(call, scope)
+    except StudentError as error:
+        if not step.raises or error.fatal or not isinstance(error, getattr(builtins, step.raises)):
+            raise
+        return dict.fromkeys(step.results, True)
+    if step.raises:
+        fail(f"`{name}` should raise {step.raises} here, and does not.")
     if len(step.results) < 2:
         return dict.fromkeys(step.results, result)
     is_array = isinstance(result, np.ndarray) and result.ndim
     if not (is_array or isinstance(result, tuple | list)) or len(result) != len(step.results):
-        name, wanted = step.function.rpartition(".")[2], ", ".join(step.results.values())
+        wanted = ", ".join(step.results.values())
         fail(f"`{name}` should return {len(step.results)} values: {wanted}.")
     return dict(zip(step.results, result, strict=True))

@@ -84,6 +84,12 @@ class Keeper:
             raise CannotKeepError("an object that holds itself") from None
         return {BUILT: ["\n".join(recipe.lines), recipe.values]}
 
+    def file_of(self, thing: Any) -> str:
+        if thing.__module__ == "__main__":
+            return self.script
+        name = str(thing.__module__).replace(".", "/")
+        return next((f for f in (f"{name}.py", f"{name}/__init__.py") if f in self.files), "")
+
     def node_of(self, thing: Any, file: str) -> ast.AST:
         tree = self.trees[file] = self.trees.get(file) or ast.parse(self.files[file])
         if isinstance(thing, type):
@@ -128,6 +134,9 @@ class _Recipe:
     def _expression(self, value: Any) -> str:
         if type(value) in (list, tuple):
             return f"{type(value).__name__}([{', '.join(map(self._part, value))}])"
+        if isinstance(value, tuple) and (fields := getattr(value, "_fields", None)):
+            kind = f"{self._imported('collections')}.namedtuple({type(value).__name__!r}, {fields})"
+            return f"{kind}({', '.join(map(self._part, value))})"
         if type(value) is dict:
             pairs = (f"{self._part(key)}: {self._part(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"
@@ -136,19 +145,11 @@ class _Recipe:
         if inspect.ismethod(value):
             return f"{self._part(value.__self__)}.{value.__name__}"
         if inspect.isfunction(value) or isinstance(value, type):
-            if file := self._file_of(value):
+            if file := self.keeper.file_of(value):
                 return self._defined(inspect.unwrap(value), file)
-        elif self._file_of(type(value)):
+        elif self.keeper.file_of(type(value)):
             return self._instance(value)
         return self._of_library(value)
-
-    def _file_of(self, thing: Any) -> str:
-        if thing.__module__ == "__main__":
-            return self.keeper.script
-        name = str(thing.__module__).replace(".", "/")
-        return next(
-            (f for f in (f"{name}.py", f"{name}/__init__.py") if f in self.keeper.files), ""
-        )
 
     def _defined(self, thing: Any, file: str) -> str:
         """The student's own, if they have it, and else as the script wrote it."""

@@ -24,7 +24,6 @@ from .tracing import Cut, Tracer
 from .watching import Call, Watcher
 
 WATCH = "__watch__"  # The host puts calls of it at the end of each solved module.
-FAILURES = (Exception, SystemExit, Cut)
 # In lines run: for one statement, for one script, and for each statement after that.
 STATEMENT_STEPS, SCRIPT_STEPS, LAST_STEPS = 1_500_000, 8_000_000, 50_000
 PIECE = 1 << 24
@@ -107,7 +106,7 @@ class Recorder:
         self.watcher.passed.clear()
         try:
             yield
-        except FAILURES as error:
+        except BaseException as error:  # What pytest raises is no Exception.
             for name in bound:  # Or later statements would mix an old value with new ones.
                 self.names.pop(name, None)
             if not isinstance(error, NameError | Cut):
@@ -169,10 +168,10 @@ def _statements(tree: ast.Module, examples: list[tuple[int, str]]) -> list[ast.s
 
 
 def _guarded(node: ast.stmt) -> ast.stmt:
-    if isinstance(node, ast.For | ast.If | ast.With):
+    if isinstance(node, ast.For | ast.If):
         node.body = [_guarded(inner) for inner in node.body]
         return node
-    if not isinstance(node, ast.Assign | ast.Expr | ast.Assert):
+    if not isinstance(node, ast.Assign | ast.Expr | ast.Assert | ast.With):
         return node
     names = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
     bound = {n.id for n in names} - {n.id for n in names if isinstance(n.ctx, ast.Load)}

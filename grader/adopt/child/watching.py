@@ -1,5 +1,6 @@
 """Watches the marked functions and classes, and keeps the first few calls of each kind."""
 
+import dis
 import inspect
 import pickle
 import sys
@@ -39,6 +40,7 @@ class Call:
     owner: "Call | None" = None  # The last call that changed its instance.
     sets: dict[str, Any] = field(default_factory=dict)  # Attributes, as the script has set them.
     changed: list[str] = field(default_factory=list)  # The attributes that it changed.
+    raises: str = ""
     kind: str = ""
     size: int = 0
     steps: int = 0
@@ -107,7 +109,13 @@ class Watcher:
             call.positional = len(args) - bool(method)
             self._count_repeats(call, [*args, *kwargs.values()])
             is_whole = self._copy_inputs(call, inputs, owner)
-            result = self._run(call, owner, lambda: function(*args, **kwargs))
+            try:
+                result = self._run(call, owner, lambda: function(*args, **kwargs))
+            except Exception as error:
+                call.raises, call.results = self._raised_on_purpose(error), ["none"]
+                if is_whole and call.raises and not call.is_nested:
+                    self._keep(call)
+                raise
             if owner:
                 self._note_changes(call, owner, is_whole)
             if is_whole:
@@ -115,6 +123,17 @@ class Watcher:
             return self._remember(call, result, inputs) if is_whole else result
 
         return watched
+
+    def _raised_on_purpose(self, error: Exception) -> str:
+        """Its built-in class, if a `raise` statement of the solution raised it."""
+        last: Any = error.__traceback__
+        while last.tb_next:
+            last = last.tb_next
+        code = last.tb_frame.f_code
+        is_own = (code.co_filename, last.tb_lineno) in self.tracer.blocks
+        is_raise = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+        kind = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
+        return kind.__name__ if is_own and is_raise and kind is not AssertionError else ""
 
     def _is_nested(self) -> bool:
         frame: Any = sys._getframe(2)
@@ -201,6 +220,7 @@ class Watcher:
 
     def _keep(self, call: Call) -> None:
         kinds = self.kinds[call.problem, call.method, call.is_nested]
+        call.kind += call.raises
         most = MOST_SMALL if call.size < SMALL and not call.is_nested else MOST_LARGE
         is_repeat = self.passed[call.problem, call.method][1] and kinds[call.kind]
         has_room = kinds[call.kind] < most and (call.kind in kinds or len(kinds) < MAX_KINDS)
@@ -210,12 +230,21 @@ class Watcher:
             self.kept.append(call)
             self.kept_size += call.size
 
+    def _is_record(self, value: Any) -> bool:
+        """Whether it is an object of a class that students are given, such as a tree's node."""
+        if type(value) in (list, tuple) and value:
+            return self._is_record(value[0])
+        code = getattr(type(value).__init__, "__code__", None)
+        is_given = code and (code.co_filename, code.co_firstlineno) not in self.tracer.blocks
+        is_own = is_given and self.keeper.file_of(type(value)) and hasattr(value, "__dict__")
+        return bool(is_own) and not hasattr(type(value), "__marked__")
+
     def _remember(self, call: Call, result: Any, inputs: dict[str, Any]) -> Any:
         """An array that is handed back becomes a view, so that it can be told from the argument."""
         parts = list(result) if type(result) is tuple and 1 < len(result) < 9 else [result]
         for index, part in enumerate(parts):
             is_input = any(part is value for value in inputs.values())
-            call.results.append(_sort_of(part, is_input))
+            call.results.append("record" if self._is_record(part) else _sort_of(part, is_input))
             if is_input and is_array(part):
                 part = parts[index] = part.view_as(part) if tensors.is_tensor(part) else part[...]
             if not isinstance(part, SCALARS) and id(part) not in self.instances:

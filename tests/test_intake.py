@@ -454,7 +454,7 @@ def test_a_main_that_may_be_another_problems_goes_to_staff_if_that_one_is_short(
     main = "def main(a, b, c):\n    LogisticRegression().fit(a)"
     work = read("bare", main)
     assert "may be for p01b_logreg.py or p02cde_posonly.py" in work.notes[0]
-    assert not doubts(work, ["p01b", "p03d"], [], cs229)
+    assert not doubts(work, ["p01e", "p03d"], [], cs229)
     (doubt,) = doubts(work, ["p02"], [], cs229)
     chosen = apply_choices(work, {doubt.key: list(doubt.parts)}, cs229)
     assert main.encode() in chosen.code["p02cde_posonly.py"]

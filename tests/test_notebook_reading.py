@@ -16,8 +16,9 @@ from grader.model.catalogue import correct_solutions
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.source.parsing import isolate_errors
-from grader.source.script import HEADER, OR, WHOLE, cell_line, python_of
+from grader.source.script import HEADER, OR, cell_line, python_of
 from grader.submissions import read_submission
+from grader.submissions.choices import doubts
 from grader.submissions.notebook import notebook_files
 
 COURSE = load_course(Path(__file__).parents[1])
@@ -29,11 +30,7 @@ LOGREG = REFERENCE["p01b_logreg.py"].decode()
 def read(cells):
     """The files, without the lines that say which cell each part is from."""
     files = notebook_files(dump(cells), COURSE)[0]
-    return {
-        n: HEADER.sub("", text.decode()).encode()
-        for n, text in files.items()
-        if n != WHOLE and OR not in n
-    }
+    return {n: HEADER.sub("", text.decode()).encode() for n, text in files.items() if OR not in n}
 
 
 def definitions(source):
@@ -136,7 +133,6 @@ def test_a_syntax_error_belongs_to_one_problem_at_its_line(cells, edit):
     [(number, text)] = [(n, c["source"]) for n, c in enumerate(cells, 1) if "Oops" in c["source"]]
     files, notes = notebook_files(dump(cells), COURSE)
     own = files.pop("p01b_logreg.py")
-    del files[WHOLE]
     line = text[: text.index("Oops")].count("\n") + 1
     place = cell_line(own, own[: own.index(b"SyntaxError")].count(b"\n") + 1)
     assert place == f"cell {number} of the notebook, line {line}"
@@ -170,7 +166,7 @@ def test_a_bare_main_is_placed_by_what_it_uses_and_takes():
         "p01e_gda.py": "def main(train_path, eval_path, pred_path):\n    GDA()",
         "p01b_logreg.py": "def main(train_path, eval_path, pred_path):\n    LogisticRegression()",
         "p02cde_posonly.py": "def main(train_path, valid_path, test_path):\n    LogisticRegression",
-        "p05c_tau.py": "def main(tau_values, a, b, c, d):\n    LocallyWeightedLinearRegression",
+        "p05c_tau.py": "def main(tau_values):\n    LocallyWeightedLinearRegression",
     }
     files = read([code(source) for source in mains.values()])
     assert {name: definitions(text) for name, text in files.items()} == {
@@ -179,28 +175,45 @@ def test_a_bare_main_is_placed_by_what_it_uses_and_takes():
     assert files["p02cde_posonly.py"].startswith(b"from p01b_logreg import LogisticRegression\n")
 
 
+def test_a_main_that_may_be_for_two_problems_is_placed_by_its_cell_or_its_heading():
+    model, main = "class LogisticRegression: k = 1", "def main():\n    LogisticRegression()"
+    heading = markdown(f"## {COURSE.problems['p02'].title}")
+    for cells, file in (
+        ([code(f"{model}\n{main}")], "p01b_logreg.py"),
+        ([code(model), heading, code(main)], "p02cde_posonly.py"),
+        ([code(model), code(f"# p02cde_posonly.py\n{main}")], "p02cde_posonly.py"),
+    ):
+        assert [name for name, text in read(cells).items() if b"def main" in text] == [file]
+
+
+def test_a_main_that_nothing_places_is_for_staff_to_place(tmp_path):
+    cells = [code("class LogisticRegression: k = 1"), code("def main():\n    LogisticRegression()")]
+    (tmp_path / "mine.ipynb").write_bytes(dump(cells))
+    found = read_submission("s", tmp_path / "mine.ipynb", COURSE)
+    assert not any(b"def main" in text for text in found.code.values())
+    offered = {part for one in doubts(found, ["p01b", "p02"], [], COURSE) for part in one.parts}
+    assert offered == {"p01b_logreg.py", "p02cde_posonly.py"}
+    assert any("may be for p01b_logreg.py or p02cde_posonly.py" in note for note in found.notes)
+
+
 @pytest.mark.parametrize(
-    ("file", "setting", "body"),
+    ("sources", "note"),
     [
-        ("p02cde_posonly.py", "", "LogisticRegression().fit(load('../data/ds3_train.csv'))"),
-        ("p02cde_posonly.py", "path = 'data/ds3_train.csv'", "LogisticRegression().fit(path)"),
-        ("p02cde_posonly.py", "", "LogisticRegression().fit(train_path, valid_path, test_path)"),
-        ("p01b_logreg.py", "", "LogisticRegression().fit(load('data/ds1_train.csv'))"),
-        ("p05c_tau.py", "", "for tau in tau_values: LocallyWeightedLinearRegression(test_path)"),
-        ("p05b_lwr.py", "", "LocallyWeightedLinearRegression(tau).fit(train_path, eval_path)"),
+        (
+            ["K = len(rows)", "a = 1", "rows = []"],
+            "Cell 1 of the notebook uses `rows` before cell 3",
+        ),
+        (["def g(): return K", "g()", "K = 1"], "Cell 2 of the notebook uses `K` before cell 3"),
+        (["def g(): return K", "K = 1", "g()"], None),
+        (["print(min(1, 2))", "min = 1"], None),
+        (["from math import *", "a = pi", "pi = 3"], None),
+        (["def g():\n    global K\n    K = 1", "g()", "print(K)", "K = 2"], None),
+        (["for K in 1, 2:\n    print(K)", "[n for n in 'ab']", "K = n = 0"], None),
     ],
 )
-def test_a_main_with_no_parameters_is_placed_by_its_data_and_names(file, setting, body):
-    classes = "class LogisticRegression: k = 1", "class LocallyWeightedLinearRegression: k = 1"
-    files = read([code(source) for source in [*classes, setting, f"def main():\n    {body}"]])
-    assert [name for name, text in files.items() if b"def main" in text] == [file]
-
-
-def test_a_bare_main_is_placed_by_its_neighbours():
-    main = "def main(train_path, eval_path, pred_path):\n    return {}"
-    sources = ["class GDA: pass", main.format(1), "a = 1", "class LogisticRegression: pass"]
-    files = read([code(source) for source in [*sources, main.format(2)]])
-    assert b"return 1" in files["p01e_gda.py"] and b"return 2" in files["p01b_logreg.py"]
+def test_a_notebook_that_works_only_out_of_order_is_told_so(sources, note):
+    notes = notebook_files(dump([code(source) for source in sources]), COURSE)[1]
+    assert [text[: len(note)] for text in notes] == ([note] if note else [])
 
 
 def test_a_helper_named_like_another_problems_answer_stays_a_helper(cells):

@@ -162,6 +162,10 @@ def test_a_student_checks_and_packs_it(course, grader, tmp_path):
     shown = grader("check", cwd=tmp_path).stdout
     assert "2 of 3 problems pass" in shown
     assert "cell 5 of the notebook, line 4: return 1 / 0" in shown
+    (tmp_path / "late.ipynb").write_bytes(dump(solved()[::-1]))
+    told = " ".join(grader("check", "late.ipynb", cwd=tmp_path).stdout.split())
+    assert "uses `heights` before cell 3 sets it, so it works only out of order" in told
+    (tmp_path / "late.ipynb").unlink()
     assert "Code (from hw.ipynb): centre, spread, tallest" in grader("pack", cwd=tmp_path).stdout
 
 

@@ -1,19 +1,15 @@
 """A notebook that is right when run from the top gets full marks, whatever else is in it."""
 
 import pytest
-from msgspec.structs import replace
 from notebooks import code, dump, markdown
 from small import HEADER, write
 
 from grader.grading.engine import Engine
-from grader.grading.problem import grade_problems
-from grader.grading.runner import Code
 from grader.model.course import load_course
 from grader.submissions import read_submission
 
 PROBLEM = '[problems.{0}]\ntitle = "{1}"\nfile = "{2}"\nnames = ["{0}"]\n'
 STUB = "def f(w):\n    pass\n"
-CHECKS = {"f": "student.hw.f(2)", "total": "student.hw.total"}
 
 USES_K = "def f(w):\n    return w * K"
 USES_HELPER = "def f(w):\n    return helper(w)"
@@ -64,12 +60,6 @@ FUNCTIONS = [
         "g = f\ndef f(w): return g([w])",
     ],
     ["def f(w): return w", "def tripled(g): return lambda w: 3 * g(w)", "f = tripled(f)"],
-    [
-        "def f(w): return abs(w)",
-        "def tripled(g): return lambda w: 3 * g(w)",
-        "f = tripled(f)",
-        "abs = 1",
-    ],
     ["def make(k): return lambda w: k * w", STUB, "f = make(3)"],
     [ADD_TO, "class A: pass", "def f(w): return A().g()", "@add_to(A)\ndef g(self): return 6"],
     ["T = {}\ndef note(g): T['g'] = g", "@note\ndef g(): return 6", "def f(w): return T['g']()"],
@@ -77,6 +67,10 @@ FUNCTIONS = [
     [FILLS, "T = []", "fill(T)", HANGS, "def f(w): return w * T[0]"],
     [FILLS, "T, K = [], 1\nfill(T)", "def f(w): return w * T[0] * K", "K = 5"],
     ["exec('K = 3')", "input()", "raise SystemExit", "import os\nos._exit(1)", USES_K],
+    [
+        "import sys\nsys.setrecursionlimit(3000)",
+        "def f(w): return 6 if w > 1500 else f(w + 1)",
+    ],
     ["%pylab inline", "def f(w): return mean([w, 10])"],
     ["%prun -l 5 K = 3", "%prun -l 5", "%timeit -n 1 K", USES_K],
     ["%%prun -s time\nK = 3", "!pip install a \\\n  b\n" + USES_K],
@@ -109,9 +103,6 @@ FUNCTIONS = [
     ["max(1,\n    3)  # Three", "5", "K = __", USES_K],
     ["for _ in 'ab': pass", "%time 3", "9", "K = Out[2] * _2 // 3", USES_K],
     ["_ = 3", "5", "K = _", USES_K],
-    # Cells that were run in another order.
-    ["K = len(rows)", USES_K, "rows = open('data/k.csv').read()\nrows += '.'"],
-    ["K = 1\nK *= size()", USES_K, "def size(): return len(rows)", "rows = []", "rows += 'abc'"],
     ["print(rows)", "K = 1", "K = 3\nrows = []", USES_K],
     # A syntax error nearby.
     [f"{RIGHT}\nK = (", "class A:\n  def g(self) 1\n  def h(self): return 6\nf = A.h"],
@@ -134,6 +125,8 @@ FUNCTIONS = [
     ["T = {'k': 3}", "def f(w): return w * T['k']", "T['k'] = 10"],
     [HANGS, "import time\ntime.sleep(1000)", "big = [0] * 10**10", RIGHT, HANGS],
     [RIGHT, STUB],
+    [RIGHT, "def f(a, b): return 0"],
+    ["K = 3", USES_HELPER, "def helper(w): return w * K", "K = 10"],
 ]
 # In each, total is 6.
 VARIABLES = [
@@ -148,7 +141,6 @@ VARIABLES = [
     ["# YOUR CODE HERE\ntotal = 6", "total = 2 * 3"],
     ["# YOUR CODE HERE\ntotal = 7", "total = 6"],
     ["2 * 3", "total = _"],
-    ["total = sum(rows)", "rows = [1, 2, 3]"],
     [
         "import numpy as np\nnp.random.seed(1)",
         "np.random.rand(3)",
@@ -160,26 +152,34 @@ WRONG = [
     ["K = 1", USES_K, "L = 3"],
     ["total = 6", "total = 7"],
     ["total = 6\ntotal += 1"],
+    [RIGHT, "def f(*all): return 0"],
+    # These work only in another order.
+    ["total = sum(rows)", "rows = [1, 2, 3]"],
+    ["K = len(rows)", USES_K, "rows = 'abc'"],
 ]
 
 
-@pytest.fixture(scope="module", params=["hw.ipynb", "hw.py"])
+@pytest.fixture(scope="module", params=["hw.ipynb", "hw.py", "two files"])
 def engine(request, tmp_path_factory):
-    """Two problems in one notebook, or in one file."""
+    """Two problems in one notebook, in one file, or in a file each."""
     root = tmp_path_factory.mktemp("course")
+    first, second = ("hw.py", "other.py") if request.param == "two files" else [request.param] * 2
     files = {
         "course.toml": 'id = "c"\ntitle = "C"\nlimits = { cpu_seconds = 1 }\n'
-        + PROBLEM.format("f", "First", request.param)
-        + PROBLEM.format("total", "Second", request.param),
+        + PROBLEM.format("f", "First", first)
+        + PROBLEM.format("total", "Second", second),
         "assignment/data/k.csv": "3\n",
     }
-    for name, value in CHECKS.items():
-        check = f"@one\ndef test_it(student):\n    expect({value}, 'it').equals(6)\n"
+    for name, value in ("f", "hw.f(2)"), ("total", f"{second.partition('.')[0]}.total"):
+        check = f"@one\ndef test_it(student):\n    expect(student.{value}, 'it').equals(6)\n"
         files[f"solutions/checks/test_{name}.py"] = HEADER + check
-    is_notebook = request.param.endswith(".ipynb")
-    for folder, text in ("solutions/src", f"{RIGHT}\ntotal = 6\n"), ("assignment/src", STUB):
-        path = f"{folder}/{request.param}".replace("assignment/src/hw.i", "assignment/hw.i")
-        files[path] = dump([code(text)]).decode() if is_notebook else text
+    if first == "hw.ipynb":
+        files["solutions/src/hw.ipynb"] = dump([code(f"{RIGHT}\ntotal = 6")]).decode()
+        files["assignment/hw.ipynb"] = dump([code(STUB)]).decode()
+    else:
+        files |= {f"solutions/src/{second}": "total = 6\n", f"assignment/src/{second}": ""}
+        files["solutions/src/hw.py"] = f"{RIGHT}\n" + files.get("solutions/src/hw.py", "")
+        files["assignment/src/hw.py"] = STUB
     write(root, files)
     with Engine(load_course(root), "sandbox", hidden=True) as engine:
         yield engine
@@ -215,31 +215,16 @@ def test_an_answer_that_was_replaced_or_never_right_gets_none(engine, cells):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"),
-    [
-        ("f", [f"K = 3\n{USES_K}", "K = 4"]),
-        ("total", ["total = 6", "total = total + 1"]),
-    ],
-)
-def test_points_that_a_run_from_the_top_would_not_earn_are_explained(engine, name, cells):
-    found = results(engine, cells)[name]
-    [advice] = found.advice
-    assert found.score == 1
-    assert f"without the statement at cell 2 of the notebook, line 1 (`{cells[1]}`)" in advice
-
-
-@pytest.mark.parametrize(
     "cells",
     [
         [f"# YOUR CODE HERE\n{RIGHT}", "def f(w): return 0"],
-        [RIGHT, "def f(*all): return 0"],
         ["# YOUR CODE HERE\ntotal = 6", "total = 7"],
     ],
 )
 def test_points_that_a_second_answer_would_lose_are_for_staff_to_give(engine, cells):
     result = engine.grade(read(engine, cells))
     assert result.status == "needs-attention"
-    assert "two answers" in result.reason and f"line 1 (`{cells[1]}`)" in result.reason
+    assert "The one in cell 1 earns more than the one in cell 2" in result.reason
 
 
 def test_nothing_is_said_of_a_statement_that_was_run_or_changes_nothing(engine):
@@ -262,7 +247,7 @@ def test_a_failing_statement_that_the_answer_needs_is_named(engine):
     cells = ["1 / 0", markdown("Text"), "a = 1\nK = int(open('absent.txt').read())", USES_K]
     found = results(engine, cells)["f"]
     assert found.checks[0].cell == "cell 3 of the notebook, line 2"
-    [advice] = found.advice
+    advice = found.advice[-1]
     assert "cell 3 of the notebook, line 2 (`K = int(open('absent.txt').read())`)" in advice
 
 
@@ -279,22 +264,12 @@ def test_a_definition_under_a_magic_that_keeps_no_names_is_named(engine):
     assert note.startswith("Cell 2 of the notebook starts with %%timeit") and "(f)" in note
 
 
-def test_a_slow_cell_is_not_run_for_a_right_answer_and_only_once_for_wrong_ones(engine):
-    def stopped(cells):
-        work = Code(engine.runner.stubs | read(engine, cells).code)
-        grade_problems(engine.baseline, ["f"], work)
-        return work, [at for each in work.learnt_later.values() for at in each]
-
-    assert stopped([HANGS, RIGHT])[1] == []
-    work, places = stopped(["any(iter(int, 1))", "def f(w): return 1", "total = 7"])
-    [(file, line)] = set(places)
-    # The second problem skips whatever the first has found slow, with the failure that it met.
-    for skipped in work.learnt_later.values():
-        skipped[file, line] = known = replace(skipped[file, line], text="Met before.")
-    found = grade_problems(engine.baseline, ["total"], work)["total"]
-    assert found.score == 0
-    assert [skipped[file, line] for skipped in work.learnt_later.values()] == [known] * 2
-    assert any("cell 1 of the notebook, line 1" in advice for advice in found.advice)
+def test_a_statement_that_hangs_is_named_only_where_points_are_lost(engine):
+    found = results(engine, ["K = 1\nwhile K: K = 1", "def f(w): return K", "total = 6"])
+    assert [problem.score for problem in found.values()] == [0, 1]
+    [advice] = found["f"].advice
+    assert "cell 1 of the notebook, line 2" in advice and "time limit" in advice
+    assert found["total"].advice == ()
 
 
 def test_a_name_that_is_used_again_is_judged_where_its_problem_ends(tmp_path):
@@ -322,10 +297,3 @@ def test_a_name_that_is_used_again_is_judged_where_its_problem_ends(tmp_path):
 def test_a_wrong_answer_is_not_blamed_on_a_statement_that_was_left_out(engine):
     [check] = results(engine, ["exec('K = 1')", USES_K])["f"].checks
     assert check.fault == "wrong"
-
-
-def test_an_earlier_upload_does_not_answer_for_a_later_one(engine):
-    earlier = read(engine, ["print()", "K = 3", USES_K, "print()"])
-    later = read(engine, ["a = 1", "K = 1", USES_K])
-    files = earlier.files | {"hw.py": later.files["hw.py"]}
-    assert engine.problems(files, ["f"])["f"].score == 0

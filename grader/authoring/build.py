@@ -12,14 +12,15 @@ from pathlib import Path
 from msgspec import structs
 
 from grader.authoring.leaks import refuse_leaks, refuse_links
+from grader.authoring.needed_cells import proven_answers
 from grader.authoring.notebook import SET_UP, make_notebook, students_notebooks
 from grader.authoring.ownership import derived_names
 from grader.authoring.shipping import refuse_unknown
 from grader.authoring.stubs import make_stubs
-from grader.grading.engine import engine_for_own_code
 from grader.model.course import (
     COURSE_FILE,
     DERIVED_NAMES,
+    NEEDED_CELLS,
     ORIGINAL,
     Course,
     read_sources,
@@ -88,9 +89,10 @@ def generate(course: Course) -> dict[str, bytes]:
         _write(copy.assignment, generated)
         shutil.copytree(course.solutions, copy.solutions, ignore_dangling_symlinks=True)
         try:
-            with engine_for_own_code(copy, hidden=True) as engine:
-                generated["checks/answers.json"] = engine.public_answers()
-            if not course.notebooks:
+            generated["checks/answers.json"] = proven_answers(copy)
+            if course.notebooks:
+                generated[NEEDED_CELLS] = (copy.assignment / NEEDED_CELLS).read_bytes()
+            else:
                 generated[f"{course.id}.ipynb"] = make_notebook(copy)
         except GraderError as error:
             raise GraderError(str(error).replace(str(copy.root), str(course.root))) from error

@@ -50,7 +50,7 @@ def probe(
 
     baseline, runner = engine.baseline, engine.runner
     assert baseline
-    found, code = Probe(), Code(runner.stubs | files)
+    found, code = Probe(), Code(runner.stubs | files, skips="always" if limit else "in the pass")
     options: dict[str, Any] = {"listen": True}
     if limit:
         options["time_share"] = limit / engine.course.limits.cpu_seconds

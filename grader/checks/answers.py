@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import runpy
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -16,6 +17,8 @@ from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.sandbox import seeds
 from grader.sandbox.child.loader import Loader
+from grader.sandbox.host.paths import point
+from grader.sandbox.messages import END
 from grader.sandbox.values import from_json, to_json
 from grader.sandbox.wire import WireError
 
@@ -25,9 +28,14 @@ STORED = "answers.json"
 class Reference:
     """The course's own code, so it runs in this process. Each attribute is one of its modules."""
 
-    def __init__(self, course: Course) -> None:
-        self._data_home = course.assignment if course.notebooks else None
-        self._loader = Loader(reference_program(course), course.solutions / "src", any_package=True)
+    def __init__(self, course: Course, problem: Callable[[], str], folder: Path) -> None:
+        """A notebook is run in `folder`, as far as the place of the `problem` being checked."""
+        self._course, self._problem, self._folder = course, problem, folder
+        self._loader = self._new_loader()
+
+    def _new_loader(self) -> Loader:
+        course = self._course
+        return Loader(reference_program(course), course.solutions / "src", any_package=True)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -39,11 +47,26 @@ class Reference:
                     self._load(inner)
         return module
 
+    @cached_property
+    def _home(self) -> Path:
+        """Where a notebook's cells find the public data, and leave what they save."""
+        os.environ["MPLBACKEND"] = "agg"  # Nobody is there to close a window.
+        above = Path(tempfile.mkdtemp(dir=self._folder))
+        (home := above / "src").mkdir()
+        for top in {name.partition("/")[0] for name in self._course.public_files()}:
+            for folder in above, home:
+                point(folder / top, self._course.assignment / top)
+        return home
+
     def _load(self, name: str) -> ModuleType:
+        notebook, line = self._loader.program.stops.get(self._problem(), ("", END))
+        until = line if notebook == name else END
+        if until < self._loader.until.get(name, 0):
+            self._loader = self._new_loader()
         before = Path.cwd()
-        os.chdir(self._data_home or before)  # Where a notebook's cells find the public data.
+        os.chdir(self._home if self._course.notebooks else before)
         try:
-            module = self._loader.load(name)
+            module = self._loader.load(name, until)
         finally:
             os.chdir(before)
         if self._loader.survived:
@@ -59,8 +82,8 @@ class ComputedAnswers:
     Each use gets a copy of its own, which student code is free to change.
     """
 
-    def __init__(self, course: Course, data: Path, folder: Path) -> None:
-        self._course, self._data, self._folder = course, data, folder
+    def __init__(self, course: Course, problem: str, data: Path, folder: Path) -> None:
+        self._course, self._problem, self._data, self._folder = course, problem, data, folder
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -80,7 +103,8 @@ class ComputedAnswers:
             functions = runpy.run_path(str(self._course.solutions / "answers.py"))
             function: Callable[..., object] | None = functions.get(name)
             if function:
-                return function(Reference(self._course), self._data)
+                reference = Reference(self._course, lambda: self._problem, self._folder)
+                return function(reference, self._data)
         except Exception as error:
             raise GraderError(f"`answers.{name}` fails.") from error
         raise GraderError(f"solutions/answers.py has no function `{name}`.")

@@ -50,6 +50,7 @@ class Fixtures:
         """`process_for` takes a check's file. Computed answers are kept in `folder`."""
         self.course, self.process_for, self.folder = course, process_for, folder
         self.compute_public_answers = False
+        self.problem = ""  # The one that is being checked.
         self.time_share = 1.0  # Of each time limit.
         self.evidence: dict[str, evidence.Evidence] = {}  # Of each fixture, as it was last set up.
 
@@ -66,12 +67,13 @@ class Fixtures:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Function) -> None:
         seeds.seed()
+        self.problem = problem_of(item.path)
         process = self.process_for(item.path)
         process.begin_check()
         limit = item.get_closest_marker("time_limit")
         seconds = limit.args[0] if limit else self.course.limits.cpu_seconds
         process.seconds = seconds * self.time_share
-        process.forbid = self.course.problems[problem_of(item.path)].forbid + forbidden_in(item)
+        process.forbid = self.course.problems[self.problem].forbid + forbidden_in(item)
         process.patches = _patches_from_now() if "monkeypatch" in item.fixturenames else _none
 
     @pytest.hookimpl(wrapper=True)
@@ -100,12 +102,14 @@ class Fixtures:
         if side == plugin.course.assignment and not plugin.compute_public_answers:
             return StoredAnswers(plugin.course)
         (plugin.folder / side.name).mkdir(exist_ok=True)
-        return ComputedAnswers(plugin.course, side / "data", plugin.folder / side.name)
+        problem = problem_of(request.path)
+        return ComputedAnswers(plugin.course, problem, side / "data", plugin.folder / side.name)
 
     @pytest.fixture(scope="session")
     @staticmethod
     def reference(request: pytest.FixtureRequest) -> Reference:
-        return Reference(_plugin(request).course)
+        plugin = _plugin(request)
+        return Reference(plugin.course, lambda: plugin.problem, plugin.folder)
 
     @pytest.fixture(scope="session")
     @staticmethod

@@ -11,7 +11,7 @@ import pytest
 
 from grader.checks.evidence import current
 from grader.checks.fixtures import Fixtures, problem_of
-from grader.checks.programs import programs
+from grader.checks.programs import own_programs
 from grader.model.course import Course, load_course
 from grader.sandbox.host.process import StudentProcess
 from grader.sandbox.host.program import make_program
@@ -63,8 +63,9 @@ class _Processes:
         zygote = self.zygotes.all[self.zygotes.ready_for(files)]
         program = make_program(files, course.packages, course.stubs())
         if (name := problem_of(check_file)) in course.coding:
-            program = next(programs(program, course, name, course.stubs()))
+            program = own_programs(program, course, name, course.stubs())[0]
         process = StudentProcess(zygote, program, check_file.parents[1] / "data", current)
+        process.begin_problem(name)
         self.last = check_file, process
         return process
 

@@ -1,6 +1,6 @@
-"""The programs that a problem's checks run on: one for files, and a few for a notebook."""
+"""The programs that checks run on: one that all problems share, and each problem's own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -9,59 +9,142 @@ from grader.sandbox.host.program import compile_module, make_program
 from grader.sandbox.messages import Module, Program
 from grader.source.imports import module_name
 from grader.source.parsing import isolate_errors
-from grader.submissions.notebook.readings import Reading, readings, reference_reading
+from grader.source.script import as_in_kernel, is_script
+from grader.submissions.notebook.data_paths import named_alone, with_our_paths
+from grader.submissions.notebook.stops import answer_to, place_of, spare_statements
+
+Stubs = Mapping[str, bytes]
 
 
-def programs(
-    program: Program, course: Course, name: str, stubs: Mapping[str, bytes]
-) -> Iterator[Program]:
-    """`program`, with the problem's module made from each reading of its notebook in turn."""
-    problem, is_notebook = course.problems[name], False
+def shared_program(program: Program, course: Course, stubs: Stubs, skips: bool = True) -> Program:
+    """For the pass. A notebook pauses at each problem's place, and `skips` its spare cells."""
+    for file in _notebooks_in(program, course):
+        script = program.files[file].decode()
+        copies = _copies_of_data(program, file, course, stubs)
+        program = _with_notebook(program, file, course, stubs, skips, start=copies)
+        program = replace(program, public=(*program.public, *_data_for(program, script, course)))
+    return replace(program, public=tuple(dict.fromkeys(program.public)))
+
+
+def own_programs(
+    program: Program,
+    course: Course,
+    name: str,
+    stubs: Stubs,
+    first_skips: bool = True,
+    alone_skips: bool = False,
+) -> list[Program]:
+    """For one problem with no other before it. The last is its run alone.
+
+    A notebook has two: as in the pass, and then up to its answer. That one has every cell as a
+    rule, since an answer may use a cell in a way that no name shows.
+    """
+    problem, notebooks = course.problems[name], _notebooks_in(program, course)
     program = _with_errors_isolated(program, course, name, stubs)
-    for reading in readings(problem, program.files, course, stubs):
-        is_notebook = True
-        stub = stubs.get(problem.file, b"") if program.watched else None
-        public = course.public_files(b"".join([*program.files.values(), reading.source]))
-        read = _with(program, problem.module, reading, "", stub)
-        yield replace(read, public=public, remarks=reading.remarks, doubt=reading.doubt)
-    if not is_notebook:
+    if problem.file not in notebooks:
         steps = program.modules.get(problem.module, Module("")).steps
-        own = [step.line for step in steps if not {*problem.names}.isdisjoint(step.names)]
-        yield replace(program, judged=frozenset((problem.file, line) for line in own))
-
-
-def _with_errors_isolated(
-    program: Program, course: Course, name: str, stubs: Mapping[str, bytes]
-) -> Program:
-    """A syntax error spoils only its own statement, unless the file is this problem's alone."""
-    modules = dict(program.modules)
-    for key, module in program.modules.items():
-        if module.syntax_error:
-            file = module.file
-            if [name] != [
-                other for other, problem in course.coding.items() if problem.file == file
-            ]:
-                source = isolate_errors(program.files[file].decode()).encode()
-                stub = stubs.get(file, b"") if program.watched else None
-                modules[key] = compile_module(source, file, "", stub)
-    return replace(program, modules=modules)
+        lines = [step.line for step in steps if not {*problem.names}.isdisjoint(step.names)]
+        program = replace(program, judged=frozenset((problem.file, line) for line in lines))
+    if not notebooks:
+        return [program]
+    first = shared_program(program, course, stubs, first_skips)
+    alone = replace(shared_program(program, course, stubs, alone_skips), stops={})
+    for file in notebooks:
+        script, stub = program.files[file].decode(), stubs.get(file, b"")
+        names = [key for key, other in course.coding.items() if other.file == file]
+        names = [name] if name in names else names
+        answers = [answer_to(key, script, stub, course) for key in names]
+        if answers:
+            alone = _up_to(alone, file, max(answer.end for answer in answers))
+        if file == problem.file:
+            judged = frozenset((file, line) for line in answers[0].computing)
+            first = replace(first, judged=judged)
+            alone = replace(alone, judged=judged, doubt=answers[0].doubt)
+    stop = first.stops.get(name)
+    is_same = alone.modules == (_up_to(first, problem.file, stop[1]) if stop else first).modules
+    return [first] if is_same else [first, alone]
 
 
 def reference_program(course: Course) -> Program:
+    """For the `reference` fixture. As for a student, a notebook goes on after a cell that fails."""
     folder, files = f"{course.solutions / 'src'}/", course.reference()
     program = make_program(files, course.packages, folder=folder)
-    for file in course.scripts.keys() & files.keys():
-        reading = reference_reading(file, files[file], course)
-        program = _with(program, module_name(file), reading, folder, None)
+    for file in _notebooks_in(program, course):
+        program = _with_notebook(program, file, course, course.stubs(), True, folder=folder)
+        lines = {(file, step.line) for step in program.modules[module_name(file)].steps}
+        program = replace(program, quiet=program.quiet | lines)
     return program
 
 
-def _with(
-    program: Program, name: str, reading: Reading, folder: str, stub: bytes | None
+def _notebooks_in(program: Program, course: Course) -> list[str]:
+    """The files that are a notebook, or were taken from one."""
+    files = {problem.file for problem in course.coding.values()} | course.scripts.keys()
+    return [file for file in sorted(files) if is_script(program.files.get(file, b""))]
+
+
+def _with_notebook(
+    program: Program,
+    file: str,
+    course: Course,
+    stubs: Stubs,
+    skips: bool,
+    start: str = "",
+    folder: str = "",
 ) -> Program:
-    module = compile_module(reading.source, reading.file, folder, stub)
-    spare = {(reading.file, step.line) for step in module.steps if step.line in reading.spare}
-    if turns := reading.turns:
-        module = replace(module, steps=sorted(module.steps, key=lambda step: turns[step.line - 1]))
-    modules, judged = program.modules | {name: module}, {(reading.file, n) for n in reading.judged}
-    return replace(program, modules=modules, spare=program.spare | spare, judged=frozenset(judged))
+    script, stub, name = program.files[file].decode(), stubs.get(file, b""), module_name(file)
+    source = with_our_paths(script, course.public_files())
+    source = as_in_kernel(source, start, course.before_each_cell)
+    module = compile_module(source.encode(), file, folder, stub if program.watched else None)
+    spare = spare_statements(file, script, stub, course)
+    left_out = {each.line for each in spare if skips and each.acts and not each.defines}
+    steps = [step for step in module.steps if step.line not in left_out]
+    stops = {
+        key: (name, place_of(key, script, stub, course))
+        for key, problem in course.coding.items()
+        if problem.file == file
+    }
+    return replace(
+        program,
+        modules=program.modules | {name: replace(module, steps=steps, is_notebook=True)},
+        stops=program.stops | stops,
+        quiet=program.quiet | {(file, line) for line in (1, *(each.line for each in spare))},
+        skips=program.skips or bool(left_out),
+    )
+
+
+def _up_to(program: Program, file: str, end: int) -> Program:
+    module = program.modules[module_name(file)]
+    module = replace(module, steps=[step for step in module.steps if step.line < end])
+    return replace(program, modules=program.modules | {module_name(file): module})
+
+
+def _data_for(program: Program, script: str, course: Course) -> tuple[str, ...]:
+    public = course.public_files()
+    texts = [with_our_paths(script, public), *named_alone(script, public)]
+    return course.public_files(b" ".join([*program.files.values(), *map(str.encode, texts)]))
+
+
+def _copies_of_data(program: Program, file: str, course: Course, stubs: Stubs) -> str:
+    """A line of Python that puts beside the notebook the data that the student expects there."""
+    public, room = course.public_files(), (course.limits.scratch_mb << 20) // 2
+    given = named_alone(stubs.get(file, b"").decode(), public)
+    copies = []
+    for name in named_alone(program.files[file].decode(), public):
+        path = course.assignment / name
+        if name not in given and path.name not in (*program.files, *public) and path.is_file():
+            room -= path.stat().st_size
+            if room > 0:
+                copies.append(f"__import__('shutil').copyfile({name!r}, {path.name!r})")
+    return "; ".join(copies)
+
+
+def _with_errors_isolated(program: Program, course: Course, name: str, stubs: Stubs) -> Program:
+    """A syntax error spoils only its own statement, unless the file is this problem's alone."""
+    modules = dict(program.modules)
+    for key, module in program.modules.items():
+        owners = [other for other, problem in course.coding.items() if problem.file == module.file]
+        if module.syntax_error and owners != [name]:
+            source = isolate_errors(program.files[module.file].decode()).encode()
+            stub = stubs.get(module.file, b"") if program.watched else None
+            modules[key] = compile_module(source, module.file, "", stub)
+    return replace(program, modules=modules)

@@ -48,7 +48,11 @@ class Baseline:
 
         def compute() -> object:
             wanted = {name: self.runner.checks(name, hidden=True) for name in self.course.coding}
-            runs = self.runner.run_all(wanted, True, Code(self.runner.stubs | self.reference))
+            # Until a build has shown that a notebook's spare cells change nothing, this run does.
+            is_proven = self.course.scripts.keys() <= self.course.needed_cells().keys()
+            files = self.runner.stubs | self.reference
+            code = Code(files, skips="in the pass" if is_proven else "never")
+            runs = self.runner.run_all(wanted, True, code)
             return {name: self._summary(name, wanted[name], run.verdicts) for name, run in runs}
 
         def is_sound(runs: Any) -> bool:
@@ -104,7 +108,8 @@ class Baseline:
         return self.cached(key, lambda: signature_of(self._run(problem, checks, files)), bool)
 
     def _run(self, problem: str, checks: list[Check], files: dict[str, bytes]) -> list[Verdict]:
-        return self.runner.run(problem, True, checks, Code(self.runner.stubs | files)).verdicts
+        code = Code(self.runner.stubs | files, skips="always")
+        return self.runner.run(problem, True, checks, code).verdicts
 
     def cached(self, key: str, compute: Callable[[], Any], keep: Callable[[Any], bool]) -> Any:
         if self.cache is None:

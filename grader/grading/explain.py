@@ -75,14 +75,6 @@ def explain_survived(failure: Failure, files: Files, course: Course) -> str:
     return f"{where} fails when the file is imported. {why}"
 
 
-def explain_stopped(at: Place, files: Files, course: Course) -> str:
-    place = place_of([at], files, course)
-    return (
-        f"The statement at {place.cell} (`{place.code}`) was stopped before its end, and passed "
-        "over. This answer uses none of the names that it sets."
-    )
-
-
 def place_of(frames: list[Place], files: Files, course: Course) -> Line:
     """The innermost line that the student wrote, read from our own copy of their file."""
     known = [(file, line) for file, line in frames if file in files]

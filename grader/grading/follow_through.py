@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from grader.grading.verdict import Verdict, score_of
 from grader.model.course import Course
-from grader.sandbox.host.program import bound_names, make_program
+from grader.sandbox.host.program import make_program
 from grader.sandbox.messages import Program
+from grader.source.names import bound_by, mentions
 
 
 def lending(program: Program, course: Course, problem: str, bases: list[str]) -> Program:
@@ -44,7 +45,7 @@ def _needed(reference: dict[str, bytes], wanted: set[str]) -> dict[str, bytes]:
         if owner := owners.get(id(node)):
             name = getattr(node, "name", "__")
             return owner in wanted and (owner in whole_classes or name in wanted or "__" in name)
-        names = bound_names(node)
+        names = bound_by(node)
         return not wanted.isdisjoint(names) or "*" in names
 
     while found := [node for node in waiting if id(node) not in kept and is_needed(node)]:
@@ -64,10 +65,7 @@ def _needed(reference: dict[str, bytes], wanted: set[str]) -> dict[str, bytes]:
 
 
 def _mentions(node: ast.AST) -> set[str]:
-    parts = list(ast.walk(node))
-    names = {part.id for part in parts if isinstance(part, ast.Name)}
-    names |= {part.attr for part in parts if isinstance(part, ast.Attribute)}
-    return names | {part.name for part in parts if isinstance(part, ast.alias)}
+    return mentions(node) | {part.name for part in ast.walk(node) if isinstance(part, ast.alias)}
 
 
 def better(first: list[Verdict], second: list[Verdict]) -> list[Verdict]:

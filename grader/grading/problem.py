@@ -48,11 +48,15 @@ def grade_problems(
     for name, run in runner.run_all(wanted, True, code, right_forms=baseline.forms):
         results[name] = _graded(baseline, name, code, run.verdicts, results)
 
+    quick = Code(code.files, code.learnt, skips="always")  # For what carries no points.
+
     # Probes have a pass of their own, so that nothing which they do can change a score.
     attempted = [name for name, result in results.items() if result.attempted]
     ending = [n for n in attempted if all(check.fault != "timeout" for check in results[n].checks)]
     probes = {name: runner.probes(name) for name in ending}
-    for name, run in runner.run_all(probes, True, code, right_forms=baseline.forms, stop="timeout"):
+    for name, run in runner.run_all(
+        probes, True, quick, right_forms=baseline.forms, stop="timeout"
+    ):
         results[name] = replace(results[name], probes=_shown(run))
 
     # Public checks carry no points: they explain what was lost, and draw the plots.
@@ -65,7 +69,7 @@ def grade_problems(
     for name, run in runner.run_all(drawing, False, code, stop="timeout"):
         results[name] = replace(results[name], public=_shown(run))
     for name in lost:
-        run = runner.run(name, False, runner.checks(name, hidden=False), code, stop="timeout")
+        run = runner.run(name, False, runner.checks(name, hidden=False), quick, stop="timeout")
         results[name] = replace(results[name], public=_shown(run))
         if runner.course.where:
             results[name] = locate(baseline, name, code, results[name])

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import structs
 
-from grader.checks.programs import programs, reference_program
-from grader.grading.explain import explain_stopped
+from grader.checks.programs import own_programs, reference_program, shared_program
 from grader.grading.forks import CheckProcesses
 from grader.grading.suite import CheckFolder, Job, Outcome, Progress
 from grader.grading.verdict import Check, Verdict, score_of
@@ -21,9 +20,8 @@ from grader.sandbox.child.libraries import preload
 from grader.sandbox.host.process import Skipped
 from grader.sandbox.host.program import make_program
 from grader.sandbox.host.zygotes import Zygotes, imported_by
-from grader.sandbox.messages import Place, Program
+from grader.sandbox.messages import Program
 from grader.sandbox.python import can_fork
-from grader.source.script import is_script
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ class Code:
     files: dict[str, bytes]
     # The top-level statements that hang, so that each problem need not find them again.
     learnt: dict[str, Skipped] = field(default_factory=dict)
-    # The same, in a notebook's later readings.
-    learnt_later: dict[str, Skipped] = field(default_factory=dict)
+    # When a notebook's spare cells are left out. Where points are at stake, a run alone has them.
+    skips: Literal["in the pass", "always", "never"] = "in the pass"
 
 
 class OutOfTimeError(Exception):
@@ -112,37 +110,43 @@ class Runner(ExitStack):
         """Each problem's outcome in one pass or, where that is no better, when it is run alone."""
         together = self.one_pass(wanted, hidden, code, options)
         for name, checks in wanted.items():
-            if not self._shares(name, checks, code):
+            if not self._shares(name, checks):
                 yield name, self.run(name, hidden, checks, code, **options)
                 continue
             _, best = next(together)
             if not _is_perfect(best) and not self.was_alone(name, best, code):
-                alone = self.run(name, hidden, checks, code, **options)
-                is_whole = len(best.verdicts) == len(checks)
-                if not is_whole or _merit(alone)[:2] >= _merit(best)[:2]:
-                    best = alone
+                alone = self._own(name, code)[-1]
+                second = self._run(name, hidden, checks, alone, code.learnt, options)
+                best = _better(best, second, len(checks), alone)
             yield name, best
 
     def one_pass(
         self, wanted: Mapping[str, list[Check]], hidden: bool, code: Code, options: dict[str, Any]
     ) -> Iterator[tuple[str, Outcome]]:
         """The outcomes of those problems that can share a child."""
-        sharing = {name: wanted[name] for name in wanted if self._shares(name, wanted[name], code)}
-        program = make_program(code.files, self.course.packages)
-        outcomes = self._outcomes(sharing, hidden, program, code.learnt, options)
+        sharing = {name: wanted[name] for name in wanted if self._shares(name, wanted[name])}
+        outcomes = self._outcomes(sharing, hidden, self._shared(code), code.learnt, options)
         return zip(sharing, outcomes, strict=True)
 
-    def _shares(self, name: str, checks: list[Check], code: Code) -> bool:
+    def _shared(self, code: Code) -> Program:
+        program = make_program(code.files, self.course.packages)
+        return shared_program(program, self.course, self.stubs, code.skips != "never")
+
+    def _own(self, name: str, code: Code, program: Program | None = None) -> list[Program]:
+        program = program or make_program(code.files, self.course.packages)
+        skips = code.skips != "never", code.skips == "always"
+        return own_programs(program, self.course, name, self.stubs, *skips)
+
+    def _shares(self, name: str, checks: list[Check]) -> bool:
         """Not if all that its code calls or draws is watched, since some may have run before."""
         problem = self.course.problems[name]
         is_watched = problem.forbid or problem.by_hand == "plots" or any(c.forbid for c in checks)
-        return bool(checks) and not is_watched and not is_script(code.files.get(problem.file, b""))
+        return bool(checks) and not is_watched
 
     def was_alone(self, name: str, run: Outcome, code: Code) -> bool:
         """Whether it came first in the pass, on the very code that it would get alone."""
-        shared = make_program(code.files, self.course.packages)
-        own = programs(shared, self.course, name, self.stubs)
-        return run.was_first and next(own).modules == shared.modules
+        own = self._own(name, code)
+        return run.was_first and not own[1:] and own[0].modules == self._shared(code).modules
 
     def run(
         self,
@@ -156,27 +160,11 @@ class Runner(ExitStack):
         """One problem alone. `options` are a Job's, and may stop it before its last check."""
         if not checks:
             return Outcome()
-        program = program or self.program(problem, code, checks)
-        waiting, patient = programs(program, self.course, problem, self.stubs), list[Program]()
-        other = next(waiting)
-        best = run = self._run(problem, hidden, checks, other, code.learnt, options)
-        stopped: list[Place] = []
-        while not _is_perfect(best):
-            if places := sorted(run.skipped.keys() & other.spare):
-                # They may matter in a way that no text shows, so at last they get their full time.
-                patient.append(structs.replace(other, spare=frozenset()))
-                stopped += places
-            elif not other.spare:
-                stopped = [place for place in stopped if place in run.skipped]
-            if not (following := next(waiting, None) or (patient and patient.pop(0))):
-                break
-            other, stop = following, {"stop": "timeout"} if options.get("stop") != "failure" else {}
-            run = self._run(problem, hidden, checks, other, code.learnt_later, options | stop)
-            if len(run.verdicts) == len(checks) and _merit(run) > _merit(best):
-                best = run
-        if stopped and not _is_perfect(best):
-            advice = tuple(explain_stopped(at, program.files, self.course) for at in stopped[:3])
-            best.verdicts = [v if v.passed else _advised(v, advice) for v in best.verdicts]
+        first, *others = self._own(problem, code, program or self.program(problem, code, checks))
+        best = self._run(problem, hidden, checks, first, code.learnt, options)
+        for alone in () if _is_perfect(best) else others:
+            second = self._run(problem, hidden, checks, alone, code.learnt, options)
+            best = _better(best, second, len(checks), alone)
         return best
 
     def _run(
@@ -244,9 +232,20 @@ class Runner(ExitStack):
         return self.sides[hidden].ask(job)
 
 
-def _advised(verdict: Verdict, advice: tuple[str, ...]) -> Verdict:
-    advice = tuple(dict.fromkeys(verdict.result.advice + advice))
-    return replace(verdict, result=structs.replace(verdict.result, advice=advice))
+def _better(first: Outcome, alone: Outcome, count: int, program: Program) -> Outcome:
+    """Of two runs of `count` checks. On a tie it is the one alone, which nothing else disturbed."""
+    gains = score_of(alone.verdicts) > score_of(first.verdicts)
+    if program.doubt and gains:
+        alone.verdicts = [_doubted(verdict, program.doubt) for verdict in alone.verdicts]
+    if len(first.verdicts) < count or gains:
+        return alone
+    # A notebook's exception may come only from where its run alone has stopped.
+    depth = 3 if program.has_notebook else 2
+    return alone if _merit(alone)[:depth] >= _merit(first)[:depth] else first
+
+
+def _doubted(verdict: Verdict, doubt: str) -> Verdict:
+    return replace(verdict, result=structs.replace(verdict.result, doubt=doubt))
 
 
 def _is_perfect(run: Outcome) -> bool:
@@ -254,7 +253,7 @@ def _is_perfect(run: Outcome) -> bool:
 
 
 def _merit(run: Outcome) -> tuple[float, int, int]:
-    """Public checks have no points. An exception may come only from what a reading left out."""
+    """Public checks have no points, so the checks that pass count too."""
     faults = [verdict.result.fault for verdict in run.verdicts]
     passed = sum(verdict.passed for verdict in run.verdicts)
     return score_of(run.verdicts), passed, faults.count("wrong")

@@ -152,11 +152,10 @@ class Judge:
                     name, value, right, _ = error.comparison
                     differing = Observation(name, copy_data(value), copy_data(right))
                     fields["mismatch"] = mismatch_of(error.comparison)
-        if fields["score"] and process.program.doubt:
-            fields["doubt"] = process.program.doubt
         seen.calls = []  # They may hold the student's objects, which cannot leave this process.
-        seen.advice += process.program.remarks
-        survived = [explain_survived(one, self.files, course) for one in process.survived]
+        # A notebook's failed experiments are named only where they may have cost something.
+        told = process.survived if failure or not process.program.has_notebook else []
+        survived = [explain_survived(one, self.files, course) for one in told]
         result = check.result(
             advice=tuple(dict.fromkeys(seen.advice + survived)),
             plots=tuple(seen.plots),

@@ -19,6 +19,7 @@ from grader.source.script import cell_line, read_script
 COURSE_FILE = "course.toml"
 ORIGINAL = "checks/original.json"  # In `assignment/`.
 DERIVED_NAMES = "checks/names.json"  # Likewise: the `names` that the build found by itself.
+NEEDED_CELLS = "checks/cells.json"  # Likewise: the handed-out cells that must not be skipped.
 MAX_UPLOAD_MB = 100
 
 T = TypeVar("T")
@@ -145,6 +146,11 @@ class Course(Settings, frozen=True, kw_only=True):
         """The cells of each notebook as it was handed out."""
         saved = (self.original().get(name) or "[]" for name in self.notebooks)
         return [json.decode(cells, type=list[Cell]) for cells in saved]
+
+    def needed_cells(self) -> dict[str, tuple[int, ...]]:
+        """For each script that was built: the cells that checks need, though no name shows it."""
+        path = self.assignment / NEEDED_CELLS
+        return _read_built(path, dict[str, tuple[int, ...]]) if path.exists() else {}
 
     def public_files(self, code: bytes | None = None) -> tuple[str, ...]:
         """The handed-out data, or that which `code` may name, by its path from `assignment/`."""

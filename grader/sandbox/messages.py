@@ -16,6 +16,8 @@ PASSED = "passed-files"  # In the scratch folder: the temporary files that check
 
 NUMBER = struct.Struct("i")  # What a zygote answers: a process id, megabytes or an exit status.
 
+END = 1 << 30  # A line below any file's last.
+
 Place = tuple[str, int]  # A file of the student's, and a line in it.
 
 
@@ -55,10 +57,11 @@ class Module(Struct, frozen=True):
     file: str
     steps: list[Step] = []
     syntax_error: tuple[str, int, int, str] | None = None  # Message, line, column and text.
+    is_notebook: bool = False  # It can be paused, and has random numbers of its own.
 
 
 class Program(Struct, frozen=True):
-    """The code that one problem's checks may reach."""
+    """The code that checks may reach."""
 
     files: dict[str, bytes]
     modules: dict[str, Module]
@@ -67,12 +70,16 @@ class Program(Struct, frozen=True):
     borrowed: dict[str, tuple[str, ...]] = {}  # Module: the names to take from `lent`.
     watched: bool = False  # For what `forbid` names.
     judged: frozenset[Place] = frozenset()  # The top-level statements that it applies to.
-    # A notebook's statements that seem not to matter. They get little time, and fail in silence.
-    spare: frozenset[Place] = frozenset()
-    remarks: tuple[str, ...] = ()  # For the report: what was left out of a notebook.
-    doubt: str = ""  # Why staff must confirm any points that it earns.
+    stops: dict[str, tuple[str, int]] = {}  # For a problem: a notebook, and the line to pause at.
+    skips: bool = False  # Some of a notebook's cells have been left out.
+    quiet: frozenset[Place] = frozenset()  # The top-level statements whose failure is not reported.
+    doubt: str = ""  # Why staff must confirm any points that it gains over the pass.
     public: tuple[str, ...] = ()  # The data files that a notebook's cells may read.
     pictures: bool = False  # Whether each figure is rasterised, for a marker.
+
+    @property
+    def has_notebook(self) -> bool:
+        return any(module.is_notebook for module in self.modules.values())
 
 
 class Trace(Struct, frozen=True, array_like=True):

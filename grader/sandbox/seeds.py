@@ -2,8 +2,9 @@
 
 import random
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy.random
 
@@ -19,17 +20,44 @@ def seed() -> None:
         torch.default_generator.manual_seed(0)
 
 
-@contextmanager
-def apart() -> Iterator[None]:
+class Draws:
+    """Random numbers that start from the seed, and that nothing outside its blocks can move."""
+
+    def __init__(self) -> None:
+        self._restore: Callable[[], None] = seed
+        self._is_active = False
+
+    @contextmanager
+    def resumed(self) -> Iterator[None]:
+        if self._is_active:
+            yield
+            return
+        outer, self._is_active = _saved(), True
+        self._restore()
+        try:
+            yield
+        finally:
+            self._restore, self._is_active = _saved(), False
+            outer()
+
+
+def apart() -> AbstractContextManager[None]:
     """The block starts from the seed, and what follows it goes on as if it had not run."""
-    torch = sys.modules.get("torch")
-    kept = [(random.setstate, random.getstate()), (_entropy.setstate, _entropy.getstate())]
-    kept += [(torch.set_rng_state, torch.get_rng_state())] if torch else []
-    legacy = numpy.random.get_state()
-    seed()
-    try:
-        yield
-    finally:
-        numpy.random.set_state(legacy)
-        for restore, state in kept:
-            restore(state)
+    return Draws().resumed()
+
+
+def _saved() -> Callable[[], None]:
+    """A function that puts the generators back as they are now."""
+    kept: list[tuple[Callable[[Any], None], object]] = [
+        (random.setstate, random.getstate()),
+        (_entropy.setstate, _entropy.getstate()),
+        (numpy.random.set_state, numpy.random.get_state()),
+    ]
+    if torch := sys.modules.get("torch"):
+        kept.append((torch.set_rng_state, torch.get_rng_state()))
+
+    def restore() -> None:
+        for set_state, state in kept:
+            set_state(state)
+
+    return restore

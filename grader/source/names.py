@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+from grader.source.tree import DEFINITIONS, FUNCTIONS
+
 COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -26,6 +27,11 @@ def names_of(*nodes: ast.AST) -> Names:
     walk = _Walk()
     walk.block(nodes)
     return walk.names
+
+
+def bound_by(statement: ast.stmt) -> set[str]:
+    """The same as `names_of(statement).binds`, without going through a function's body."""
+    return {statement.name} if isinstance(statement, DEFINITIONS) else names_of(statement).binds
 
 
 def names_in(tree: ast.AST, use: type[ast.expr_context] = ast.expr_context) -> set[str]:
@@ -78,10 +84,10 @@ class _Walk(ast.NodeVisitor):
 
     def visit(self, node: ast.AST) -> None:
         if type(node) is ast.Name:  # Half of all nodes are, and `match` is slow.
-            if type(node.ctx) is not ast.Store:
-                self.read(node.id)
-            if type(node.ctx) is not ast.Load:
+            if type(node.ctx) is ast.Store:
                 self.bind(node.id)
+            else:
+                self.read(node.id)
         elif isinstance(node, FUNCTIONS):
             self._function(node)
         elif isinstance(node, ast.expr):
@@ -99,6 +105,12 @@ class _Walk(ast.NodeVisitor):
             self.names.binds |= inner.binds - targets  # By `:=`.
         elif isinstance(node, ast.NamedExpr):
             self.branch(node.value, node.target)
+        elif isinstance(node, ast.BinOp):  # A long sum is a deep tree, so this does not recurse.
+            terms = []
+            while isinstance(node, ast.BinOp):
+                terms.append(node.right)
+                node = node.left
+            self.block([node, *reversed(terms)])
         else:
             if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
                 self.change(node)
@@ -128,6 +140,9 @@ class _Walk(ast.NodeVisitor):
                 self.branch(node.target, *node.body)
                 self.branch(*node.orelse)
             case ast.If() | ast.While():
+                while len(node.orelse) == 1 and isinstance(node.orelse[0], ast.If):  # An `elif`.
+                    self.branch(node.test, *node.body)
+                    node = node.orelse[0]
                 self.visit(node.test)
                 self.branch(*node.body)
                 self.branch(*node.orelse)

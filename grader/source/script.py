@@ -21,12 +21,16 @@ from grader.source.notebook import Cell, read_cells
 from grader.source.parsing import TYPED, commented, error_in, isolate_errors
 
 HEADER = re.compile(r"^# %% cell (\d+)(?: \((.*)\))?\n", re.M)  # With nbgrader's id, if any.
-WHOLE = "notebook.cells"  # In a submission: the script from which several files were taken.
 OR = "|"  # "a.py|7" is another version of a.py that a notebook may hold.
 
 CHECKER = re.compile(
     r"^(?=from grader\.\w+\.kernel import Checker$|checker( = Checker|\.check)\(.*\)$)", re.M
 )
+MAIN_GUARD = re.compile(r"^if __name__ *== *.__main__.", re.M)
+DISPLAY_IMPORT = re.compile(
+    r"^( *)from IPython(?:(?:\.core)?\.display import (\w[\w, ]*)| import (display)) *(?=#|$)", re.M
+)
+KERNEL_NAMES = {"display": "display = print", "get_ipython": "get_ipython = lambda: None"}
 
 
 def script_of(cells: Iterable[Cell]) -> str:
@@ -36,6 +40,21 @@ def script_of(cells: Iterable[Cell]) -> str:
     codes = with_history([python_of(cell.source) for _, cell in numbered])
     headers = (f"# %% cell {number}{_label(cell)}\n" for number, cell in numbered)
     return "".join(header + code for header, code in zip(headers, codes, strict=True))
+
+
+def as_in_kernel(script: str, start: str, before_each_cell: str) -> str:
+    """With what a kernel provides, and two lines of Python that take the headers' places."""
+    provided = [line for name, line in KERNEL_NAMES.items() if name in script]
+    first = "; ".join(filter(None, [*provided, start, before_each_cell]))
+    rest = DISPLAY_IMPORT.sub(_shown_nowhere, script.partition("\n")[2])
+    rest = HEADER.sub(lambda header: f"{before_each_cell}\n", rest)
+    return f"{first}\n{MAIN_GUARD.sub('if True', rest)}"
+
+
+def _shown_nowhere(line: re.Match[str]) -> str:
+    """There is no screen for `clear_output()` or `Markdown(...)`, so they do nothing."""
+    names = [each.split()[-1] for each in (line[2] or line[3]).split(",") if each.strip()]
+    return f"{line[1]}{' = '.join(names)} = __import__('unittest.mock').mock.Mock()"
 
 
 def read_script(path: Path) -> bytes:

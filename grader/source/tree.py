@@ -4,6 +4,8 @@ import ast
 from itertools import accumulate
 
 DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+ACTS = ast.Call | ast.For | ast.While | ast.comprehension | ast.Pow | ast.Await
 
 
 class Text:
@@ -33,6 +35,13 @@ def lines_of(statement: ast.stmt) -> range:
     """With its decorators."""
     first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
     return range(first, (statement.end_lineno or first) + 1)
+
+
+def acts(node: ast.AST) -> bool:
+    """Whether it calls or loops as it runs, and so may never end."""
+    if isinstance(node, FUNCTIONS):  # Its body does not run yet.
+        return bool(getattr(node, "decorator_list", None)) or acts(node.args)
+    return isinstance(node, ACTS) or any(map(acts, ast.iter_child_nodes(node)))
 
 
 def callee_of(call: ast.Call) -> str:

@@ -19,9 +19,9 @@ from typing import Any
 from grader.model.errors import GraderError
 from grader.source.imports import module_name
 from grader.source.notebook import Cell, read_cells
+from grader.source.statements import FILE_COMMENT
 from grader.student.display import UNANSWERED
 from grader.student.work import find_course, own_files, write_zip
-from grader.submissions.notebook.statements import FILE_COMMENT
 
 
 class Checker:

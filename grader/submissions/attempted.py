@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from grader.model.course import Problem
+from grader.source.names import names_of
 from grader.source.parsing import RAISES, UNPARSABLE, isolate_errors, parse
 from grader.source.tree import DEFINITIONS, lines_of
 
@@ -90,23 +91,17 @@ def parts_of(source: str) -> Iterator[tuple[str, ast.stmt]]:
                 suffix = f".{member.name}" if isinstance(member, DEFINITIONS) else ""
                 yield top.name + suffix, member
         else:
-            yield from ((name, top) for name in defined_by(top) if name)
+            yield from ((name, top) for name in defined_by(top))
 
 
-def defined_by(node: ast.AST) -> Iterator[str]:
+def defined_by(node: ast.stmt) -> list[str]:
     """What a top-level statement defines, assigns to or calls a method of."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return []
     if isinstance(node, DEFINITIONS):
-        yield node.name
-    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        yield node.id
-    elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
-        yield from (part.id for part in ast.walk(node.value) if isinstance(part, ast.Name))
-    elif isinstance(node, ast.Expr):
-        if isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Attribute):
-            yield getattr(node.value.func.value, "id", "")
-    else:
-        for child in ast.iter_child_nodes(node):
-            yield from defined_by(child)
+        return [node.name]
+    names = names_of(node)
+    return sorted(names.binds | names.changes)
 
 
 def _shapes(node: ast.stmt, inside: str) -> Iterator[str]:

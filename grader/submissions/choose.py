@@ -12,7 +12,7 @@ from grader.model.errors import GraderError
 from grader.model.records import Origin
 from grader.model.text import clean, read_python
 from grader.source.parsing import UNPARSABLE, parse
-from grader.source.script import OR, WHOLE
+from grader.source.script import OR
 from grader.source.tree import DEFINITIONS
 from grader.submissions.attempted import is_attempted
 from grader.submissions.draft import Draft
@@ -155,8 +155,6 @@ class Chooser:
             self.draft.notes += self._notes.pop(first.file, ())
             if first.file is not self._graded and self._is_work(name, first):
                 self.draft.notebook, self._graded = first.file.node.name, first.file
-                if whole := self.notebooks[first.file].get(WHOLE):
-                    self.draft.put(WHOLE, whole, origin_of(first.file))
         elif first.file.node.name != basename(name):
             self.draft.notes.append(f"{first.file.node.name} was read as {name}.")
         return first

@@ -15,7 +15,7 @@ from grader.checks.answers import Reference
 
 @pytest.fixture(scope="module")
 def reference(cs229):
-    return Reference(cs229)
+    return Reference(cs229, str, cs229.root)
 
 
 @pytest.fixture(params=["assignment", "solutions"])

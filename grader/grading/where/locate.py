@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from grader.checks.programs import programs
+from grader.checks.programs import own_programs
 from grader.grading.baseline import Baseline
 from grader.grading.explain import place_of
 from grader.grading.follow_through import lending
@@ -82,7 +82,8 @@ class _Locator:
         found: Finding = self._in_fork(partial(search, task, stubs), self.code, [])
         sources = {edit.file: Source(edit.file, files[edit.file]) for edit in found.edits}
         mended = {file: source.edited(found.edits) for file, source in sorted(sources.items())}
-        if not (mended and self._has_evidence(found) and self._holds(Code(files | mended), found)):
+        edited = Code(files | mended, skips="always")
+        if not (mended and self._has_evidence(found) and self._holds(edited, found)):
             return replace(self.result, function=found.function)
         kinds = {(edit.file, edit.line): edit.kind for edit in sorted(found.edits)}
         lines = tuple(
@@ -106,7 +107,9 @@ class _Locator:
         self, work: Callable[..., Any], code: Code, checks: list[str], hidden: bool = True
     ) -> Any:
         program = self._program(code, self.reference.checks)
-        program = next(programs(program, self.course, self.name, self.runner.stubs))
+        program = own_programs(
+            program, self.course, self.name, self.runner.stubs, alone_skips=True
+        )[-1]
         options = {
             "instead": work,
             "right_forms": self.reference.forms if hidden else None,

@@ -4,6 +4,7 @@ import builtins
 import marshal
 import re
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
@@ -14,7 +15,8 @@ from typing import Any, ClassVar
 
 from grader.sandbox.child import forbidden
 from grader.sandbox.child.event_loop import event_loop
-from grader.sandbox.messages import Failure, Module, Place, Program, Step
+from grader.sandbox.messages import END, Failure, Module, Place, Program, Step
+from grader.sandbox.seeds import Draws
 from grader.source.imports import below_src
 
 _real_import = builtins.__import__
@@ -44,6 +46,9 @@ class Loader:
         self.names = self.packages | program.modules.keys()
         self.modules: dict[str, ModuleType] = {}
         self.displaced: dict[str, ModuleType] = {}  # Those that have the name of one of ours.
+        self.waiting: dict[str, tuple[ModuleType, deque[Step]]] = {}  # Still to run, by module.
+        self.until: dict[str, int] = {}
+        self.draws = Draws()  # The notebook's.
         self.skipped: dict[Place, Failure] = {}
         self.announce: Callable[[Place], None] = lambda place: None
         self.running: list[Place] = []  # The statements under way, outermost first.
@@ -61,9 +66,15 @@ class Loader:
         finally:
             switch_to(outer)
 
-    def load(self, name: str) -> ModuleType:
+    def load(self, name: str, until: int = END) -> ModuleType:
+        """A notebook pauses above the line `until`, and a later call takes it further."""
         with self.active():
-            return import_module(name)
+            if name in self.waiting and self.running:  # It is importing itself.
+                return import_module(name)
+            self.until[name] = until
+            module = import_module(name)
+            self._go_on(name)
+            return module
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name not in self.names:
@@ -86,12 +97,22 @@ class Loader:
             message, line, column, text = source.syntax_error
             raise SyntaxError(message, (source.file, line, column, text))
         self.modules[name] = module
-        for step in source.steps:
-            self._run(step, source.file, vars(module))
-            self._borrow(module, step.names)
+        if source.steps:
+            self.waiting[name] = module, deque(source.steps)
+            self._go_on(name)
         if self.lender and name in self.program.borrowed:
             lent = vars(self.lender.load(name))
             vars(module).update({key: lent[key] for key in lent.keys() - vars(module).keys()})
+
+    def _go_on(self, name: str) -> None:
+        if name in self.waiting:
+            module, steps = self.waiting[name]
+            source = self.program.modules[name]
+            with self.draws.resumed() if source.is_notebook else nullcontext():
+                while steps and steps[0].line < self.until.get(name, END):
+                    step = steps.popleft()
+                    self._run(step, source.file, vars(module))
+                    self._borrow(module, step.names)
 
     def _run(self, step: Step, file: str, namespace: dict[str, Any]) -> None:
         self.running.append(place := (file, step.line))
@@ -105,7 +126,7 @@ class Loader:
                     event_loop().run_until_complete(waiting)
         except BaseException as error:
             cause = self.cause_of(error)
-            if cause not in self.survived and place not in self.program.spare:
+            if cause not in self.survived and place not in self.program.quiet:
                 self.survived.append(cause)
             self.lost |= dict.fromkeys(step.names, cause)
         finally:

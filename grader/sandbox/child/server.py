@@ -185,8 +185,8 @@ class Server:
     def do_refuse(self, why: str) -> None:
         raise RuntimeError(f"The check's arguments did not arrive. Is a package missing? ({why})")
 
-    def do_import(self, name: str) -> object:
-        return self.loader.load(name)
+    def do_import(self, name: str, until: int) -> object:
+        return self.loader.load(name, until)
 
     def do_call(self, function: Any, keywords: list[str], *values: object) -> object:
         split = len(values) - len(keywords)

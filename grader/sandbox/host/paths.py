@@ -48,7 +48,7 @@ class GivenPaths:
             for link in course / name, course / "src" / name:
                 with suppress(OSError):  # The student has a file of that name.
                     _make_folder(link.parent, 0o777)
-                    _point(link, public / name)
+                    point(link, public / name)
 
     def _link(self, file: Path, target: Path) -> None:
         status = file.stat()
@@ -75,7 +75,7 @@ class GivenPaths:
                 _mirror(theirs, ours)
 
 
-def _point(link: Path, target: Path) -> None:
+def point(link: Path, target: Path) -> None:
     if os.name != "nt":
         link.symlink_to(target)
     elif not link.exists():  # Windows lets few users make links.

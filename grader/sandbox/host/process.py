@@ -24,6 +24,7 @@ from grader.sandbox.host.remote import TWO_SIDED, Handle, Origin, form_of
 from grader.sandbox.host.watch import ChildLostError
 from grader.sandbox.host.zygotes import Zygote
 from grader.sandbox.messages import (
+    END,
     MAX_FIGURES,
     MAX_OUTPUT,
     MAX_PICTURE_BYTES,
@@ -42,8 +43,6 @@ from grader.sandbox.wire import Frame
 MAX_SKIPPED = 20  # Top-level statements that hang or end the process.
 MAX_CALLS = 3  # That are kept, to show staff the input of a failed check.
 LIMITS_PER_IMPORT = 12  # Each of its statements has the time of one call, up to this many in all.
-SPARE_SHARE = 0.05  # Of the time of one call, for a statement that seems not to matter.
-SPARE = "<spare>"  # In `learnt`, beside the names of modules.
 TRIED = "tried"  # In `forms`, for an operator that has not answered yet.
 
 Skipped = dict[Place, Failure]
@@ -92,6 +91,8 @@ class StudentProcess:
         self.surroundings: tuple[object, ...] = ()
         self.deaths: list[Exception] = []
         self.modules: dict[str, Any] = {}
+        self.stop: tuple[str, int] | None = None  # Where a notebook pauses for this problem.
+        self.reached: dict[str, int] = {}  # The line that each module has been run to.
         self.unimportable: dict[str, StudentError] = {}
         self.doing, self.depth = "", 0
         self.running: Place | None = None
@@ -100,6 +101,11 @@ class StudentProcess:
     def begin_problem(self, name: str) -> None:
         """Before the first of a problem's checks."""
         self.survived, self.slowest = [], 0.0
+        self.stop = self.program.stops.get(name)
+        if self.stop and self.stop[1] < self.reached.get(self.stop[0], 0):
+            self.end()  # The notebook has gone past this problem's place, so it starts again.
+        if self.program.stops:
+            self.modules.clear()
         if self.child:  # Or each later call would compare all that earlier problems still hold.
             self.shared.passing = self.shared.data_since(set())
 
@@ -115,13 +121,14 @@ class StudentProcess:
         if name in self.unimportable:
             self.activity().faults.append(self.unimportable[name].failure)
             raise self.unimportable[name]
+        until = self.stop[1] if self.stop and self.stop[0] == name else END
+        key = f"{name} with skips" if self.program.skips else name
         while name not in self.modules:
             if is_first := self.child is None:
-                slow = self.learnt.get(SPARE, {})
-                self.skipped |= {place: slow[place] for place in self.program.spare & slow.keys()}
-                self.skipped |= self.learnt.get(name, {})
+                self.skipped |= self.learnt.get(key, {})
             try:
-                self.modules[name] = self.request(f"{name}.py", "import", name)
+                self.modules[name] = self.request(f"{name}.py", "import", name, until)
+                self.reached[name] = until
             except StudentError as error:
                 place = self.running if error.fatal else None
                 if not place or place in self.skipped or len(self.skipped) >= MAX_SKIPPED:
@@ -132,7 +139,6 @@ class StudentProcess:
                     self.must_repeat = True
                     raise
                 self.activity().faults.pop()
-                key = SPARE if place in self.program.spare else name
                 self.learnt.setdefault(key, {})[place] = self.skipped[place]
         return self.modules[name]
 
@@ -210,8 +216,7 @@ class StudentProcess:
                 if budget < 0:
                     self.running = None
                     raise ChildLostError("timeout", "Its top-level code was stopped at the limit.")
-                share = SPARE_SHARE if self.running in self.program.spare else 1
-                child.watch.begin_call(self.seconds * share)
+                child.watch.begin_call(self.seconds)
             elif reply.running:
                 frame = None
                 child.watch.look()
@@ -235,6 +240,7 @@ class StudentProcess:
         if child := self.child:
             self.child = None
             self.modules.clear()
+            self.reached.clear()
             self.deaths.append(cause or GraderError("The student's process has been ended."))
             child.end()
 

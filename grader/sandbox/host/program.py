@@ -16,10 +16,8 @@ from grader.model.packages import import_names
 from grader.sandbox.child.forbidden import LOOPED, USED
 from grader.sandbox.messages import Module, Program, Step
 from grader.source.imports import module_name
-from grader.source.tree import DEFINITIONS
-
-FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-RISKS = ast.Call | ast.For | ast.While | ast.comprehension | ast.Pow | ast.Await
+from grader.source.names import bound_by
+from grader.source.tree import acts
 
 
 def make_program(
@@ -66,7 +64,7 @@ def _steps(tree: ast.Module, path: str) -> Iterator[Step]:
         for node in _parts(whole):
             code = compile(ast.Module([node], []), path, "exec", flags, dont_inherit=True)
             flags |= code.co_flags & __future__.annotations.compiler_flag
-            yield Step(whole.lineno, marshal.dumps(code), bound_names(node), _is_risky(node))
+            yield Step(whole.lineno, marshal.dumps(code), sorted(bound_by(node)), acts(node))
 
 
 def _parts(statement: ast.stmt) -> Iterator[ast.stmt]:
@@ -91,22 +89,6 @@ def _constants_under(guard: ast.If) -> Iterator[ast.stmt]:
                 with suppress(ValueError, TypeError, SyntaxError):
                     line = f"globals().setdefault({name!r}, {ast.literal_eval(node.value)!r})"
                     yield ast.increment_lineno(ast.parse(line).body[0], node.lineno - 1)
-
-
-def _is_risky(node: ast.AST) -> bool:
-    if isinstance(node, FUNCTIONS):  # Its body does not run yet.
-        return any(map(_is_risky, [node.args, *getattr(node, "decorator_list", [])]))
-    return isinstance(node, RISKS) or any(map(_is_risky, ast.iter_child_nodes(node)))
-
-
-def bound_names(node: ast.AST) -> list[str]:
-    if isinstance(node, DEFINITIONS):
-        return [node.name]
-    if isinstance(node, ast.alias):
-        return [node.asname or node.name.partition(".")[0]]
-    if isinstance(node, ast.Name):
-        return [node.id] if isinstance(node.ctx, ast.Store) else []
-    return [name for child in ast.iter_child_nodes(node) for name in bound_names(child)]
 
 
 class _Watcher(ast.NodeTransformer):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import PurePosixPath
 
 from grader.model.course import Course
@@ -10,14 +11,17 @@ from grader.source.imports import below_src
 from grader.source.ipython import CELL_MAGIC, RUNS_ITS_CODE
 from grader.source.notebook import Cell, read_cells
 from grader.source.parsing import DEFINITION
-from grader.source.script import OR, WHOLE, script_of
+from grader.source.script import OR, script_of
+from grader.source.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.notebook.answer_cells import answers_by_place
+from grader.submissions.notebook.asked import fills, has_unnamed_answers
 from grader.submissions.notebook.placing import Placing
-from grader.submissions.notebook.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.prose import answers_in_comments, argues
 from grader.submissions.sections import GUIDE, by_section
 
 MAX_STATEMENTS = 4000
+MAX_NOTES = 5  # Of one kind.
+MAX_OFFERED = 3  # Of the definitions that may be for one file.
 WRITEFILE = re.compile(r"\s*%%(?:writefile|file)[ \t]+(.*)\n?")
 
 
@@ -50,38 +54,32 @@ def notebook_files(raw: bytes, course: Course) -> tuple[dict[str, bytes], tuple[
     script = script_of(cells)
     if len(statements(script)) > MAX_STATEMENTS:
         raise GraderError(f"The notebook has over {MAX_STATEMENTS:,} top-level statements.")
-    placing = Placing(script, sections, course)
-    files = _code(placing, saved)
-    return files | _answers(prose, course), tuple(_left_out(cells, placing, saved))
+    placing = Placing(script, sections, saved, course)
+    files = _code(placing)
+    return files | _answers(prose, course), tuple(_left_out(cells, placing, files))
 
 
-def _code(placing: Placing, saved: dict[str, bytes]) -> dict[str, bytes]:
-    files, script, found = dict(saved), placing.script, placing.found
-    unused = set(range(len(found)))
+def _code(placing: Placing) -> dict[str, bytes]:
+    files, script = dict(placing.saved), placing.script
+    is_only = len(placing.answers) == 1
     for file, answers in placing.answers.items():
         stub = placing.stubs.get(file, b"")
-        if saved.get(file, stub).split() != stub.split():
+        if placing.saved.get(file, stub).split() != stub.split():
             continue
+        is_unnamed = any(has_unnamed_answers(one, stub) for one in placing.problems[file])
+        labelled = {index for index, each in enumerate(placing.found) if each.label == file}
         if file in placing.course.scripts:
-            if answers or not placing.asked[file] or len(placing.answers) == 1:
+            if answers or not placing.asked[file] or is_only:
                 files[file] = script.encode()
-        elif placing.is_all_one_file(file):
-            labelled = {index for index, each in enumerate(found) if each.file == file}
-            own = keeping(script, labelled, compact=True) if labelled else script
-            if labelled or answers or len(placing.answers) == 1:
-                files[file] = own.encode()
-                unused -= labelled or unused
+        elif is_unnamed:
+            if labelled or answers or is_only:
+                files[file] = (keeping(script, labelled) if labelled else script).encode()
         elif answers:
-            kept, text = placing.module(file)
-            files[file] = text if placing.attempted(file) else stub
-            unused -= kept
-        for name, index in placing.alternatives(file):
-            files[f"{file}{OR}{index}"] = placing.module(file, **{name: index})[1]
-    # Later readings need the rest, unless it does nothing.
-    rest = any(not s.inert or (i in unused and s.binds | s.changes) for i, s in enumerate(found))
-    taken = (placing.answers.keys() - placing.course.scripts.keys() - saved.keys()) & files.keys()
-    if rest and any(files[f] not in (placing.stubs.get(f), script.encode()) for f in taken):
-        files[WHOLE] = script.encode()
+            text = script if is_only else placing.module(file)
+            files[file] = text.encode() if any(fills(n, text, stub) for n in answers) else stub
+        unsure = [key for key, possible in placing.unsure.items() if file in possible]
+        for name, index in unsure[-MAX_OFFERED:] if file not in placing.course.scripts else ():
+            files[f"{file}{OR}{index}"] = placing.module(file, **{name: [index]}).encode()
     return files
 
 
@@ -98,13 +96,13 @@ def _answers(prose: list[tuple[str, str]], course: Course) -> dict[str, bytes]:
     return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}
 
 
-def _left_out(cells: list[Cell], placing: Placing, saved: dict[str, bytes]) -> Iterator[str]:
+def _left_out(cells: list[Cell], placing: Placing, code: dict[str, bytes]) -> Iterator[str]:
     """Notes on code that cannot run, and could matter."""
     unmet = {
         name
         for file, names in placing.asked.items()
-        if file not in saved
-        for name in names.keys() - placing.attempted(file)
+        for name in names
+        if not fills(name, code.get(file, b"").decode(), placing.stubs.get(file, b""))
     }
     given = placing.course.notebook_prose()
     for number, cell in enumerate(cells, 1):
@@ -120,15 +118,21 @@ def _left_out(cells: list[Cell], placing: Placing, saved: dict[str, bytes]) -> I
                 f"Cell {number} of the notebook starts with %%{magic[3]}, which keeps no names, so "
                 f"its code ({', '.join(lost)}) was not graded. Take that line out."
             )
-    unsure = {each for file in placing.answers for each in placing.alternatives(file)}
-    for name, index in sorted(each for each in unsure if len(placing.claims[each[0]][each[1]]) > 1):
-        yield (
-            f"The `{name}` in cell {placing.found[index].cell} of the notebook may be for "
-            f"{' or '.join(sorted(placing.claims[name][index]))}. A comment with the file's name, "
-            "at the top of the cell, says which."
-        )
-    for number in sorted(placing.needs.spoilt)[:5]:
+    for (name, index), files in placing.unsure.items() if not placing.course.scripts else ():
+        if files:
+            yield (
+                f"The `{name}` in cell {placing.found[index].cell} of the notebook may be for "
+                f"{' or '.join(sorted(files))}. A comment with the file's name, at the top of the "
+                "cell, says which."
+            )
+    for number in sorted({each.cell for each in placing.found if each.is_broken})[:MAX_NOTES]:
         yield f"Cell {number} of the notebook has a syntax error, so part of it could not run."
+    for name, user, setter in islice(placing.flow.out_of_order(), MAX_NOTES):
+        yield (
+            f"Cell {user.cell} of the notebook uses `{name}` before cell {setter.cell} sets it, so "
+            "it works only out of order. A notebook is graded from the top: move the cell that "
+            "sets it further up."
+        )
 
 
 def _write_file(saved: dict[str, bytes], arguments: str, body: str, course: Course) -> None:

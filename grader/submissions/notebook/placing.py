@@ -1,28 +1,30 @@
-"""Takes a course's Python files out of a notebook: each has its answers and what they need.
+"""Takes a course's Python files out of a notebook, by its cells' labels and their names.
 
-A notebook has one namespace and the files have one each, so a name such as `main` is ambiguous.
+A notebook has one namespace and the files have one each, so a name such as `main` may be for
+several. Where nothing shows which, it is left for staff to place.
 """
 
-import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatch
+from collections.abc import Mapping
 
 from grader.model.course import Course, Problem
-from grader.submissions.notebook.needs import needs_of
-from grader.submissions.notebook.readings import asked_for, has_unnamed_answers
-from grader.submissions.notebook.statements import Statement, keeping
-
-QUOTED_FILE = re.compile(r"""["'/\\]([\w-]+\.\w+)["']""")
-SURE = 3  # The lead in `_evidence` that settles whose a definition is.
+from grader.source.flow import flow_of
+from grader.source.statements import Statement, keeping
+from grader.submissions.notebook.asked import answers, asked_for, narrowed
 
 
 class Placing:
-    def __init__(self, script: str, sections: Mapping[int, str], course: Course) -> None:
-        """`sections` has, for each cell, the file of the problem whose heading it is under."""
-        self.script, self.sections, self.course = script, sections, course
-        self.needs, self.stubs = needs_of(script), course.stubs()
-        self.found = found = self.needs.found
+    def __init__(
+        self, script: str, sections: Mapping[int, str], saved: dict[str, bytes], course: Course
+    ) -> None:
+        """`sections` has, for each cell, the file of the problem whose heading it is under.
+
+        `saved` are the files that the notebook writes with `%%writefile`.
+        """
+        self.script, self.sections, self.saved, self.course = script, sections, saved, course
+        self.flow, self.stubs = flow_of(script), course.stubs()
+        self.found = self.flow.statements
         self.problems: dict[str, list[Problem]] = defaultdict(list)
         self.asked: dict[str, dict[str, Statement | None]] = defaultdict(dict)
         for problem in course.coding.values():
@@ -33,136 +35,155 @@ class Placing:
             for name in names:
                 self.askers[name].append(file)
         self.modules = {problem.module for problem in course.coding.values()}
-        self.imported = {each.imports for each in found}
-        self.anchors: dict[str, list[int]] = defaultdict(list)
-        self.claims: dict[str, dict[int, set[str]]] = defaultdict(dict)  # Whose each may be.
-        candidates: dict[str, dict[str, list[int]]] = {f: defaultdict(list) for f in self.asked}
-        # What only one stub asks for goes first: it is the evidence for the rest, such as `main`.
-        for name, files in sorted(self.askers.items(), key=lambda item: len(item[1])):
-            for index in self.needs.binders[name]:
-                if not files[1:] and self._may_answer(index, name, files[0]):
-                    candidates[files[0]][name].append(index)
-                    self.anchors[files[0]] += [index] * (name in found[index].assigns)
-                elif files[1:] and name in found[index].assigns:
-                    scores = {file: self._evidence(index, name, file) for file in files}
-                    best, label = max(files, key=scores.__getitem__), found[index].file
-                    candidates[best][name].append(index)
-                    close = {f for f in files if scores[f] > scores[best] - SURE or f == label}
-                    if not self.needs.is_blank(index, name, self.asked[best][name]):
-                        self.claims[name][index] = {best} if best == label else close
-        self.answers = {
-            file: {name: self._choose(file, name, among) for name, among in names.items()}
-            for file, names in candidates.items()
-        }
+        self.imported = {each.imports for each in self.found}
+        # For each file, the statements that define each name that it asks for.
+        self.answers: dict[str, dict[str, list[int]]] = {file: {} for file in self.asked}
+        self.unsure: dict[tuple[str, int], list[str]] = {}  # The files that each may be for.
+        # What only one stub asks for goes first, since it helps to place the rest.
+        for name in sorted(self.askers, key=lambda name: len(self.askers[name])):
+            self._place(name)
 
-    def attempted(self, file: str) -> set[str]:
-        """The names of its stub that the notebook has filled in."""
-        answers, asked = self.answers[file].items(), self.asked[file]
-        return {
-            name for name, index in answers if not self.needs.is_blank(index, name, asked[name])
-        }
+    def _place(self, name: str) -> None:
+        placed: dict[str, list[int]] = defaultdict(list)
+        for index in self.flow.binders[name]:
+            files = self._files_for(name, index)
+            if len(files) == 1:
+                placed[files[0]].append(index)
+            elif files := [f for f in files if self._real(f, name, [index])]:
+                self.unsure[name, index] = files
+        for file, among in placed.items():
+            # Under another file's label it is that file's helper, unless there is no other.
+            real = self._real(file, name, among)
+            real = narrowed(real, lambda index: self.found[index].label in ("", file))  # noqa: B023
+            self.answers[file][name] = real or among[-1:]
+        for (other, index), files in self.unsure.items():
+            if other == name:
+                files[:] = [
+                    f for f in files if index in self._real(f, name, [*placed.get(f, ()), index])
+                ]
 
-    def alternatives(self, file: str) -> Iterator[tuple[str, int]]:
-        """The other definitions that may be its `main`, unless it has one that is surely its."""
-        for name, claims in self.claims.items():
-            if claims.get(chosen := self.answers[file].get(name, -1)) != {file}:
-                yield from [(name, i) for i in claims if file in claims[i] and i != chosen][-3:]
+    def _real(self, file: str, name: str, among: list[int]) -> list[int]:
+        return answers(self.flow, name, self.asked[file][name], self.stubs.get(file, b""), among)
 
-    def is_all_one_file(self, file: str) -> bool:
-        """Whether nothing tells which of the notebook's statements are the file's."""
-        stub = self.stubs.get(file, b"")
-        return any(has_unnamed_answers(problem, stub) for problem in self.problems[file])
-
-    def module(self, file: str, **instead: int) -> tuple[set[int], bytes]:
-        """Its statements and text. Its imports let an earlier problem's reference stand in."""
-        found, answers = self.found, self.answers[file] | instead
-        cells = {found[index].cell for index in answers.values()}
-        others = {i for f, each in self.answers.items() if f != file for i in each.values()}
-        module = self.problems[file][0].module
-        own = [
-            index
-            for index, each in enumerate(found)
-            if each.inert and not each.changes and each.imports != module and index not in others
-            if each.file == file
-            or (not each.file and each.cell in cells and not self._is_shared(each.cell, others))
-            or (each.defines and not each.file and self.sections.get(each.cell) == file)
-        ]
-        own = [index for index in own if found[index].binds.isdisjoint(answers)]
-        # Several files may each have a helper of one name. The nearest is meant, and comes last.
-        end = max(answers.values(), default=0)
-        own.sort(key=lambda i: (found[i].cell in cells, i < end, -abs(i - end)))
-        defined = {name for index in own for name in found[index].assigns} | answers.keys()
-        provided = {
-            name: provider.module
-            for problem in self.problems[file]
-            for base, names in problem.builds_on.items()
-            if (provider := self.course.problems[base]).file != file
-            for name in (each.partition(".")[0] for each in names)
-            if name not in defined
-            and (name in self.answers[provider.file] or not self.needs.binders[name])
-        }
-        for each in found:  # What other files import from this one.
-            for name in each.binds - defined if each.imports == module else ():
-                for index in [i for i in self.needs.binders[name] if not found[i].imports][:1]:
-                    answers[name] = index
-        kept = self.needs.of(answers, beside=own, given=provided)
-        kept = {index for index in kept if found[index].imports != module}
-        used = {name for i in kept for name in found[i].reads | found[i].reads_later}
-        unbound = (used & provided.keys()).difference(*(found[index].binds for index in kept))
-        imports = "".join(f"from {provided[name]} import {name}\n" for name in sorted(unbound))
-        start = f"# %% cell 0\n{imports}" if imports else ""
-        return kept, (start + keeping(self.script, kept, compact=True)).encode()
-
-    def _may_answer(self, index: int, name: str, file: str) -> bool:
-        """A notebook that only tries out a file, or a library's namesake, holds no answer."""
+    def _files_for(self, name: str, index: int) -> list[str]:
         each = self.found[index]
+        files = [file for file in self.askers[name] if self._may_answer(each, name, file)]
+        own, given = _parameters(each), {f: _parameters(self.asked[f][name]) for f in files}
+        alike = [file for file in files if given[file] == own]
+        if each.label in files:  # Unless its parameters are plainly those of another file's.
+            return [each.label] if each.label in alike or not alike else [each.label, *alike]
+        return narrowed(
+            alike or files,
+            lambda file: each.names.uses & self._own_names(file),
+            lambda file: own <= given[file],
+            lambda file: each.cell in self._cells_of(file),
+            lambda file: self.sections.get(each.cell) == file,
+        )
+
+    def _may_answer(self, each: Statement, name: str, file: str) -> bool:
+        """A notebook that only tries out a file, or a library's namesake, holds no answer."""
         if each.imports:
-            return each.file == file and each.imports not in self.modules
-        is_function = name in (self.asked[file][name] or Statement("")).defines
+            return each.label == file and each.imports not in self.modules
+        given = self.asked[file][name]
+        is_function = given is not None and name in given.defines
         is_tried = self.problems[file][0].module in self.imported
         return name in each.defines or not (is_tried or (is_function and name not in each.assigns))
 
-    def _is_shared(self, cell: int, others: set[int]) -> bool:
-        return any(self.found[index].cell == cell for index in others)
+    def _own_names(self, file: str) -> set[str]:
+        """Those that only this file asks for, and those that it builds on."""
+        return {name for name in self.asked[file] if len(self.askers[name]) == 1} | {
+            *self._lenders(file)
+        }
 
-    def _choose(self, file: str, name: str, among: list[int]) -> int:
-        stub = self.asked[file][name]
-        filled = [index for index in among if not self.needs.is_blank(index, name, stub)]
-        labelled = [index for index in filled if self.found[index].file == file]
-        return self.needs.answer(name, stub, labelled or among)
+    def _lenders(self, file: str) -> dict[str, Problem]:
+        """The problem of another file that provides each name that this one builds on."""
+        return {
+            name.partition(".")[0]: self.course.problems[base]
+            for problem in self.problems[file]
+            for base, names in problem.builds_on.items()
+            for name in names
+            if self.course.problems[base].file != file
+        }
 
-    def _evidence(self, index: int, name: str, file: str) -> float:
-        code, stub = self.found[index], self.asked[file][name] or Statement("")
-        ours, theirs = set(stub.parameters or ()), set(code.parameters or ())
-        if code.parameters == ():  # What the stubs pass in, it may have as variables.
-            stubs = (self.asked[each][name] for each in self.askers[name])
-            theirs = {p for each in stubs if each for p in each.parameters or ()}
-            theirs &= set(re.findall(r"\w+", code.text))
-        problems = self.problems[file]
-        data = [pattern for problem in problems for pattern in problem.data if pattern != "*"]
-        uses = {each for each in self.asked[file] if len(self.askers[each]) == 1}
-        uses.update(*(names for problem in problems for names in problem.builds_on.values()))
-        near = self.anchors[file][-200:]
-        return (
-            6 * len(ours & theirs) / (len(ours | theirs) or 1)
-            + 6 * bool(uses & code.reads_later)
-            + 4 * any(fnmatch(named, each) for named in self._files_named(index) for each in data)
-            + 3 * (code.file == file)
-            + 2 * (_summary(code) == _summary(stub))
-            + 2 * any(self.found[other].cell == code.cell for other in near)
-            + 1 * (self.sections.get(code.cell) == file)
-            + 1 / (2 + min((abs(other - index) for other in near), default=1000))
-        )
+    def _cells_of(self, file: str) -> set[int]:
+        return {self.found[i].cell for among in self.answers[file].values() for i in among}
 
-    def _files_named(self, index: int) -> list[str]:
-        """In a definition, or where a variable that it reads was last set above it."""
-        texts = [self.found[index].text]
-        for name in self.found[index].reads_later:
-            above = [self.found[i] for i in self.needs.binders[name] if i < index][-1:]
-            texts += [each.text for each in above if not each.defines]
-        return QUOTED_FILE.findall("".join(texts))
+    def module(self, file: str, **instead: list[int]) -> str:
+        """Its answers, the definitions beside them, and the statements that those use."""
+        flow, found, own_answers = self.flow, self.found, self.answers[file] | instead
+        module, roots = self.problems[file][0].module, list(flow.binders["*"])
+        for name, among in own_answers.items():
+            later = [index for index in flow.sources(name) if index > among[0]]
+            # As in `Model.fit = fit` or `f = np.vectorize(f)`.
+            roots += among + [index for index in later if name in flow.reads[index]]
+        owners = self._owners(file, own_answers)
+        own = {
+            index
+            for index, each in enumerate(found)
+            if owners[index] == file and not each.acts and not each.names.changes
+            if each.names.binds.isdisjoint(own_answers) and each.imports != module
+        }
+        for each in found:  # What other files import from this one.
+            for name in each.names.binds - own_answers.keys() if each.imports == module else ():
+                roots += flow.sources(name)
+        lenders, lent = self._lenders(file), dict[str, str]()
+
+        def choose(name: str, sources: list[int]) -> list[int]:
+            if name in own_answers:
+                return []
+            lender = lenders.get(name) if own.isdisjoint(flow.binders[name]) else None
+            if lender and (name in self.answers[lender.file] or not sources):
+                lent[name] = lender.module  # So that the reference can stand in.
+                return []
+            if imports := [index for index in sources if index in own and found[index].imports]:
+                sources = imports
+            return narrowed(sources, lambda index: owners[index] in (file, ""))
+
+        kept = flow.needed([*roots, *own], choose)
+        above = [
+            index
+            for index in range(max(index for among in own_answers.values() for index in among))
+            if owners[index] in (file, "") and found[index].names.binds.isdisjoint(self.askers)
+        ]
+        if not any(self._may_need_anything(found[index]) for index in kept):
+            used = {name for index in kept for name in found[index].names.uses}
+            above = [index for index in above if self._is_setting(index, used)]
+        kept = flow.needed([*kept, *above], choose)
+        text = keeping(self.script, {index for index in kept if found[index].imports != module})
+        start = "".join(f"from {lent[name]} import {name}\n" for name in sorted(lent))
+        return f"# %% cell 0\n{start}{text}" if start else text
+
+    def _owners(self, file: str, own_answers: dict[str, list[int]]) -> list[str]:
+        """The file that each statement belongs to, by its label or by the answers in its cell."""
+        in_cell: dict[int, set[str]] = defaultdict(set)
+        for other, names in (self.answers | {file: own_answers}).items():
+            for index in (index for among in names.values() for index in among):
+                in_cell[self.found[index].cell].add(other)
+        only = {cell: min(files) for cell, files in in_cell.items() if len(files) == 1}
+        return [
+            each.label if each.label in self.asked else only.get(each.cell, "")
+            for each in self.found
+        ]
+
+    def _may_need_anything(self, each: Statement) -> bool:
+        """What is worked out at the top level may read a file that another cell wrote, and any
+        cell may change a module that the notebook itself saves."""
+        return (each.acts and not each.defines) or f"{each.imports}.py" in self.saved
+
+    def _is_setting(self, index: int, used: set[str]) -> bool:
+        """Whether it only passes constants to a module that is `used`, or is one of Python's own.
+
+        `torch.set_default_dtype(torch.float64)` and `sys.setrecursionlimit(5000)` do.
+        """
+        each, concerns_it = self.found[index], False
+        for name in each.names.reads:
+            for source in (self.found[i] for i in self.flow.sources(name, index)):
+                if source.acts or source.defines or name in self.askers:
+                    return False
+                if source.imports and (name in used or source.imports in sys.stdlib_module_names):
+                    concerns_it = True
+        return concerns_it and each.acts and not each.names.binds
 
 
-def _summary(code: Statement) -> list[str]:
-    """The first line of its docstring."""
-    return re.findall(r'"""(.*)', code.text)[:1]
+def _parameters(code: Statement | None) -> set[str]:
+    return set(code.signature.names if code and code.signature else ())

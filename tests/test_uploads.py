@@ -300,7 +300,7 @@ def test_all_that_is_handed_in_counts(grades, name):
 def test_only_a_file_that_could_be_the_work_holds_a_grade_back(grades):
     assert "scale_final.py" in " ".join(grades["final beside old"].unsettled)
     tidy = grades["tidy and wrong"]
-    assert tidy.score < 12 and not tidy.unsettled
+    assert tidy.score < 12 and not tidy.doubts
 
 
 def test_a_doubt_leaves_only_its_own_problem_without_a_score(grades):

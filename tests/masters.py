@@ -3,6 +3,11 @@
 import json
 from textwrap import dedent
 
+import pytest
+
+from grader.adopt import adopt
+from grader.authoring.summary import summary
+from grader.masters import course as derived
 from grader.model.course import load_course
 from grader.submissions import read_submission
 
@@ -17,7 +22,7 @@ def code(source, shows="", prints=""):
     if prints:
         made["outputs"].append({"output_type": "stream", "name": "stdout", "text": prints})
     if shows:
-        result = {"output_type": "execute_result", "execution_count": 1}
+        result = {"output_type": "execute_result", "execution_count": 1, "metadata": {}}
         made["outputs"].append(result | {"data": {"text/plain": shows.splitlines(True)}})
     return made
 
@@ -59,20 +64,32 @@ def changed(cells, *pairs):
     return json.loads(found)
 
 
-def adopted(grader, source, folder):
-    made = grader("adopt", source, folder)
-    assert made.returncode == 0, made.stderr
-    return " ".join(made.stdout.split())
+def adopted(source, folder, usual=""):
+    """What `adopt` says. Each of the `usual` packages would be loaded, which takes seconds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(derived, "USUAL", usual)
+        return " ".join(summary(adopt(source, folder), folder).split())
 
 
-def results_of(grader, course, submissions):
-    """With no search for wrong lines, which takes longer than grading does."""
+def results_of(grader, course, submissions, where=False):
+    """The search for wrong lines takes longer than grading does."""
     out, settings = submissions.with_name("out"), course / "course.toml"
-    settings.write_text("where = false\n" + settings.read_text().removeprefix("where = false\n"))
+    start = "" if where else "where = false\n"
+    settings.write_text(start + settings.read_text().removeprefix("where = false\n"))
     done = grader("grade", submissions, "--course", course, "--out", out, "--jobs", 1)
     assert (out / "results.jsonl").exists(), done.stderr
     rows = map(json.loads, (out / "results.jsonl").read_text().splitlines())
     return {row["student"]: row for row in rows}
+
+
+def scores(result):
+    problems = result["problems"].items()
+    return {name: sum(c["score"] for c in p["checks"]) for name, p in problems if p.get("checks")}
+
+
+def handout_cells(course, name):
+    cells = json.loads((course / "assignment" / name).read_text())["cells"]
+    return [each | {"source": "".join(each["source"])} for each in cells]
 
 
 def handed_out(course):

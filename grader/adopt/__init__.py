@@ -12,7 +12,7 @@ proving           try other right solutions, and mutants
 """
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -22,16 +22,12 @@ from grader.adopt.proving import mutants_caught, try_other_solutions
 from grader.adopt.renewing import renew
 from grader.adopt.source import Source
 from grader.adopt.workshop import Workshop
-from grader.authoring.adopt.master.nbgrader import read_nbgrader
-from grader.authoring.adopt.master.otter import read_otter
-from grader.authoring.draft import Draft, write_course
+from grader.authoring.draft import Draft
 from grader.authoring.init import refuse_used
 from grader.grading.engine import engine_for_own_code
+from grader.masters import adopt_masters, read_masters
 from grader.model.course import COURSE_FILE, load_course
 from grader.model.errors import GraderError
-
-# Each takes the source, a folder or a file, and gives None if it is not of its kind.
-MASTERS: tuple[Callable[[Path], Draft | None], ...] = (read_nbgrader, read_otter)
 
 
 def adopt(
@@ -53,13 +49,11 @@ def adopt(
         raise GraderError(f"{folder} is not an empty folder. Name a new one, or add --renew.")
     if not renewing:
         refuse_used(folder)
-    draft = next(filter(None, (read(source) for read in MASTERS)), None)
-    if draft is None:
+    if not (masters := read_masters(source)):
         return _adopt_solved(source, folder, starter, list(also), renewing)
     if also or renewing:
         raise GraderError(f"{source} has tests of its own, so it takes neither --also nor --renew.")
-    write_course(draft, folder)
-    return draft
+    return adopt_masters(masters, source, folder)
 
 
 def _adopt_solved(

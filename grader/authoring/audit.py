@@ -173,7 +173,8 @@ class Audit:
             users = [name for name, problem in coding.items() if problem.file == file]
             users = users or [n for n in coding if file in self._reach(self.reference, n)]
             groups = defaultdict(list)
-            for mutant in mutants_of(file, source, self.course.solutions / "src" / file):
+            path = self.course.solutions / "src" / file
+            for mutant in mutants_of(file, source, path, {*self.owners[file]}):
                 groups[self.owners[file].get(mutant.line) or tuple(users)].append(mutant)
             for owners, mutants in groups.items():
                 if self.judged.intersection(owners, self.problems):

@@ -47,6 +47,8 @@ def build(course: Course, out: Path) -> Path:
     refuse_unknown(course, own, set(generated))
     refuse_leaks(course, shipped)
     shipped |= {"assignment/README.html": _handout_page(course)} | install_files(course)
+    if course.master and any(b"import otter" in own[name] for name in course.notebooks):
+        shipped["requirements.txt"] += b"otter-grader\n"
 
     target = out / f"{course.id}.zip"
     _write(out, {target.name: make_zip(dict(sorted(shipped.items())))})
@@ -66,12 +68,13 @@ def generate(course: Course) -> dict[str, bytes]:
     if not (course.assignment / "README.md").is_file():
         raise GraderError(f"{course.assignment / 'README.md'} is missing: it is the hand-out.")
     generated = {f"src/{name}": stub for name, stub in make_stubs(course).items()}
-    generated |= _missing_templates(course)
     if (names := derived_names(course)) or (course.assignment / DERIVED_NAMES).exists():
         generated[DERIVED_NAMES] = f"{json.dumps(names, indent=1)}\n".encode()
-    generated |= students_notebooks(course, generated)
+    if not course.master:  # Or else its own tool has made the notebooks, with room for all answers.
+        generated |= _missing_templates(course) | students_notebooks(course, generated)
     generated[ORIGINAL] = _original(course, generated)
-    for script in course.scripts:  # Students have the notebook itself.
+    # Students have the notebook itself, and a master's helpers lie beside it.
+    for script in course.reference() if course.master else course.scripts:
         del generated[f"src/{script}"]
     generated |= _editions(course, json.loads(generated[ORIGINAL]))
     _stale_stubs(course, generated)

@@ -15,10 +15,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from itertools import groupby
 
-from grader.authoring.markers import solution_lines
+from grader.authoring.stubs import block_lines
 from grader.model.catalogue import load_mistakes
-from grader.model.course import Course
+from grader.model.course import COURSE_FILE, Course
 from grader.model.errors import GraderError
+from grader.model.hashing import fingerprint
 from grader.model.text import decode
 from grader.model.wheel import visible_files
 from grader.source.notebook import read_cells
@@ -27,6 +28,7 @@ from grader.submissions.kinds import kind_of
 from grader.submissions.tree import MAX_UNPACKED, Walk, in_memory
 
 SHORTEST = 24  # Characters. `self.x = x` is no secret.
+ANSWER_LINE = re.compile(r"^\*\*SOLUTION\b.*", re.M)  # As Otter's authors write one in Markdown.
 Secrets = Iterator[tuple[str, str]]  # A squeezed text, and what it is.
 
 
@@ -39,12 +41,21 @@ def refuse_links(course: Course) -> None:
 
 
 def refuse_leaks(course: Course, shipped: dict[str, bytes]) -> None:
-    for name, what in leaks(course, shipped).items():
-        raise GraderError(f"{name} would go to students, and it holds {what}.")
+    for name, found in _findings(course, shipped).items():
+        raise GraderError(
+            f"{name} would go to students, and it holds {next(iter(found.values()))}. If students "
+            f"may have that, add {json.dumps([*found])[1:-1]} to the list `not_leaks` at the top "
+            f"of {COURSE_FILE}."
+        )
 
 
 def leaks(course: Course, shipped: dict[str, bytes]) -> dict[str, str]:
     """Each file that holds something private, and what that is."""
+    return {name: next(iter(found.values())) for name, found in _findings(course, shipped).items()}
+
+
+def _findings(course: Course, shipped: dict[str, bytes]) -> dict[str, dict[str, str]]:
+    """By file, and then by a name that stays the same for as long as the private text does."""
     texts = {name: _squeeze("".join(_strings(name, raw))) for name, raw in shipped.items()}
     stubs = "".join(text for name, text in texts.items() if name.startswith("assignment/src/"))
     cells = [
@@ -59,12 +70,21 @@ def leaks(course: Course, shipped: dict[str, bytes]) -> dict[str, str]:
         *_patches(course),
         *_model_answers(course, texts.get("assignment/README.md", "")),
     ]
-    return {
-        name: what
-        for name, text in texts.items()
-        for secret, what in reversed(secrets)
-        if len(secret) >= SHORTEST and secret in text
-    }
+    if course.master:  # What it gives to students itself, as in a worked example, is no secret.
+        made = ("assignment/checks/", "assignment/README.md")
+        made_too = [f"assignment/{name}" for name in course.notebooks]
+        given = "".join(text for name, text in texts.items() if name.startswith((*made, *made_too)))
+        secrets = [(secret, what) for secret, what in secrets if secret not in given]
+    secrets = [(secret, what) for secret, what in secrets if len(secret) >= SHORTEST]
+    for cell in (cell for cell in cells if not cell.is_code):
+        for line in ANSWER_LINE.findall(cell.source):
+            secrets.append((_squeeze(line), f"the answer `{line[:60]}`"))
+    findings: dict[str, dict[str, str]] = {}
+    for name, text in texts.items():
+        for secret, what in secrets:
+            if secret in text and (key := fingerprint(secret)[:6]) not in course.not_leaks:
+                findings.setdefault(name, {}).setdefault(key, what)
+    return findings
 
 
 def _squeeze(text: str) -> str:
@@ -114,7 +134,7 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
     """Whole blocks, three lines in a row that calculate something, and single formulas."""
     for name, code in course.reference().items():
         lines = code.decode().split("\n")
-        inside = solution_lines(code.decode(), course.solutions / "src" / name)
+        inside = block_lines(course, name)
         prose = _docstring_lines(code)  # A dash in one is no minus, and stubs share such lines.
         for hidden, block in groupby(range(1, len(lines) + 1), inside.__contains__):
             numbers = [n for n in block if hidden and lines[n - 1].strip()]
@@ -123,7 +143,7 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
                 what = f"the solution at {course.place(name, number)}"
                 run = squeezed[index : index + 3]
                 # A notebook's text may give a block of one line.
-                if index == 0 and (squeezed[1:] or line not in hints):
+                if index == 0 and (squeezed[1:] or not (course.master or line in hints)):
                     yield "".join(squeezed), what
                 if not prose.isdisjoint(numbers[index : index + 3]):
                     run = []

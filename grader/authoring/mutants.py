@@ -21,9 +21,10 @@ class Mutant:
     with_exit: bytes  # The file with an exit in the same place, which shows if that is ever run.
 
 
-def mutants_of(file: str, source: bytes, path: Path) -> list[Mutant]:
+def mutants_of(file: str, source: bytes, path: Path, only: set[int] | None = None) -> list[Mutant]:
+    """`only` has the lines to change, if no markers show them."""
     tree = ast.parse(source.decode())
-    inside = solution_lines(source.decode(), path)
+    inside = solution_lines(source.decode(), path) if only is None else only
     editor, found, seen = Editor(source), [], {ast.dump(tree)}
     for node, scope in walk(tree, []):
         if node.lineno not in inside:

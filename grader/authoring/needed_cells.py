@@ -59,7 +59,7 @@ def _record(course: Course, needed: Cells) -> None:
 
 def _candidates(course: Course) -> Cells:
     """The cells that would be left out, but for those that cannot finish within the limits."""
-    if not course.scripts:
+    if not course.scripts or course.master:
         return ()
     files, stubs, found = course.reference(), course.stubs(), list[tuple[str, int]]()
     program = shared_program(make_program(files, course.packages), course, stubs, skips=False)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 
-from grader.authoring.markers import solution_lines
+from grader.authoring.stubs import block_lines
 from grader.model.course import Course, load_course
 from grader.model.text import decode
 from grader.source.tree import lines_of
@@ -19,7 +19,7 @@ def block_owners(course: Course, file: str) -> dict[int, tuple[str, ...]]:
     lines = {name: named_lines(names[name], source) for name in problems if name in names}
     return {
         line: tuple(name for name in problems if name not in lines or line in lines[name])
-        for line in solution_lines(source, course.solutions / "src" / file)
+        for line in block_lines(course, file)
     }
 
 
@@ -36,7 +36,7 @@ def derived_names(course: Course) -> dict[str, tuple[str, ...]]:
 
 def _divide(course: Course, problems: list[str], source: str) -> dict[str, tuple[str, ...]]:
     """Each part with a block goes to the first problem that has the best claim to it."""
-    inside = solution_lines(source, course.solutions / "src" / course.problems[problems[0]].file)
+    inside = block_lines(course, course.problems[problems[0]].file)
     uses: dict[str, set[str]] = defaultdict(set)
     unsolved = set()
     for part, statement in parts_of(source):

@@ -2,18 +2,23 @@
 
 import ast
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from grader.authoring.markers import END, START, solution_lines
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.source.script import naming_cells
+from grader.source.script import naming_cells, read_script
 
 
 def make_stubs(course: Course) -> dict[str, bytes]:
     """Every file of the reference as students get it."""
     folder = course.solutions / "src"
     reference = course.reference()
+    if course.master:  # Its own tool has made the notebooks, and it ships helpers as they are.
+        return reference | {
+            s: read_script(course.assignment / n) for s, n in course.scripts.items()
+        }
     stubs = {}
     for name, code in reference.items():
         with naming_cells(folder / course.scripts.get(name, name), code) as path:
@@ -28,6 +33,17 @@ def make_stubs(course: Course) -> dict[str, bytes]:
                 f"Put the solution between the lines `{START}` and `{END}`."
             )
     return stubs
+
+
+def block_lines(course: Course, file: str) -> set[int]:
+    """The numbers of those lines of the reference that students do not get."""
+    source = course.reference()[file].decode()
+    if not course.master:
+        return solution_lines(source, course.solutions / "src" / file)
+    lines, given = source.split("\n"), make_stubs(course)[file].decode().split("\n")
+    same = SequenceMatcher(None, lines, given, autojunk=False).get_matching_blocks()
+    kept = {start + offset for start, _, size in same for offset in range(size)}
+    return {n + 1 for n, line in enumerate(lines) if n not in kept and _is_code(line)}
 
 
 def stub_of(source: str, path: Path, only: set[int] | None = None) -> str:

@@ -1,4 +1,4 @@
-"""What a notebook's test cell needs, once it is a check and the student's objects are elsewhere."""
+"""What the checks that grader 0.2 translated from a notebook's test cells import."""
 
 import builtins
 import doctest

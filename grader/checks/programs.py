@@ -18,6 +18,8 @@ Stubs = Mapping[str, bytes]
 
 def shared_program(program: Program, course: Course, stubs: Stubs, skips: bool = True) -> Program:
     """For the pass. A notebook pauses at each problem's place, and `skips` its spare cells."""
+    if course.master:
+        return _for_master(program, course, stubs)
     for file in _notebooks_in(program, course):
         script = program.files[file].decode()
         copies = _copies_of_data(program, file, course, stubs)
@@ -39,6 +41,8 @@ def own_programs(
     A notebook has two: as in the pass, and then up to its answer. That one has every cell as a
     rule, since an answer may use a cell in a way that no name shows.
     """
+    if course.master:
+        return [shared_program(program, course, stubs)]
     problem, notebooks = course.problems[name], _notebooks_in(program, course)
     program = _with_errors_isolated(program, course, name, stubs)
     if problem.file not in notebooks:
@@ -74,6 +78,15 @@ def reference_program(course: Course) -> Program:
         lines = {(file, step.line) for step in program.modules[module_name(file)].steps}
         program = replace(program, quiet=program.quiet | lines)
     return program
+
+
+def _for_master(program: Program, course: Course, stubs: Stubs) -> Program:
+    """Its checks run the cells. As in its own tool, its files replace the student's copies."""
+    public = course.public_files()
+    helpers = make_program({f: stubs[f] for f in stubs if f not in course.scripts}, course.packages)
+    files = {name: raw for name, raw in program.files.items() if name not in public}
+    modules = program.modules | helpers.modules
+    return replace(program, files=files | helpers.files, modules=modules, public=public)
 
 
 def _notebooks_in(program: Program, course: Course) -> list[str]:

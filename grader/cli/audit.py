@@ -28,9 +28,8 @@ def run(problems: tuple[str, ...], course: Path, jobs: int | None) -> None:
     from grader import sandbox
     from grader.authoring.audit import Audit
     from grader.grading.pool import Pool
-    from grader.model.course import load_course
 
-    loaded = replace(load_course(course), where=False)
+    loaded = replace(options.current_course(course), where=False)
     chosen = list(problems or loaded.problems)
     if unknown := [name for name in chosen if name not in loaded.problems]:
         raise GraderError(f"There is no problem {unknown[0]}. Try: {', '.join(loaded.problems)}.")

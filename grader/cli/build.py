@@ -15,9 +15,9 @@ from grader.cli import options
 def run(course: Path, out: Path | None) -> None:
     """Write the zip that students get. It renews the stubs in assignment/ from solutions/."""
     from grader.authoring.build import build, left_behind
-    from grader.model.course import load_course, upgrade_steps
+    from grader.model.course import upgrade_steps
 
-    loaded = load_course(course)
+    loaded = options.current_course(course)
     print(f"Wrote {build(loaded, out or loaded.root / 'dist')}. It is all that students need.")
     for name in left_behind(loaded):
         print(f"Left out: {name}")

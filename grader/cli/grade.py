@@ -43,7 +43,6 @@ def run(
     With none, the gradebook's submissions are graded again.
     """
     from grader import sandbox
-    from grader.model.course import load_course
     from grader.run import grade_class
 
     if demo and submissions:
@@ -54,7 +53,7 @@ def run(
         raise GraderError("--scheduler needs an address, such as tcp://127.0.0.1:8786.")
     if scheduler and jobs:
         raise GraderError("With --scheduler, the workers' threads are the jobs. Leave out --jobs.")
-    loaded = load_course(course)
+    loaded = options.current_course(course)
     confined = not no_sandbox and (not demo or sandbox.available())
     made_up = None
     if demo:

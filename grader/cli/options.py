@@ -1,8 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from grader.model.course import Course
 
 PATH = click.Path(path_type=Path)
 EXISTING = click.Path(path_type=Path, exists=True)
@@ -28,3 +32,15 @@ gradebook = click.option(
     "--gradebook", type=PATH, help="The gradebook or worksheet that the LMS gave you."
 )
 column = click.option("--column", help="The column to fill, if that file has several.")
+
+
+def current_course(folder: Path) -> "Course":
+    """The course, first made again if it has a master and that has changed."""
+    from grader.model.course import load_course
+
+    course = load_course(folder)
+    if not course.master:
+        return course
+    from grader.masters import follow
+
+    return follow(course, click.echo)

@@ -35,10 +35,10 @@ def run(
     no_sandbox: bool,
 ) -> None:
     """Take in students' work, answer with the public checks, and serve the review."""
-    from grader.model.course import load_course
     from grader.web.access import public_address
     from grader.web.serving import serve
     from grader.web.site import Site
 
-    site = Site(load_course(course).root, out.resolve(), no_sandbox, public_address(host, url))
+    root = options.current_course(course).root
+    site = Site(root, out.resolve(), no_sandbox, public_address(host, url))
     serve(site, host, port, name or getpass.getuser(), roster, jobs)

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from grader.grading.baseline import Baseline
+from grader.grading.controls import with_doubts
 from grader.grading.diagnosis import diagnose
 from grader.grading.follow_through import better, lending
 from grader.grading.runner import Code, Runner
@@ -73,7 +74,7 @@ def grade_problems(
         results[name] = replace(results[name], public=_shown(run))
         if runner.course.where:
             results[name] = locate(baseline, name, code, results[name])
-    return results
+    return with_doubts(runner, code, results) if runner.course.master else results
 
 
 def _graded(
@@ -107,6 +108,8 @@ def _is_attempted(runner: Runner, name: str, code: Code) -> bool:
 
 def _is_stub(runner: Runner, name: str, code: Code) -> bool:
     """Then it needs no process. The work may also lie in a helper that was handed out."""
+    if runner.course.master:  # Its own tool runs a blank notebook, which may pass a test.
+        return False
     problem_files = {problem.file for problem in runner.course.coding.values()}
     files = {runner.course.problems[name].file} | runner.stubs.keys() - problem_files
     return all(code.files.get(file) == runner.stubs.get(file) for file in files)

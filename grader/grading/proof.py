@@ -40,6 +40,8 @@ def _with_every_cell(
 ) -> dict[str, Outcome]:
     """The outcomes of a notebook's problems when none of its cells is left out."""
     runner, course = baseline.runner, baseline.course
+    if course.master:  # None ever is.
+        return {}
     code = Code(runner.stubs | baseline.reference, skips="never")
     own = {name: wanted[name] for name in wanted if course.problems[name].file in course.scripts}
     outcomes = dict(runner.one_pass(own, hidden, code, options)) if own else {}

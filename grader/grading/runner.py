@@ -145,6 +145,8 @@ class Runner(ExitStack):
 
     def was_alone(self, name: str, run: Outcome, code: Code) -> bool:
         """Whether it came first in the pass, on the very code that it would get alone."""
+        if self.course.master:  # Even alone, its tests come after all the earlier ones.
+            return True
         own = self._own(name, code)
         return run.was_first and not own[1:] and own[0].modules == self._shared(code).modules
 

@@ -95,9 +95,11 @@ class Settings(Table, frozen=True, kw_only=True):
     id: Identifier
     title: str
     problems: dict[Identifier, Problem]
+    master: str = ""  # The nbgrader or Otter source that the course is made from, by its path.
     packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
     shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
     ship: tuple[str, ...] = ()  # Patterns: further files of `assignment/` that students get.
+    not_leaks: tuple[str, ...] = ()  # Findings of the build's that the author has overruled.
     # To hand out, besides those that are problems' files. A Course lists them all.
     notebooks: tuple[Annotated[str, Meta(pattern=r"^\w+\.ipynb$")], ...] = ()
     before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.

@@ -64,12 +64,14 @@ def read_cells(raw: bytes) -> list[Cell]:
 def cell_of(cell: dict[str, Any]) -> Cell:
     """From one of `read_notebook`'s cells."""
     metadata = cell["metadata"]
+    # Otter marks the last cell of a question that has no cell to call its tests.
+    after = "".join(f"after {name}" for name in (metadata.get("otter") or {}).get("tests", ())[:1])
     return Cell(
         cell["cell_type"] == "code",
         _with_attachments(cell),
         str(cell.get("id") or metadata.get("id", "")),
         _shown_pictures(cell),
-        str((metadata.get("nbgrader") or {}).get("grade_id", "")),
+        str((metadata.get("nbgrader") or {}).get("grade_id", after)),
         tuple(map(str, metadata.get("tags") or ())),
     )
 

@@ -34,10 +34,14 @@ KERNEL_NAMES = {"display": "display = print", "get_ipython": "get_ipython = lamb
 
 
 def script_of(cells: Iterable[Cell]) -> str:
+    """A cell with no code has a header only if it marks the place of a test."""
     numbered = [
-        (n, cell) for n, cell in enumerate(cells, 1) if cell.is_code and cell.source.strip()
+        (number, cell)
+        for number, cell in enumerate(cells, 1)
+        if (cell.is_code and (cell.source.strip() or cell.grade_id))
+        or cell.grade_id.startswith("after ")
     ]
-    codes = with_history([python_of(cell.source) for _, cell in numbered])
+    codes = with_history([python_of(cell.source if cell.is_code else "") for _, cell in numbered])
     headers = (f"# %% cell {number}{_label(cell)}\n" for number, cell in numbered)
     return "".join(header + code for header, code in zip(headers, codes, strict=True))
 

@@ -107,12 +107,12 @@ class Loader:
     def _go_on(self, name: str) -> None:
         if name in self.waiting:
             module, steps = self.waiting[name]
-            source = self.program.modules[name]
+            source = self.program.modules.get(name) or Module("")
             with self.draws.resumed() if source.is_notebook else nullcontext():
                 while steps and steps[0].line < self.until.get(name, END):
                     step = steps.popleft()
                     self._run(step, source.file, vars(module))
-                    self._borrow(module, step.names)
+                    self._borrow(name, module, step.names)
 
     def _run(self, step: Step, file: str, namespace: dict[str, Any]) -> None:
         self.running.append(place := (file, step.line))
@@ -134,12 +134,12 @@ class Loader:
             if step.risky:
                 self.announce(self.running[-1] if self.running else ("", 0))
 
-    def _borrow(self, module: ModuleType, defined: list[str]) -> None:
+    def _borrow(self, called: str, module: ModuleType, defined: list[str]) -> None:
         """Puts the reference's definitions in the place of those that were just made."""
-        for name in self.program.borrowed.get(module.__name__, ()):
+        for name in self.program.borrowed.get(called, ()):
             top, _, method = name.partition(".")
             if self.lender and top in defined:
-                lent, own = getattr(self.lender.load(module.__name__), top), vars(module).get(top)
+                lent, own = getattr(self.lender.load(called), top), vars(module).get(top)
                 if method and isinstance(own, type):
                     setattr(own, method, vars(lent)[method])
                 else:

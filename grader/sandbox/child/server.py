@@ -23,6 +23,7 @@ import msgspec
 from grader.sandbox import seeds, tensors, wire
 from grader.sandbox.child import debugger, faults, figures, forbidden, libraries, recorder
 from grader.sandbox.child.files import handing, lay_file
+from grader.sandbox.child.kernel import Kernel
 from grader.sandbox.child.loader import Loader, switch_to
 from grader.sandbox.child.objects import ChildObjects
 from grader.sandbox.child.printing import Printed, keep_warnings
@@ -187,6 +188,15 @@ class Server:
 
     def do_import(self, name: str, until: int) -> object:
         return self.loader.load(name, until)
+
+    def do_kernel(self, *settings: Any) -> None:
+        self.kernel = Kernel(self.loader, *settings)
+
+    def do_cells(self, cells: list[tuple[int, int]], seed: str) -> None:
+        self.kernel.run_cells(cells, seed)
+
+    def do_test(self, method: str, *arguments: object) -> object:
+        return getattr(self.kernel, method)(*arguments)
 
     def do_call(self, function: Any, keywords: list[str], *values: object) -> object:
         split = len(values) - len(keywords)

@@ -190,7 +190,7 @@ class StudentProcess:
         started, outer = time.monotonic(), self.doing
         self.doing, self.depth = doing, self.depth + 1
         try:
-            reply, value = self._converse(child, frame, operation == "import")
+            reply, value = self._converse(child, frame, operation in ("import", "cells"))
         except ChildLostError as lost:
             raise self.error(Failure(lost.kind, str(lost)), doing, lost=True) from None
         except (wire.WireError, msgspec.DecodeError) as garbled:

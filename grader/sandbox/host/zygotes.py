@@ -21,7 +21,7 @@ from grader.sandbox.host.readable import find_installation
 from grader.sandbox.messages import Rules
 from grader.sandbox.python import can_fork, clean_environment, python_command
 from grader.sandbox.scratch import remove_folder
-from grader.source.imports import imported_packages
+from grader.source.imports import imported, imported_packages
 
 
 class NoSandboxError(GraderError):
@@ -115,9 +115,13 @@ class Zygotes:
             if reason := missing_means():
                 raise refusal(reason)
         self.packages = course.packages
-        usual = imported_by((course.stubs() | course.reference()).values(), course.packages)
+        sources = (course.stubs() | course.reference()).values()
+        usual = imported_by(sources, course.packages)
+        # A master's tests import in the child too, and `scipy.linalg` costs more than most runs.
+        paths = {path for source in sources for path in imported("", source) if course.master}
+        parts = sorted(p.replace("/", ".") for p in paths if p.partition("/")[0] in usual)
         choices = dict.fromkeys([usual, course.packages])
-        self.all = [Zygote(course, isolation == "sandbox", packages) for packages in choices]
+        self.all = [Zygote(course, isolation == "sandbox", (*each, *parts)) for each in choices]
         self.all[0].start()
 
     def ready_for(self, files: dict[str, bytes]) -> int:

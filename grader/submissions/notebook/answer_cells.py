@@ -32,12 +32,11 @@ def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[
     notebooks = course.notebook_cells()
     if not any(tags.keys() & cell.tags for notebook in notebooks for cell in notebook):
         return {}
-    # nbgrader's test cell stands where ours calls the checks.
-    theirs = [c.grade_id if c.grade_id in course.coding else _key(c) for c in cells]
+    theirs = [_key(cell, course) for cell in cells]
 
     def matcher(handed_out: list[Cell]) -> SequenceMatcher[str | None]:
         """A tagged cell matches none, so it always lies in a stretch that differs."""
-        ours = [None if tags.keys() & cell.tags else _key(cell) for cell in handed_out]
+        ours = [None if tags.keys() & cell.tags else _key(cell, course) for cell in handed_out]
         return SequenceMatcher(None, ours, theirs, autojunk=False)
 
     handed_out = max(notebooks, key=lambda notebook: matcher(notebook).ratio())
@@ -72,8 +71,10 @@ def _is_boilerplate(source: str, handed_out: list[Cell]) -> bool:
     return text.startswith(TOOLS_TEXT)
 
 
-def _key(cell: Cell) -> str:
-    """A question is the same though it is numbered anew."""
+def _key(cell: Cell, course: Course) -> str:
+    """A question is the same though it is numbered anew, and a test though it is edited."""
+    if cell.grade_id in course.coding:
+        return cell.grade_id
     if cell.is_code:
         check = re.search(r"""\.(?:check|grade)\(["'](.*)["']""", cell.source)
         return check[1] if check else "".join(cell.source.split())

@@ -1,1 +1,0 @@
-"""The readers of what `grader adopt` takes."""

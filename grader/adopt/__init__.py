@@ -22,7 +22,7 @@ from grader.adopt.proving import mutants_caught, try_other_solutions
 from grader.adopt.renewing import renew
 from grader.adopt.source import Source
 from grader.adopt.workshop import Workshop
-from grader.authoring.draft import Draft
+from grader.authoring.draft import Draft, counted
 from grader.authoring.init import refuse_used
 from grader.grading.engine import engine_for_own_code
 from grader.masters import adopt_masters, read_masters
@@ -69,8 +69,12 @@ def _adopt_solved(
             fact, notes = try_other_solutions(engine, also)
             draft.facts.append(fact)
             draft.left[:0] = notes
-        outline = {name: checks for name, checks in engine.outline().items() if checks}
-        costs = {name: cost for name, cost in solved.costs().items() if name in outline}
-        for name, caught in mutants_caught(engine, costs).items():
-            draft.problems[name].covered += f"; {caught}"
+        outline = engine.outline()
+        costs = {name: cost for name, cost in solved.costs().items() if outline.get(name)}
+        caught = mutants_caught(engine, costs)
+    for name in costs:
+        points = [check.points for check in outline[name] if check.points]
+        worth = f"{counted(sum(points), 'point')} in {counted(len(points), 'check')}"
+        parts = [worth + draft.problems[name].covered, caught.get(name)]
+        draft.problems[name].covered = "; ".join(filter(None, parts))
     return draft

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from grader.adopt.child.keeping import LINK
 from grader.adopt.examples import Example, Examples
 from grader.adopt.probes import probes_near
 from grader.adopt.targets import Place
@@ -61,6 +62,9 @@ class _Chooser:
                 steady, key=lambda one: (one.cost > DEAR, one.call.is_nested, -len(one.lines))
             )
             self.probes += probes_near(base, trial)
+            others = {frozenset(one.lines): one for one in steady[::-1] if one.lines - base.lines}
+            for other in others.values():  # Each further way through the solution gets one.
+                self.probes += probes_near(other, trial, most=1)
         self.public = self._public(self.groups)
 
     def settle(self, stubs: Trial) -> None:
@@ -142,16 +146,20 @@ def _by_kind(examples: list[Example]) -> list[Group]:
 
 
 def _is_like(example: Example, others: list[Example]) -> bool:
-    """Whether it passes the same arguments, with the same keys and as many axes, as one of them."""
+    """Whether it passes arguments like one of them: from the same makers, and with the same keys
+    and as many axes."""
 
     def form(value: object) -> object:
-        if isinstance(value, dict) and "<link>" in value:
-            return form(value["<link>"][-1])
+        if isinstance(value, dict) and LINK in value:
+            return form(value[LINK][-1])
         if isinstance(value, dict):
             return {key: form(item) for key, item in value.items()}
         return getattr(value, "ndim", 0)
 
-    return form(example.call.arguments) in [form(one.call.arguments) for one in others]
+    def outline(one: Example) -> object:
+        return form(one.call.arguments), [step.problem for step in one.case.needed(())]
+
+    return outline(example) in map(outline, others)
 
 
 def _as_checks(groups: list[Group], worked: list[Group], most: int) -> list[Group]:

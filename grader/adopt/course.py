@@ -19,7 +19,6 @@ from grader.adopt.writing import CHECKS, POINTS, TABLE, Writer
 from grader.authoring.draft import (
     Draft,
     DraftProblem,
-    counted,
     failed_by_reference,
     rubric_file,
     write_course,
@@ -171,9 +170,8 @@ class Solved:
         )
         problem.hidden = CHECKS.format(about="The hidden checks and the probes", problem=name)
         problem.public = CHECKS.format(about="The public checks", problem=name)
-        problem.covered = f"{POINTS} points in {counted(len(choice.hidden), 'check')}"
         if all(one.is_shown for one in choice.scored):
-            problem.covered += " of calls that students see"
+            problem.covered = " of calls that students see"
         draft.files |= self.writer.files_of(name)
         return {f"{target.node.name}.{m}": self._why_unchecked(name, m) for m in methods}
 

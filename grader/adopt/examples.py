@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,22 +59,17 @@ class Examples:
         self.private = self._private_results(calls)
         self.drawing = {place for one in recordings for place in one.drawing}
         self.of: dict[str, list[Example]] = {name: [] for name in targets}
-        first: dict[str, tuple[Example, Recording]] = {}
+        alike: dict[bytes, list[tuple[Example, Recording]]] = defaultdict(list)
         for recording in recordings:
-            is_rerun = any(r.shift for r in recordings if r.script is recording.script)
-            is_held = recording.script in workshop.source.held
-            for call in recording.kept:
-                if not (example := self._example(call, recording)):
-                    continue
-                key = fingerprint(msgspec.json.encode(example.case))
-                if key not in first:
-                    first[key] = example, recording
-                    example.is_fixed = not is_rerun
-                    example.is_shown = not recording.shift and (is_held or is_rerun)
-                    self.of[call.problem].append(example)
-                elif first[key][1].shift != recording.shift and not first[key][0].is_fixed:
-                    first[key][0].is_fixed = True
-                    first[key][0].is_shown = is_held
+            for example in filter(None, (self._example(c, recording) for c in recording.kept)):
+                alike[msgspec.json.encode(example.case)].append((example, recording))
+        rerun = {one.script for one in recordings if one.shift}
+        for found in alike.values():
+            example, runs = found[0][0], [recording for _, recording in found]
+            is_held = any(not one.shift and one.script in workshop.source.held for one in runs)
+            example.is_fixed = runs[0].script not in rerun or len({r.shift for r in runs}) > 1
+            example.is_shown = is_held or not (example.is_fixed or runs[0].shift)
+            self.of[example.call.problem].append(example)
 
     def _private_results(self, calls: list[Call]) -> set[tuple[str, str]]:
         """What a function returns after its main result, only for another function to be handed.

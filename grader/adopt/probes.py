@@ -19,7 +19,7 @@ LARGE, SHORT = 5000, 12  # An input that costs more than this is cut to about th
 Values = dict[str, Any]
 
 
-def probes_near(base: Example, trial: Trial) -> list[Example]:
+def probes_near(base: Example, trial: Trial, most: int = MAX_PROBES) -> list[Example]:
     case = _detached(base.case)
     values = {name: trial.value(text) for name, text in case.inputs.items()}
     found: list[Example] = []
@@ -34,7 +34,7 @@ def probes_near(base: Example, trial: Trial) -> list[Example]:
             if probe.is_steady and probe.case.right not in seen:
                 seen.append(probe.case.right)
                 found.append(probe)
-        if len(found) == MAX_PROBES:
+        if len(found) == most:
             break
     return found
 
@@ -70,6 +70,8 @@ def _other(value: Any, rng: Any) -> Any:
     def moved(array: Any) -> Any:
         if array.dtype.kind == "f" and (array != np.floor(array)).any():
             return (array * rng.uniform(0.7, 1, array.shape)).astype(array.dtype)
+        if array.dtype.kind == "f" and array.size and (array == array.flat[0]).all():
+            return (array + rng.uniform(0, 0.5, array.shape)).astype(array.dtype)
         return np.roll(array, 1, axis=0) if array.ndim else array
 
     if isinstance(value, float):

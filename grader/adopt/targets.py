@@ -111,7 +111,7 @@ def marked_variables(code: Code, source: Source) -> list[list[str]]:
 
 
 def looked_at(source: Source) -> set[tuple[str, int]]:
-    """The results that a script does more with than hand to the course's own functions.
+    """The results that a script does more with than pack, or hand to the course's own functions.
 
     Each is given by its function's name and its index.
     """
@@ -124,6 +124,8 @@ def looked_at(source: Source) -> set[tuple[str, int]]:
         for node in nodes:
             if isinstance(node, ast.Call) and callee_of(node) in own:
                 handed += [*node.args, *(keyword.value for keyword in node.keywords)]
+            elif isinstance(node, ast.Tuple | ast.List):
+                handed += node.elts
         names = (node for node in set(nodes).difference(handed) if isinstance(node, ast.Name))
         used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
         for node in nodes:

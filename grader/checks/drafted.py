@@ -150,8 +150,12 @@ class Folder:
         raise failure
 
     def _compared(self, case: Case) -> list[str]:
-        rules = self.rules(case.steps[-1].problem).compare
-        return [name for name in case.right if not rules.get(name, Rule()).private]
+        rules = self.rules(problem := case.steps[-1].problem).compare
+        for name in case.right.keys() - rules.keys():
+            raise GraderError(
+                f"{self.table.with_stem(problem)} needs a line for the result {name}."
+            )
+        return [name for name in case.right if not rules[name].private]
 
     def _private(self, case: Case) -> set[str]:
         return {
@@ -204,7 +208,7 @@ def _compare_result(
     function = case.steps[-1].function.rpartition(".")[2]
     label = f"`{function}`" if re.fullmatch(r"(\w+\.)?result", name) else f"`{name}`"
     value, right = look(case.looks[name], scope), replay.value(case.right[name])
-    compare(value, right, label, rules.get(name, Rule()))
+    compare(value, right, label, rules[name])
 
 
 def compare(value: Any, right: Any, label: str, rule: Rule) -> None:

@@ -65,7 +65,8 @@ class Watcher:
         self.kinds: dict[tuple[str, str, bool], Counter[str]] = defaultdict(Counter)
         self.refused: dict[str, str] = {}  # Problem: why a call of it could not be kept.
         self.named: dict[str, set[str]] = defaultdict(set)  # The attributes that given lines use.
-        self.made: dict[int, tuple[Any, Call, int]] = {}  # By the `id` of a result, oldest first.
+        # By the `id` of a result, oldest first: itself, and the calls that returned it, by depth.
+        self.made: dict[int, tuple[Any, dict[int, tuple[Call, int]]]] = {}
         self.instances: dict[int, Tracked] = {}
         self.passed: dict[tuple[str, str], tuple[list[Any], int]] = {}
         self.remembered = self.kept_size = self.depth = 0
@@ -178,7 +179,9 @@ class Watcher:
             call.links.append((owner.last, SELF))
             return {LINK: [len(call.links) - 1]}
         if id(value) in self.made:
-            call.links.append(self.made[id(value)][1:])
+            # Where one solution hands on another's result, each caller knows only its own callee.
+            makers = self.made[id(value)][1]
+            call.links.append(makers.get(self.depth) or makers[min(makers)])
             with suppress(CannotKeepError):
                 return {LINK: [len(call.links) - 1, copied(value, refuse)]}
             return {LINK: [len(call.links) - 1]}
@@ -248,12 +251,17 @@ class Watcher:
             if is_input and is_array(part):
                 part = parts[index] = part.view_as(part) if tensors.is_tensor(part) else part[...]
             if not isinstance(part, SCALARS) and id(part) not in self.instances:
-                self.made.pop(id(part), None)
-                self.made[id(part)] = part, call, index
-                self.remembered += call.size + 1000
-        while self.remembered > MAX_KEPT and self.made:
-            self.remembered -= self.made.pop(next(iter(self.made)))[1].size + 1000
+                makers = self.made.pop(id(part), (part, {}))[1]
+                self.remembered -= _weight(makers)
+                self.made[id(part)] = part, makers | {self.depth: (call, index)}
+                self.remembered += _weight(self.made[id(part)][1])
+        while self.remembered > MAX_KEPT:
+            self.remembered -= _weight(self.made.pop(next(iter(self.made)))[1])
         return tuple(parts) if len(parts) > 1 else parts[0]
+
+
+def _weight(makers: dict[int, tuple[Call, int]]) -> int:
+    return sum(call.size + 1000 for call, _ in makers.values())
 
 
 def _sort_of(result: Any, is_input: bool) -> str:

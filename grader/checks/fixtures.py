@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar
 
 import pytest
 
@@ -44,18 +44,22 @@ def problem_of(check_file: Path) -> str:
 
 
 class Fixtures:
+    # The fixtures below find these here. To ask pytest for `request` would slow every check.
+    active: ClassVar["Fixtures"]
+    file: Path  # That of the check that is running.
+
     def __init__(
         self, course: Course, process_for: Callable[[Path], StudentProcess], folder: Path
     ) -> None:
         """`process_for` takes a check's file. Computed answers are kept in `folder`."""
         self.course, self.process_for, self.folder = course, process_for, folder
         self.compute_public_answers = False
-        self.problem = ""  # The one that is being checked.
         self.time_share = 1.0  # Of each time limit.
         self.evidence: dict[str, evidence.Evidence] = {}  # Of each fixture, as it was last set up.
 
-    def side_of(self, check_file: Path) -> Path:
-        return self.course.root / check_file.relative_to(self.course.root).parts[0]
+    @property
+    def side(self) -> Path:
+        return self.course.root / self.file.relative_to(self.course.root).parts[0]
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for mark in MARKS:
@@ -66,14 +70,14 @@ class Fixtures:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Function) -> None:
+        Fixtures.active, self.file = self, item.path
         seeds.seed()
-        self.problem = problem_of(item.path)
         process = self.process_for(item.path)
         process.begin_check()
         limit = item.get_closest_marker("time_limit")
         seconds = limit.args[0] if limit else self.course.limits.cpu_seconds
         process.seconds = seconds * self.time_share
-        process.forbid = self.course.problems[self.problem].forbid + forbidden_in(item)
+        process.forbid = self.course.problems[problem_of(item.path)].forbid + forbidden_in(item)
         process.patches = _patches_from_now() if "monkeypatch" in item.fixturenames else _none
 
     @pytest.hookimpl(wrapper=True)
@@ -86,39 +90,34 @@ class Fixtures:
     # pytest deprecates a fixture that is bound to an instance and outlives one test.
     @pytest.fixture(scope="module")
     @staticmethod
-    def student(request: pytest.FixtureRequest) -> Student:
-        return Student(_plugin(request).process_for(request.path))
+    def student() -> Student:
+        return Student(Fixtures.active.process_for(Fixtures.active.file))
 
     @pytest.fixture(scope="module")
     @staticmethod
-    def data(request: pytest.FixtureRequest) -> Path:
-        return _plugin(request).side_of(request.path) / "data"
+    def data() -> Path:
+        return Fixtures.active.side / "data"
 
     @pytest.fixture(scope="module")
     @staticmethod
-    def answers(request: pytest.FixtureRequest) -> object:
-        plugin = _plugin(request)
-        side = plugin.side_of(request.path)
+    def answers() -> object:
+        plugin, side = Fixtures.active, Fixtures.active.side
         if side == plugin.course.assignment and not plugin.compute_public_answers:
             return StoredAnswers(plugin.course)
         (plugin.folder / side.name).mkdir(exist_ok=True)
-        problem = problem_of(request.path)
+        problem = problem_of(plugin.file)
         return ComputedAnswers(plugin.course, problem, side / "data", plugin.folder / side.name)
 
     @pytest.fixture(scope="session")
     @staticmethod
-    def reference(request: pytest.FixtureRequest) -> Reference:
-        plugin = _plugin(request)
-        return Reference(plugin.course, lambda: plugin.problem, plugin.folder)
+    def reference() -> Reference:
+        plugin = Fixtures.active
+        return Reference(plugin.course, lambda: problem_of(plugin.file), plugin.folder)
 
     @pytest.fixture(scope="session")
     @staticmethod
     def plot() -> Callable[..., None]:
         return evidence.plot
-
-
-def _plugin(request: pytest.FixtureRequest) -> Fixtures:
-    return cast(Fixtures, request.config.pluginmanager.get_plugin("grader"))
 
 
 def _none() -> Patches:

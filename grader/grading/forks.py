@@ -71,6 +71,8 @@ class CheckProcesses:
 
 
 def _serve(pipe: Connection, suite: Suite) -> None:
+    if not any("caplog" in item.fixturenames for item in suite.items.values()):
+        suite.session.config.pluginmanager.unregister(name="logging-plugin")  # It slows each check.
     gc.freeze()
     while True:
         job = pipe.recv_bytes()

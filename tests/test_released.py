@@ -36,5 +36,9 @@ def test_a_course_and_its_gradebook_give_the_same_scores(grader, tmp_path, name)
         shutil.copytree(style, tmp_path / "right" / style.name, dirs_exist_ok=True)
     assert grader("grade", tmp_path / "right", cwd=course).returncode == 0
     full = before["demo-01"]
-    assert all(found == full for name, found in scores(course).items() if name not in before)
-    assert grader("build", cwd=course).returncode == 0
+    right = [found for name, found in scores(course).items() if name not in before]
+    # One right solution of CS229 changes its arguments, which those checks use again.
+    held = [status for status, points in right if (status, points) != full]
+    assert held == ["needs-attention"] * (name == "cs229")
+    built = grader("build", cwd=course)
+    assert built.returncode == 0 and ("x.copy()" in built.stdout) == (name == "cs229")

@@ -29,6 +29,7 @@ from grader.sandbox.values import copy_data
 # What a check raises when it is handed a value of a type or shape that it did not expect.
 MISUSE = (TypeError, ValueError, LookupError, AttributeError, RuntimeError)
 OUR_FAULT = "This check could not be run. That is our fault, not yours."
+CHANGED_IN_PLACE = "The code changes a value in place, which checks written for 0.1 do not expect."
 OUR_FOLDERS = re.compile(r"[^\s'\"]*/grader-\w{8,}/")  # They have another name in each run.
 
 Forms = frozenset[tuple[str, str, str]]  # A check, what it asked, and the form of the answer.
@@ -143,6 +144,8 @@ class Judge:
             fields["output"] = clean(OUR_FOLDERS.sub("", "".join(seen.output)))
             fields["symptom"] = _symptom(check, seen.observations, fields)
             fields["doubt"] = self._newer_syntax(seen) if check.points else ""
+            if check.points and course.copies_arguments and process.changed_in_place:
+                fields["doubt"] = CHANGED_IN_PLACE
             if (check.points or check.probe) and IS_READ.get():  # A question may show these.
                 fields["given"] = _input(seen)
                 fields["obstacle"] = self._obstacle(seen, fields["fault"])

@@ -105,7 +105,7 @@ class Settings(Table, frozen=True, kw_only=True):
     before_each_cell: Annotated[str, Meta(pattern=r"^.*\Z")] = ""  # A line of Python: a seed.
     written: bool = True  # False turns every written part off.
     where: bool = True  # False turns the search for wrong lines off.
-    copies_arguments: bool = False  # It does nothing. Courses that 0.2 built may have it.
+    copies_arguments: bool | None = None  # Its checks were written for 0.1: see `upgrade_steps`.
     attempts: Literal["latest", "best"] = "latest"  # The one that counts, of those in time.
     hand_in: str = ""  # Markdown for the hand-out: where students send their zip.
     limits: Limits = Limits()
@@ -221,6 +221,9 @@ def load_course(folder: Path, as_built: bool = True) -> Course:
     settings = read_toml(root / COURSE_FILE, Settings)
     _check_problems(root / COURSE_FILE, settings)
     fields = structs.asdict(settings)
+    notebook = root / "assignment" / f"{settings.id}.ipynb"
+    if settings.copies_arguments is None and notebook.is_file():  # Only 0.1 wrote this import.
+        fields["copies_arguments"] = b"grader.local." in notebook.read_bytes()
     if not settings.written:
         fields["problems"] = {
             name: structs.replace(problem, written=0)
@@ -247,9 +250,9 @@ def upgrade_steps(course: Course) -> list[str]:
     if not course.copies_arguments:
         return []
     return [
-        "`copies_arguments` no longer does anything: a check sees what student code changes in "
-        "place. Pass `x.copy()` wherever a check uses `x` after the call, and then delete that "
-        f"line from {COURSE_FILE}."
+        "These checks were written for grader 0.1, which passed copies. A check now sees what "
+        "student code changes in place. Pass `x.copy()` wherever a check uses `x` after the call, "
+        f"delete any `copies_arguments` from {COURSE_FILE}, and run `grader build`."
     ]
 
 

@@ -86,6 +86,7 @@ class StudentProcess:
         self.survived: list[Failure] = []
         self.heard: list[tuple[str, Reply, Any]] | None = None  # For the audit.
         self.slowest = 0.0
+        self.changed_in_place = False  # It has changed something that a check holds.
         self.must_repeat = False  # The check used what an earlier check's fault has destroyed.
         self.child: Child | None = None
         self.surroundings: tuple[object, ...] = ()
@@ -289,6 +290,7 @@ class StudentProcess:
         except wire.WireError as error:
             raise ChildLostError("too-large", str(error)) from None
         self.paths.after_call()
+        self.changed_in_place |= bool(self.shared.changed)
         if self.heard is not None and not reply.running:
             self.heard.append((self.doing, reply, copy_data([*values, *self.shared.changed])))
         activity = self.activity()

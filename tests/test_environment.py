@@ -170,6 +170,8 @@ def test_a_cause_in_the_environment_is_named(make, isolation):
             "np.product([1])": "removed-name: product",
             "np.ones(1).ptp()": "removed-name: ptp",
             "from numpy import string_": "removed-name: string_",
+            "np.ones(1, dtype='complex_')": "removed-name: complex_",
+            "np.ones(1, dtype='flaot')": "exception: ",
             "np.maen([1])": "exception: ",
             "import numpy.lianlg": "exception: ",
             "import sklearn.svm": "package: sklearn",

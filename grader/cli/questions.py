@@ -1,6 +1,7 @@
 """`grader questions`."""
 
 import getpass
+import shlex
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -102,8 +103,13 @@ def _show(book: "Gradebook", question: "Question") -> None:
                 block(f"The reference's result for {mismatch.name}:", mismatch.right)
         for sample in part:
             students = some_of(list(sample.group.students))
-            block(f"{students}: {sample.check.message}", sample.result)
+            block(f"{students}, told: {sample.check.message}", sample.result)
     click.echo("\nTo answer:")
+    given = click.get_current_context().params
+    usual = {"course": Path(), "out": Path("reports")}
+    places = [f"--{name}={given[name]}" for name in usual if given[name] != usual[name]]
     for choice, subject in offers(question, samples):
-        click.echo(clean(f"  grader questions {question.id} {choice} {subject}".rstrip()), nl=False)
-        click.echo(f"  # {meaning(book, question, choice)}")
+        words = ["grader", "questions", question.id, choice, subject, *places]
+        click.echo(
+            clean(f"  {shlex.join(filter(None, words))}  # {meaning(book, question, choice)}")
+        )

@@ -15,7 +15,7 @@ from grader.model.decisions import UP_TO, Accepted, Answer, Decision, store_acce
 from grader.model.errors import GraderError, did_you_mean
 from grader.model.hashing import fingerprint
 from grader.model.packages import provider
-from grader.model.records import CheckResult
+from grader.model.records import OBSTACLES, CheckResult
 from grader.model.text import clean
 from grader.sandbox import Isolation
 from grader.source.parsing import isolate_errors, parse
@@ -45,8 +45,8 @@ class Sample(NamedTuple):
     @property
     def result(self) -> str:
         check = self.check
-        if self.group.key == check.obstacle and check.fault == "wrong":
-            return f"On its way, the check met: {check.obstacle}"
+        if self.group.key == check.obstacle and check.fault not in OBSTACLES:
+            return f"On its way, the check met: {check.obstacle}\n{check.detail}"
         return check.mismatch.got if check.mismatch else check.detail
 
     @property

@@ -49,7 +49,7 @@ class Agreement(Record, frozen=True, kw_only=True):
 
 class Question(Record, frozen=True, kw_only=True):
     id: str
-    reasons: tuple[Reason, ...]  # Empty once it is answered.
+    reasons: tuple[Reason, ...]  # The most telling first. Empty once it is answered.
     checks: tuple[str, ...]
     groups: tuple[Agreement, ...]  # Largest first.
     held: tuple[str, ...]
@@ -60,7 +60,7 @@ class Question(Record, frozen=True, kw_only=True):
 
     @property
     def why(self) -> str:
-        return " ".join(WHY[reason] for reason in self.reasons)
+        return WHY[self.reasons[0]] if self.reasons else ""
 
 
 class Work(NamedTuple):
@@ -162,4 +162,4 @@ class Asker:
 
 def _key_of(check: CheckResult) -> str:
     agrees = check.mismatch and check.mismatch.key
-    return fingerprint(check.id, agrees or check.symptom)[:12]
+    return fingerprint(check.id, agrees or [check.symptom, check.given])[:12]

@@ -19,7 +19,7 @@ from grader.grading.syntax import is_newer
 from grader.model.course import Course
 from grader.model.decisions import Decision
 from grader.model.hashing import fingerprint
-from grader.model.records import ENVIRONMENT, CheckResult, Plot
+from grader.model.records import OBSTACLES, CheckResult, Plot
 from grader.model.text import clean
 from grader.sandbox.host.errors import CheckFailedError, StudentError
 from grader.sandbox.host.process import MAX_CALLS, TRIED, StudentProcess
@@ -177,7 +177,7 @@ class Judge:
             return ""
         earlier = self.process.survived if fault in ("exception", "missing") else []
         for failure in reversed([*earlier, *seen.faults]):
-            if failure.kind in ENVIRONMENT:
+            if failure.kind in OBSTACLES:
                 return clean(f"{failure.kind} {failure.subject[:60]}".strip())
         return ""
 

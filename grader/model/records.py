@@ -124,7 +124,7 @@ Fault = Literal[
 ]
 
 
-ENVIRONMENT: tuple[Fault, ...] = (
+OBSTACLES: tuple[Fault, ...] = (
     "package",
     "removed-name",
     "blocked",
@@ -167,7 +167,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     doubt: str = ""  # Why staff must decide the problem's score.
     given: str = ""  # Staff. The input of a failed check.
     mismatch: Mismatch | None = None  # Staff.
-    obstacle: str = ""  # Staff. A fault of the ENVIRONMENT and its subject: "package scipy".
+    obstacle: str = ""  # Staff. One of the OBSTACLES and its subject: "package scipy".
     passed_on: bool = False  # Staff. It differs, but all that is computed from it is right.
     # Staff. The rest are the check's marks, from which questions arise.
     drafted: bool = False  # No solution but the reference is known to pass it.

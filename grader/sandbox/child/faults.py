@@ -26,6 +26,7 @@ NOT_IN_NUMPY = re.compile(
     r"`(?:np\.)?(\w+)` was removed (?:in the NumPy|from the ndarray)"
     r"|'numpy(?:\.ndarray)?'(?: object)? has no attribute '(\w+)'"
     r"|cannot import name '(\w+)' from 'numpy'|reshape\(\).*'(newshape)'"
+    r"|data type '(\w+)' not understood|Alias '(\w+)' was removed"
 )
 GONE_BEHAVIOUR = ("Calling np.sum(generator) is deprecated",)
 KINDS: dict[type[BaseException], Fault] = {

@@ -65,7 +65,9 @@ def training(tmp_path_factory):
 
 def test_cells_that_nothing_needs_do_not_run_for_a_right_student(training):
     unless_trained = "b = 3 - len(__import__('glob').glob('*.txt'))"
-    assert scores(training, trained(second=unless_trained)) == [1, 1]
+    cells = trained(second=unless_trained)
+    cells[0] += "  # A comment changes nothing."
+    assert scores(training, cells) == [1, 1]
 
 
 @pytest.mark.parametrize("answer", ["b = late", "b = int(open('early.txt').read())"])
@@ -75,7 +77,7 @@ def test_an_answer_may_use_what_such_a_cell_makes(training, answer):
 
 def test_a_cell_that_the_student_has_changed_runs(training):
     cells = trained(second="b = 4 - len(__import__('glob').glob('*.txt'))")
-    cells[0] += "  # Mine."
+    cells[0] += "\nmine = 1"
     assert scores(training, cells) == [1, 1]
 
 

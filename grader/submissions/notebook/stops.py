@@ -1,13 +1,15 @@
 """How far a notebook runs for a problem, and which of its cells it can do without."""
 
+import ast
 import builtins
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from grader.model.course import Course, Problem
 from grader.source.flow import Flow, flow_of
-from grader.source.parsing import TYPED
+from grader.source.parsing import TYPED, UNPARSABLE, parse
 from grader.source.script import split_script
 from grader.source.statements import Statement
 from grader.submissions.notebook.asked import MARKER, answers, asked_for, has_unnamed_answers
@@ -45,7 +47,16 @@ def _set_again(problem: Problem, script: str, stub: bytes) -> Iterator[int]:
 
 
 def cells_in(script: str) -> dict[int, str]:
-    return {number: code.strip() for number, _, code in split_script(script)}
+    """Each cell's code by its number, in a form that comments and formatting do not change."""
+    return {number: _form_of(code) for number, _, code in split_script(script)}
+
+
+@lru_cache(maxsize=512)  # Most of a class's notebooks share many cells.
+def _form_of(code: str) -> str:
+    try:
+        return ast.dump(parse(code))
+    except UNPARSABLE:
+        return code
 
 
 def answer_to(name: str, script: str, stub: bytes, course: Course) -> Answer:

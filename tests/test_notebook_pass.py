@@ -2,11 +2,14 @@
 
 import json
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 from notebooks import code, dump
 from small import HEADER, write
 
 from grader.authoring.build import build
+from grader.authoring.notebook import SET_UP
 from grader.grading.engine import Engine
 from grader.model.course import NEEDED_CELLS, load_course
 from grader.submissions import read_submission
@@ -157,3 +160,17 @@ def test_the_reference_leaves_nothing_in_the_course(tmp_path):
     with Engine(make(tmp_path, cells, {"a": same("a")}), "sandbox", hidden=True) as engine:
         assert scores(engine, cells) == [1]
     assert not list(tmp_path.rglob("left.txt"))
+
+
+@pytest.mark.slow
+def test_a_check_cell_sees_a_fix_that_is_not_saved_yet(tmp_path):
+    check = 'checker.check("f")'
+    public = f"{HEADER}def test_it(student):\n    assert student.hw.f() == 3\n"
+    write(tmp_path, {"assignment/checks/test_f.py": public})
+    answer = block("def f(): return K")
+    course = make(tmp_path, ["K = 3", answer, check], {"f": ("f", "student.hw.f() == 3")})
+    cells = [SET_UP, "K = 1", answer, check, "K = 3", check]
+    notebook = nbformat.from_dict(json.loads(dump([*map(code, cells)])))
+    NotebookClient(notebook, resources={"metadata": {"path": course.assignment}}).execute()
+    before, after = ("".join(each.text for each in notebook.cells[n].outputs) for n in (3, 5))
+    assert "is off" in before and "is off" not in after

@@ -10,6 +10,7 @@ from grader.sandbox.messages import Module, Program
 from grader.source.imports import module_name
 from grader.source.parsing import isolate_errors
 from grader.source.script import as_in_kernel, is_script
+from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.data_paths import named_alone, with_our_paths
 from grader.submissions.notebook.stops import answer_to, place_of, spare_statements
 
@@ -52,6 +53,8 @@ def own_programs(
     if not notebooks:
         return [program]
     first = shared_program(program, course, stubs, first_skips)
+    if not is_attempted(problem, program.files.get(problem.file), stubs.get(problem.file, b"")):
+        alone_skips = True  # There is no answer that the slow cells could help.
     alone = replace(shared_program(program, course, stubs, alone_skips), stops={})
     for file in notebooks:
         script, stub = program.files[file].decode(), stubs.get(file, b"")

@@ -4,8 +4,8 @@ import ast
 import re
 import warnings
 from contextlib import suppress
-from symtable import symtable
 
+from grader.source.names import Names, names_of
 from grader.source.parsing import TYPED, UNPARSABLE, as_typed, error_in, parse
 
 HISTORY = re.compile(r"\b(?:_{1,3}|_[0-9]{1,4}|Out)\b")
@@ -26,10 +26,10 @@ def with_history(cells: list[str]) -> list[str]:
     last_read: dict[str, int] = {}
     own: set[str] = set()  # IPython leaves alone a name that the notebook has set.
     for index, code in enumerate(cells):
-        with suppress(*UNPARSABLE), warnings.catch_warnings(record=True):
-            symbols = symtable(code, "cell", "exec").get_symbols() if HISTORY.search(code) else []
-            own |= {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
-            read = {s.get_name() for s in symbols if s.is_referenced()} - own
+        with suppress(*UNPARSABLE):
+            names = names_of(*parse(code).body) if HISTORY.search(code) else Names()
+            own |= names.binds
+            read = names.reads - own
             last_read |= dict.fromkeys(sorted(filter(HISTORY.fullmatch, read)), index)
     return [
         _keeping_value(code, index + 1, [name for name in last_read if last_read[name] > index])

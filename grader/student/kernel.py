@@ -4,7 +4,6 @@ A kernel cannot see the page. It knows the file as last saved, if the editor say
 and the cells that have run. So "now" is the saved cells, overlaid with those run since that save.
 """
 
-import json
 import os
 import runpy
 import subprocess
@@ -18,10 +17,11 @@ from typing import Any
 
 from grader.model.errors import GraderError
 from grader.source.imports import module_name
-from grader.source.notebook import Cell, read_cells
+from grader.source.notebook import Cell, new_cell, notebook_file, read_cells
 from grader.source.statements import FILE_COMMENT
 from grader.student.display import UNANSWERED
 from grader.student.work import find_course, own_files, write_zip
+from grader.submissions.sections import CHECK_CALL
 
 
 class Checker:
@@ -48,19 +48,14 @@ class Checker:
     def check(self, *problems: str) -> None:
         """Prints the result. It never raises, so "Run all" goes on past a failure."""
         cells = [
-            {
-                "cell_type": "code" if cell.is_code else "markdown",
-                "source": cell.source,
-                "id": cell.id,
-                "metadata": {"nbgrader": {"grade_id": cell.grade_id}},
-            }
-            for cell in self._cells()
+            new_cell("code" if cell.is_code else "markdown", cell.source, cell.id, cell.grade_id)
+            for cell in self._cells(problems)
         ]
         with tempfile.TemporaryDirectory(prefix="grader-") as scratch:
             saved = self._saved_file()
             name = saved.name if saved and self.course.notebooks else f"{self.course.id}.ipynb"
             notebook = Path(scratch, name)
-            notebook.write_text(json.dumps({"nbformat": 4, "cells": cells}), encoding="utf-8")
+            notebook.write_bytes(notebook_file(cells))
             own = () if self.course.notebooks else self.course.coding.values()
             replaced = {Path(problem.file).name for problem in own}
             files = {
@@ -86,18 +81,21 @@ class Checker:
         cell = Cell(True, info.raw_cell, getattr(info, "cell_id", None) or "")
         self.runs.append((cell, self._saved_at()))
 
-    def _cells(self) -> list[Cell]:
+    def _cells(self, problems: tuple[str, ...]) -> list[Cell]:
         path, saved_at = self._saved_file(), self._saved_at()
         try:
             cells = read_cells(path.read_bytes()) if path else []
         except GraderError:  # It is being saved at this moment.
             cells, path = [], None
+        saved = len(cells)
         for run, after in self.runs:
             if after == saved_at or not path:
                 same = _versions(run, cells)
                 for index in same:
                     cells[index] = cells[index]._replace(is_code=True, source=run.source)
                 cells += [] if same else [run]
+        if len(cells) > saved:  # A new cell has no known place, so it counts as above the check.
+            cells += [Cell(True, CHECK_CALL.format(problem=name)) for name in problems]
         return cells
 
     def _saved_file(self) -> Path | None:

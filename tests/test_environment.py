@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from small import EXPECTS_ONE, RETURNS_ONE, checks_of, failures, grade, with_packages, write
 
@@ -183,3 +184,10 @@ def test_a_cause_in_the_environment_is_named(make, isolation):
         results = grade(make(RETURNS_ONE, checks), *sources, isolation=isolation)
     found = [result.problems["work"].checks[0].message for result in results]
     assert dict(zip(causes, found, strict=True)) == causes
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.4.0", reason="It is still allowed.")
+def test_an_array_as_a_number_is_for_staff_to_judge(make):
+    code = "import numpy as np\ndef f():\n    np.zeros(3)[0] = np.ones(1)\n    return 1\n"
+    (check,) = checks_of(*grade(make(RETURNS_ONE, EXPECTS_ONE), code))
+    assert "older NumPy" in check.obstacle and "may be right" not in check.message

@@ -179,6 +179,8 @@ class Judge:
         for failure in reversed([*earlier, *seen.faults]):
             if failure.kind in OBSTACLES:
                 return clean(f"{failure.kind} {failure.subject[:60]}".strip())
+            if failure.kind == "exception" and failure.subject:
+                return clean(failure.subject[:60])
         return ""
 
     def _newer_syntax(self, seen: Evidence) -> str:

@@ -29,6 +29,8 @@ NOT_IN_NUMPY = re.compile(
     r"|data type '(\w+)' not understood|Alias '(\w+)' was removed"
 )
 GONE_BEHAVIOUR = ("Calling np.sum(generator) is deprecated",)
+# The error is the same for an array of any size, so only staff can say whose fault it is.
+ARRAY_AS_NUMBER = "only 0-dimensional arrays can be converted"
 KINDS: dict[type[BaseException], Fault] = {
     SyntaxError: "syntax",
     MemoryError: "memory",
@@ -73,6 +75,8 @@ def _classify(error: BaseException, text: str, frames: list[Place]) -> tuple[Fau
         return "removed-name", lacked[lacked.lastindex or 0]
     if any(behaviour in text for behaviour in GONE_BEHAVIOUR):
         return "removed-name", ""
+    if ARRAY_AS_NUMBER in text:
+        return "exception", "an array as a number, as older NumPy allows for one entry"
     for cause in _causes(error):
         if isinstance(cause, ModuleNotFoundError) and cause.name:
             if not frames:

@@ -15,7 +15,7 @@ from grader.checks import literals, load_case
 from grader.checks.expect import same
 
 SOLVED = """
-import numpy as np
+import collections, numpy as np
 
 def pool(x, settings):
     #<
@@ -125,14 +125,28 @@ def linked(items):
     return Node(items[0], linked(items[1:])) if items else None
     #>
 
+def normal_to(v):
+    #<
+    return np.array([-v[1], v[0]]) / np.hypot(*v)
+    #>
+
+def scale(v):
+    #<
+    size = np.abs(v).max()
+    v /= size
+    return size
+    #>
+
+Centres = collections.namedtuple("Centres", "places")
+
 def nearest(x, centres):
     #<
-    return np.abs(x[:, None] - centres).argmin(axis=1)
+    return np.abs(x[:, None] - centres.places).argmin(axis=1)
     #>
 
 def centres_of(x, labels):
     #<
-    return np.array([x[labels == k].mean() for k in (0, 1)])
+    return Centres(np.array([x[labels == k].mean() for k in (0, 1)]))
     #>
 
 def shuffled(x):
@@ -166,11 +180,18 @@ def main():
     root(lambda v: v * v - 2, 0.0, 2.0)
     root(np.exp, 0.0, 2.0)
     x = np.random.rand(30)
-    centres = x[:2]
+    centres = Centres(x[:2])
     for _ in range(5):
         centres = centres_of(x, nearest(x, centres))
 
 main()
+
+def test_in_place_and_by_its_properties():
+    v = np.random.rand(2)
+    normal = normal_to(v)
+    assert abs(normal @ v) < 1e-9
+    scale(v)
+    assert np.abs(v).max() == 1
 
 def cases(rng):
     yield angles, rng.uniform(-1, 1, 20)
@@ -204,6 +225,7 @@ SLIPS = {
     "linked": ("Node(items[0]", "Node(items[-1]"),
     "nearest": (".argmin(axis=1)", ".argmax(axis=1)"),
     "centres_of": ("[labels == k].mean()", "[labels == k].max()"),
+    "scale": ("v /= size", "pass"),
     "count_lines": (".readlines()", ".read()"),
 }
 ONE = "def f(x):\n    #<\n    return {}\n    #>\n"
@@ -246,6 +268,13 @@ def test_a_model_of_ones_own_is_passed_on_and_staff_are_asked(adopted, grader, t
     found = {row["student"]: row["problems"] for row in rows}
     assert found["own"]["classify"]["score"] == found["wrong"]["classify"]["score"] == 6
     assert found["own"]["train"]["questions"] == ["train/hidden-1"]
+
+
+@slow
+def test_staff_are_asked_of_another_result_that_the_authors_assertions_allow(adopted):
+    results = adopted.grade(*([("[-v[1], v[0]]", other)] for other in ("[v[1], -v[0]]", "[1, 0]")))
+    checks = [result.problems["normal_to"].checks[0] for result in results]
+    assert [(check.score, check.passed_on) for check in checks] == [(0, True), (0, False)]
 
 
 @slow

@@ -1,6 +1,7 @@
 """Chooses which of a problem's examples become public checks, hidden checks and probes."""
 
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from grader.adopt.child.keeping import LINK
 from grader.adopt.examples import Example, Examples
@@ -8,10 +9,11 @@ from grader.adopt.probes import probes_near
 from grader.adopt.targets import Place
 from grader.adopt.trial import Trial, UnfairError
 
-MAX_CHECKS, MAX_PUBLIC, MAX_NESTED = 6, 3, 2
+MAX_CHECKS, MAX_PUBLIC, MAX_NESTED, MAX_TINY = 6, 3, 2, 32
 DEAR = 20_000  # In the units of `Example.cost`.
 TINY, MAX_PUBLIC_SIZE = 200, 300_000  # Numbers in the arguments.
 
+T = TypeVar("T")
 Group = list[Example]  # The calls of one kind, which make one check.
 
 
@@ -95,23 +97,29 @@ class _Chooser:
         groups: list[Group] = []
         # Under another seed, an error may only mean that the input is not a valid one.
         usable = [e for e in self.examples if e.is_fixed or not (e.is_shown or e.call.raises)]
-        for group in _by_kind(usable):
+        kinds = _by_kind(usable)
+        cheap = [group for group in kinds if group[0].cost <= DEAR and not group[0].call.is_nested]
+        most = MAX_TINY if all(group[0].call.size < TINY for group in cheap) else MAX_CHECKS
+        wanted = _spread(cheap, most)
+        for group in kinds:
             first, chosen = group[0], [one for other in groups for one in other]
             direct = [one for one in chosen if not one.call.is_nested]
             is_new = not first.lines <= {place for one in chosen for place in one.lines}
             if first.cost > DEAR:  # A real input shows what a toy does not, and one is enough.
                 is_wanted = all(one.call.size < TINY and one.cost <= DEAR for one in chosen)
-            elif first.call.is_nested and direct:
-                is_wanted = sum(other[0].call.is_nested for other in groups) < MAX_NESTED
+            elif first.call.is_nested:
+                nested = sum(other[0].call.is_nested for other in groups)
+                is_wanted = nested < (MAX_NESTED if direct else MAX_CHECKS)
             else:
-                is_wanted = len(groups) < MAX_CHECKS or first.call.size < TINY
+                is_wanted = any(group is other for other in wanted)
             if not is_new and not is_wanted:
                 continue
-            count = 1 if first.cost > DEAR or first.draws else 8 if first.call.size < TINY else 2
+            count = max(2, MAX_TINY // len(kinds)) if first.call.size < TINY else 2
+            count = 1 if first.cost > DEAR or first.draws else count
             # A solution may use its own helper in a way that the hand-out never mentions.
             is_odd = first.call.is_nested and direct and (is_new or not _is_like(first, direct))
             kept = []
-            for one in self._tried(group[:count]):
+            for one in self._tried(_spread(group, count)):
                 is_written_out = one.is_fixed and not one.call.is_nested
                 if is_odd or not (one.is_steady or is_written_out):
                     change = "an input that your solution passes" if is_odd else "a tie or a kink"
@@ -136,6 +144,13 @@ class _Chooser:
             hidden[0].is_shown = True  # Students hold no call, so they are given the cheapest.
             return [[hidden[0]]]
         return found
+
+
+def _spread(items: list[T], count: int) -> list[T]:
+    """From the first to the last, since a loop's early calls are often all alike."""
+    if len(items) <= count or count == 1:
+        return items[:count]
+    return [items[n * (len(items) - 1) // (count - 1)] for n in range(count)]
 
 
 def _by_kind(examples: list[Example]) -> list[Group]:
@@ -187,4 +202,6 @@ def _as_checks(groups: list[Group], worked: list[Group], most: int) -> list[Grou
 
 
 def _way_of(example: Example) -> object:
-    return frozenset(example.lines), tuple(example.settings if example.shapes else ())
+    """A whole number is a size or an index, and so no setting."""
+    modes = [text for text in example.settings if not text.rpartition(" ")[2].isdigit()]
+    return frozenset(example.lines), tuple(modes if example.shapes else ())

@@ -3,6 +3,7 @@
 import ast
 import glob
 from pathlib import Path
+from textwrap import indent
 
 from msgspec import structs
 
@@ -146,9 +147,9 @@ class Solved:
         """Returns the parts of it that staff mark, each with the reason."""
         target, choice = self.targets[name], self.choices[name]
         problem = draft.problems[name] = _problem(name, target.code, [target.node.name], POINTS)
-        if about := (ast.get_docstring(target.node) or "").partition("\n\n")[0]:
-            is_given = target.node.body[0].lineno not in target.code.blocks
-            problem.question += f"\n\n{about}" if is_given else ""
+        about = ast.get_docstring(target.node)
+        if about and target.node.body[0].lineno not in target.code.blocks:
+            problem.question += f"\n\n{indent(about, '    ')}"
         if not choice.hidden:
             return {name: self._why_unchecked(name, next(iter(choice.reasons), ""))}
         methods = [

@@ -16,11 +16,11 @@ from grader.adopt.targets import Place, Target, looked_at
 from grader.adopt.workshop import Workshop
 from grader.checks.drafted import Rule
 from grader.checks.literals import Built, File, written
-from grader.checks.replay import Case, Step
+from grader.checks.replay import ASSERTS, Case, Step
 from grader.model.hashing import fingerprint
 
 MAX_STEPS = 16  # In one case.
-RESERVED = {"student", "setattr", "contents"}
+RESERVED = {"student", "setattr", "contents", ASSERTS}
 
 
 @dataclass
@@ -62,7 +62,10 @@ class Examples:
         alike: dict[bytes, list[tuple[Example, Recording]]] = defaultdict(list)
         for recording in recordings:
             for example in filter(None, (self._example(c, recording) for c in recording.kept)):
-                alike[msgspec.json.encode(example.case)].append((example, recording))
+                inputs = {k: text for k, text in example.case.given.items() if k != ASSERTS}
+                alike[msgspec.json.encode([example.case.steps, inputs])].append(
+                    (example, recording)
+                )
         rerun = {one.script for one in recordings if one.shift}
         for found in alike.values():
             example, runs = found[0][0], [recording for _, recording in found]
@@ -93,14 +96,16 @@ class Examples:
                 break
         else:
             return None
-        case = Case(steps=tuple(writer.steps), given=writer.given, looks=writer.looks(call))
+        looks, asserts = writer.looks(call), writer.asserts(call)
+        case = Case(steps=tuple(writer.steps), given=writer.given, looks=looks, asserts=asserts)
         always = case.needed(())
         ran = [one for one, step in writer.made.items() if any(step is it for it in always)]
         lines = {place for one in ran for place in one.lines}
         if not lines & self.targets[call.problem].lines:
             return None
         cost = sum(one.steps + one.size // 10 for one in ran)
-        origin = recording.script.place(call.origin[1])
+        code = next(one for one in self.workshop.source.code if one.name == call.origin[0])
+        origin = code.place(call.origin[1])
         origin += ", under another seed" if recording.shift else ""
         details = list(_details(call.arguments))
         shapes = [text for text in details if " of shape " in text]
@@ -119,6 +124,7 @@ class _Writer:
         self.made: dict[Call, Step] = {}
         self.instances: dict[Call, str] = {}
         self.taken = set(RESERVED)
+        self.passed: dict[str, str] = {}  # To the last call: Python for each parameter.
 
     def add(self, call: Call) -> Step:
         if call in self.made:
@@ -132,10 +138,12 @@ class _Writer:
             for name in sorted(call.sets.keys() & self.examples.named[call.problem]):
                 line = f"setattr({changes}, {name!r}, {self._given(name, call.sets[name])})"
                 self.steps.append(Step(problem=call.problem, call=line, changes=changes))
+        passed = {name: self._argument(call, name, value) for name, value in call.arguments.items()}
         arguments = [
-            ("" if number < call.positional else f"{name}=") + self._argument(call, name, value)
-            for number, (name, value) in enumerate(call.arguments.items())
+            text if number < call.positional else f"{name}={text}"
+            for number, (name, text) in enumerate(passed.items())
         ]
+        self.passed = passed
         names = target.result_names(call.method, len(call.results))
         results = {self._variable(name.rpartition(".")[2]): name for name in names}
         if call.raises:
@@ -163,6 +171,14 @@ class _Writer:
             found[f"self.{name}"] = f"{self.instances[call]}.{name}"
         return found
 
+    def asserts(self, call: Call) -> str:
+        if not call.asserts or call.raises:
+            return ""
+        self.given[ASSERTS] = written(self._value(call.asserts), self.examples.arrays)
+        changed = {variable: self.passed[name] for name, variable in call.read_later.items()}
+        keywords = "".join(f", {k}={text}" for k, text in changed.items() if text.isidentifier())
+        return f"{ASSERTS}(({', '.join(self.made[call].results) or None}){keywords})"
+
     def _argument(self, call: Call, name: str, value: Any) -> str:
         if not _has_link(value):
             return self._given(name, value)
@@ -183,7 +199,7 @@ class _Writer:
             return self._given(name, stored[0])
         variable: str = list(self.add(maker).results)[index]
         if stored:
-            self.given.setdefault(variable, written(stored[0], self.examples.arrays))
+            self.given.setdefault(variable, written(self._value(stored[0]), self.examples.arrays))
         return variable
 
     def _given(self, name: str, value: Any) -> str:
@@ -232,6 +248,6 @@ def _details(arguments: dict[Any, Any], is_inner: bool = False) -> Iterator[str]
         elif isinstance(value, dict) and len(value) < 8 and not is_inner:
             yield from _details(value, True)
         elif isinstance(value, float):
-            yield f"{name} = {value:.3g}"
+            yield f"{name} = {float(f'{value:.3g}')}"
         elif isinstance(value, int | str) and re.fullmatch(r"[\w -]{1,16}", str(value)):
             yield f"{name} = {value!r}"

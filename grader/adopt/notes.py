@@ -79,7 +79,7 @@ def _is_reached(node: ast.stmt, reached: set[int]) -> bool:
 
 
 def what_failed(source: Source, scripts: Scripts) -> list[str]:
-    notes = [one.trouble for one in source.code if one.trouble]
+    notes = [f"{one.trouble} So students do not get it." for one in source.code if one.trouble]
     if missing := source.packages(source.drivers)[1]:
         notes.append(
             f"The source imports {listed(missing)}, which cannot be found. If a solution or a "

@@ -4,6 +4,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from grader.adopt.choosing import Choice
 from grader.adopt.targets import Target
+from grader.checks.replay import Case
 
 SHORTEST_ANSWER = 20  # Characters. A shorter value may be an argument and a result by chance.
 
@@ -32,13 +33,22 @@ def in_order(targets: dict[str, Target], choices: dict[str, Choice]) -> list[str
 
 
 def drop_later_answers(choices: dict[str, Choice]) -> None:
-    """Takes out each case that would be passed what a later problem has to return."""
+    """Takes out each case that needs a later problem's code, or is passed one of its answers."""
     makers, order = _makers(choices), list(choices)
     for number, choice in enumerate(choices.values()):
-        secrets = {text for text, name in makers.items() if name in order[number + 1 :]}
-        for group in choice.hidden:
-            group[:] = [one for one in group if secrets.isdisjoint(one.case.given.values())]
+        later = order[number + 1 :]
+        secrets = {text for text, name in makers.items() if name in later}
+        for group in [*choice.hidden, *choice.public, choice.probes]:
+            group[:] = [one for one in group if _stands_alone(one.case, later, secrets)]
         choice.hidden = [group for group in choice.hidden if group]
+        choice.public = [group for group in choice.public if group]
+
+
+def _stands_alone(case: Case, later: list[str], secrets: set[str]) -> bool:
+    made = (name for step in case.steps if step.problem in later for name in step.results)
+    is_built = any("Built(" in case.given.get(name, "") for name in made)  # Its text tells nothing.
+    is_needed = any(step.problem in later for step in case.needed(()))
+    return not is_built and not is_needed and secrets.isdisjoint(case.given.values())
 
 
 def _makers(choices: dict[str, Choice]) -> dict[str, str]:

@@ -120,7 +120,7 @@ def _detached(case: Case) -> Case:
     steps = case.needed({name for name, text in case.given.items() if not text.startswith(arrays)})
     read = {name for step in steps for name in step.reads}
     given = {name: text for name, text in case.given.items() if name in read}
-    return structs.replace(case, steps=tuple(steps), given=given, right={})
+    return structs.replace(case, steps=tuple(steps), given=given, right={}, asserts="")
 
 
 def _made(case: Case, trial: Trial) -> Values:

@@ -88,7 +88,7 @@ def problem_id(name: str, code: Code, taken: list[str]) -> str:
     """Where two files use one name, the second has its file's in front."""
     name = re.sub(r"[^A-Za-z0-9_]", "", name).lstrip("_") or "problem"
     if unused_name(name, taken) != name:
-        name = f"{re.sub('[^A-Za-z0-9]', '', code.path.stem) or 'file'}_{name}"
+        name = f"{re.sub('[^A-Za-z0-9_]', '', code.path.stem).strip('_') or 'file'}_{name}"
     return unused_name(name, taken)
 
 

@@ -14,10 +14,9 @@ from grader.adopt.workshop import CHILD
 from grader.authoring.stubs import stub_of
 from grader.checks import evidence
 from grader.checks.drafted import Rule, compare, holds_floats
-from grader.checks.expect import same
 from grader.checks.fixtures import Student
 from grader.checks.literals import Built, File, read, written
-from grader.checks.replay import Case, Replay, look
+from grader.checks.replay import ASSERTS, Case, Replay, look
 from grader.sandbox import tensors
 from grader.sandbox.host.errors import CheckFailedError, StudentError
 from grader.sandbox.values import Codec, copy_data
@@ -86,15 +85,19 @@ class Trial(ExitStack):
         return [*case.given.values(), *(written(value, {}) for value in values.values())]
 
     def _first_run(self, example: Example) -> tuple[Case, dict[str, Any]]:
-        """An argument is looked at afterwards if the function returns nothing, or if a given line
-        stores something in it. Otherwise, changing it is only a habit."""
+        """An argument is looked at afterwards if the function returns nothing, the script goes on
+        to read it, or a given line stores something in it. Otherwise, changing it is a habit."""
         case, last = example.case, example.case.steps[-1]
         with evidence.collecting():
             scope = self.replay.run(case)
         looks, keys = dict(case.looks), self.examples.targets[last.problem].given_keys()
-        for name in (name for name in last.reads if name in case.given and is_data(scope[name])):
+        for name in (
+            name for name in last.reads if name in case.given and _is_plain(case, name, scope)
+        ):
             label = name if name in example.call.arguments else name.rpartition("_")[0] or name
-            if not last.results and not same(scope[name], self.value(case.given[name])):
+            is_returned = any(scope[name] is scope[result] for result in last.results)
+            is_read = not last.results or (label in example.call.read_later and not is_returned)
+            if is_read and written(scope[name], {}) != case.given[name]:
                 looks[f"{label} afterwards"] = name
             elif isinstance(scope[name], dict):
                 for key in (key for key in scope[name] if key in keys):
@@ -102,6 +105,8 @@ class Trial(ExitStack):
         with evidence.collecting():
             values = {name: look(expression, scope) for name, expression in looks.items()}
         values = {name: copy_data(value) for name, value in values.items() if is_data(value)}
+        if not self.replay.meets_asserts(case, scope):  # They may hold for one seed only.
+            case = without_asserts(case)
         return structs.replace(case, looks={name: looks[name] for name in values}), values
 
     def _allow_for_stopping(
@@ -210,6 +215,11 @@ class Trial(ExitStack):
         return bool(names) and all(rights)
 
 
+def without_asserts(case: Case) -> Case:
+    given = {name: text for name, text in case.given.items() if name != ASSERTS}
+    return structs.replace(case, given=given, asserts="")
+
+
 def agree(value: Any, right: Any, rule: Rule) -> bool:
     try:
         with evidence.collecting():
@@ -217,6 +227,10 @@ def agree(value: Any, right: Any, rule: Rule) -> bool:
     except FAULTS:
         return False
     return True
+
+
+def _is_plain(case: Case, name: str, scope: dict[str, Any]) -> bool:
+    return not case.given[name].startswith(("Built(", "File(")) and is_data(scope[name])
 
 
 def is_data(value: Any) -> bool:

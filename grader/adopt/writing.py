@@ -13,6 +13,7 @@ from msgspec import structs
 
 from grader.adopt.choosing import DEAR, Choice, Group
 from grader.adopt.examples import Example, Examples
+from grader.adopt.trial import without_asserts
 from grader.checks.drafted import Check, Feed, Rule
 from grader.checks.literals import STORED
 from grader.checks.replay import Case
@@ -92,7 +93,8 @@ class Writer:
 
     def _case(self, example: Example, is_public: bool) -> Case:
         """A function is never handed one of its own answers, nor students a private result."""
-        case, problem = example.case, example.call.problem
+        case = without_asserts(example.case) if is_public else example.case
+        problem = example.call.problem
         own = {name for step in case.steps if step.problem == problem for name in step.results}
         given = {name: text for name, text in case.given.items() if name not in own}
         private = {name for owner, name in self.examples.private if owner == problem}

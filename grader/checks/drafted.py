@@ -120,10 +120,10 @@ class Folder:
         __tracebackhide__ = True
         rules = self.rules(case.steps[-1].problem).compare
         passed_on = {name for feed in feeds for name in feed.results}
-        failures: list[tuple[evidence.Evidence, Exception, str]] = []
+        failures: list[tuple[evidence.Evidence, Exception, str, dict[str, Any]]] = []
         for own in self._attempts(case):
             with evidence.collecting() as seen:
-                name = ""
+                name, scope = "", {}
                 try:
                     scope = replay.run(case, own)
                     for name in sorted(self._compared(case), key=passed_on.__contains__):
@@ -131,7 +131,7 @@ class Folder:
                     failures = []
                     break
                 except (CheckFailedError, StudentError) as error:
-                    failures.append((seen, error, name))
+                    failures.append((seen, error, name, scope))
                     if isinstance(error, StudentError) and error.fatal:
                         break
         if not failures:
@@ -140,11 +140,13 @@ class Folder:
                 self._judge_by_what_follows(replay.student, feeds)
             return
         # A crash on the reference's value says less than a wrong result from the student's own.
-        seen, failure, name = next((one for one in failures if one[2]), failures[-1])
+        seen, failure, name, scope = next((one for one in failures if one[2]), failures[-1])
         fed = [feed for feed in feeds if name in feed.results]
         if fed and all(self._follows(replay.student, feed) for feed in fed):
             if self.is_public:
                 return
+            evidence.passed_on()
+        elif name and replay.meets_asserts(case, scope):  # There may be several right results.
             evidence.passed_on()
         evidence.current().extend(seen)
         raise failure

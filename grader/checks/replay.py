@@ -10,11 +10,12 @@ import numpy as np
 from msgspec import field
 
 from grader.checks import literals
-from grader.checks.evidence import fail
+from grader.checks.evidence import collecting, fail
 from grader.checks.fixtures import Student
 from grader.model.course import Table
 from grader.sandbox.host.errors import StudentError
 
+ASSERTS = "asserts"  # Its variable in a case.
 BUILDER = "lambda source, values: exec(source, scope := dict(values)) or scope['value']"
 
 CONTENTS = """
@@ -66,6 +67,7 @@ class Case(Table, frozen=True, kw_only=True, omit_defaults=True):
         default_factory=dict
     )  # By name in the table: what to look at after the last step.
     right: dict[str, str] = field(default_factory=dict)
+    asserts: str = ""  # Python that makes the script's own assertions about the result.
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -114,6 +116,16 @@ class Replay:
             results = _results(step, call, scope | {"_function": function})
             made |= {k: v for k, v in results.items() if k in own or k not in case.given}
         return scope | results
+
+    def meets_asserts(self, case: Case, scope: dict[str, Any]) -> bool:
+        if not case.asserts:
+            return False
+        with collecting():
+            try:
+                eval(case.asserts, scope | {ASSERTS: self.value(case.given[ASSERTS])})
+            except StudentError:
+                return False
+        return True
 
     def _built(self, source: str, values: dict[str, Any]) -> Any:
         return self.process.module("builtins").eval(BUILDER)(source, values)

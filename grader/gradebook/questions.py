@@ -20,7 +20,7 @@ Reason = Literal[
 ]
 WHY: dict[Reason, str] = {
     "environment": "Points were lost to the grading environment, and the work may be right.",
-    "private": "The result differs, but all that the student computes from it is right.",
+    "private": "The result differs, but all that is computed from it or asserted of it is right.",
     "disputed": "A solution that was given as right fails it.",
     "drafted": "It was drafted, and no solution but the reference has passed it.",
     "most": "Most who attempted it fail it, and no named mistake explains that.",

@@ -16,6 +16,8 @@ import numpy as np
 
 from grader.sandbox import tables, tensors
 
+from .sequel import Sequel
+
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
 # A dict with one of these keys stands for a value that is not data.
 BUILT, FILE, LINK = "<built>", "<file>", "<link>"
@@ -58,14 +60,16 @@ def copied(value: Any, other: Callable[[Any], Any]) -> Any:
 
 
 class Keeper:
-    def __init__(self, script: str, module: str, files: dict[str, str], held: set[str]) -> None:
-        """`files` has the course's code by name, and students get those that are in `held`.
-        `module` is the name that they import the running `script` by."""
-        self.script, self.module, self.files, self.held = script, module, files, held
+    def __init__(self, course: dict[str, Any], script: str, module: str) -> None:
+        """`module` is the name that students import the running `script` by."""
+        self.script, self.module = script, module
+        self.files: dict[str, str] = course["files"]
+        self.held = set(course["held"])  # The files that students get.
+        self.blocks = {(name, n) for name, lines in course["blocks"].items() for n in lines}
         self.trees: dict[str, ast.Module] = {}
 
     def kept(self, value: Any) -> Any:
-        return copied(value, self._built)
+        return copied(value, self.built)
 
     def file(self, value: Any) -> dict[str, Any] | None:
         """If it is the path of one of the course's data files."""
@@ -76,7 +80,7 @@ class Keeper:
         except (OSError, ValueError):
             return None
 
-    def _built(self, value: Any) -> dict[str, Any]:
+    def built(self, value: Any) -> dict[str, Any]:
         recipe = _Recipe(self)
         try:
             recipe.bind("value", value)
@@ -84,14 +88,26 @@ class Keeper:
             raise CannotKeepError("an object that holds itself") from None
         return {BUILT: ["\n".join(recipe.lines), recipe.values]}
 
+    def assertions(self, sequel: Sequel, variables: dict[str, Any], passed: list[str]) -> Any:
+        """A function of a result, and of the variables that were `passed` to the call."""
+        recipe = _Recipe(self)
+        read = _globals_in(compile(sequel.function(passed), "", "exec")) - {"value"}
+        for name in sorted(read & variables.keys()):
+            recipe.bind(name, variables[name])
+        return {BUILT: ["\n".join([*recipe.lines, sequel.function(passed)]), recipe.values]}
+
+    def tree(self, file: str) -> ast.Module:
+        self.trees[file] = self.trees.get(file) or ast.parse(self.files[file])
+        return self.trees[file]
+
     def file_of(self, thing: Any) -> str:
         if thing.__module__ == "__main__":
             return self.script
         name = str(thing.__module__).replace(".", "/")
         return next((f for f in (f"{name}.py", f"{name}/__init__.py") if f in self.files), "")
 
-    def node_of(self, thing: Any, file: str) -> ast.AST:
-        tree = self.trees[file] = self.trees.get(file) or ast.parse(self.files[file])
+    def node_of(self, thing: Any, file: str) -> Any:
+        tree = self.tree(file)
         if isinstance(thing, type):
             found = [n for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
             matches: list[ast.AST] = [node for node in found if node.name == thing.__name__]
@@ -136,6 +152,8 @@ class _Recipe:
             return f"{type(value).__name__}([{', '.join(map(self._part, value))}])"
         if isinstance(value, tuple) and (fields := getattr(value, "_fields", None)):
             kind = f"{self._imported('collections')}.namedtuple({type(value).__name__!r}, {fields})"
+            if self.keeper.file_of(type(value)) in self.keeper.held - {self.keeper.script}:
+                kind = self._part(type(value))
             return f"{kind}({', '.join(map(self._part, value))})"
         if type(value) is dict:
             pairs = (f"{self._part(key)}: {self._part(item)}" for key, item in value.items())
@@ -156,9 +174,13 @@ class _Recipe:
         keeper, name = self.keeper, thing.__name__
         module = keeper.module if file == keeper.script else thing.__module__
         is_held = file in keeper.held and thing.__qualname__ == name != "<lambda>"
-        if is_held and (file != keeper.script or getattr(thing, "__marked__", False)):
+        line = getattr(getattr(thing, "__code__", None), "co_firstlineno", 0)
+        is_given = file != keeper.script and (file, line) not in keeper.blocks
+        if is_held and (is_given or getattr(thing, "__marked__", False)):
             return f"{self._imported(module)}.{name}"
         node = keeper.node_of(thing, file)
+        if (file, node.lineno) in keeper.blocks:
+            raise CannotKeepError("something that is defined in a solution")
         outside = vars(sys.modules[thing.__module__])
         if inspect.isfunction(thing):
             outside = outside | dict(inspect.getclosurevars(thing).nonlocals)

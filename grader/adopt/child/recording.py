@@ -31,12 +31,11 @@ PIECE = 1 << 24
 
 class Recorder:
     def __init__(self, course: dict[str, Any], file: str, module: str, shift: int) -> None:
-        """`course` is the host's `Plan`. `module` is the name that students import `file` by."""
+        """`course` is the plan that `Scripts` makes. Students import `file` as `module`."""
         self.file, self.root = file, Path.cwd()
         self.marked = course["marked"].get(file, {})
-        blocks = {(name, n) for name, lines in course["blocks"].items() for n in lines}
-        self.tracer = Tracer(set(course["files"]), blocks, Seeding(shift))
-        keeper = Keeper(file, module, course["files"], set(course["held"]))
+        keeper = Keeper(course, file, module)
+        self.tracer = Tracer(set(keeper.files), keeper.blocks, Seeding(shift))
         self.watcher = Watcher(self.tracer, keeper)
         self.failures: list[str] = []
         self.read: dict[str, None] = {}
@@ -48,6 +47,8 @@ class Recorder:
         self.names.update(__package__=module.rpartition(".")[0], display=print)
         setattr(builtins, WATCH, self.watcher.watch)
         setattr(time, "sleep", lambda seconds: None)  # noqa: B010
+        for runner in filter(None, (unittest, sys.modules.get("pytest"))):  # See `run_tests`.
+            setattr(runner, "main", lambda *args, **kwargs: 0)  # noqa: B010
         with suppress(OSError):
             os.chdir(Path(file).parent)
         sys.path.insert(0, str(Path.cwd()))
@@ -61,7 +62,7 @@ class Recorder:
         """Says whether the statement gave a call to keep, was cut with none, or neither."""
         node, kept = self.statements[index], len(self.watcher.kept)
         code = compile(ast.fix_missing_locations(ast.Module([node], [])), self.file, "exec")
-        is_cut = self._limited(node.lineno, lambda: exec(code, self.names))
+        is_cut = self._limited(lambda: exec(code, self.names))
         for name, (line, problem) in self.marked.items():
             if line == node.lineno and name in self.names:
                 self.names[name] = self.watcher.watch(self.names[name], problem)
@@ -73,28 +74,27 @@ class Recorder:
         for name, thing in list(self.names.items()):
             if getattr(thing, "__module__", "") != "__main__" or hasattr(thing, "__marked__"):
                 continue
-            line = getattr(getattr(thing, "__code__", None), "co_firstlineno", 1)
             if name == "cases" and inspect.isfunction(thing):
-                self._limited(line, lambda cases=thing: self._run_cases(cases))
+                self._limited(lambda cases=thing: self._run_cases(cases))
             elif name.startswith("test") and inspect.isfunction(thing):
                 for arguments in _parameters(thing):
-                    self._limited(line, lambda test=thing, given=arguments: test(**given))
+                    self._limited(lambda test=thing, given=arguments: test(**given))
             elif isinstance(thing, type) and issubclass(thing, unittest.TestCase):
                 for method in unittest.TestLoader().getTestCaseNames(thing):
-                    self._limited(line, thing(method).debug)
+                    self._limited(thing(method).debug)
         return len(self.watcher.kept) > kept
 
     def _run_cases(self, cases: Any) -> None:
         for function, *arguments in cases(np.random.default_rng(0)) or ():
+            self.watcher.origin = self.file, cases.__code__.co_firstlineno
             with self._passing():
                 function(*arguments)
 
-    def _limited(self, line: int, work: Any) -> bool:
+    def _limited(self, work: Any) -> bool:
         tracer = self.tracer
         tracer.limit = tracer.steps + max(
             min(STATEMENT_STEPS, SCRIPT_STEPS - tracer.steps), LAST_STEPS
         )
-        self.watcher.origin = self.file, line
         with suppress(Cut), self._passing():
             work()
         sys.settrace(None)

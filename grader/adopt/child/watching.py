@@ -4,6 +4,7 @@ import dis
 import inspect
 import pickle
 import sys
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,13 +17,17 @@ import numpy as np
 from grader.sandbox import tensors
 
 from .keeping import LINK, SCALARS, CannotKeepError, Keeper, copied, is_array, refuse, size_of
+from .sequel import Sequel, sequel_of
 from .tracing import Cut, Place, Tracer
 
-MAX_KINDS = 24  # Of the calls to one function: by the script, and as many by other solutions.
+# Of the calls to one function: by the script, and as many by other solutions.
+MAX_KINDS, MAX_CALLS = 24, 80
 MAX_SIZE = 8_000_000  # Numbers in one call's arguments.
 MAX_KEPT = 40_000_000  # In all the calls that are kept, and as many in those that may yet be.
 SMALL, MOST_SMALL, MOST_LARGE = 200, 8, 2  # How many calls of one kind are kept, by their size.
-MAX_REPEATS = 12  # Calls in a row with the very same arrays, as a numerical gradient makes.
+# Calls from one line are kept at these turns too, so that a long loop is seen to its end.
+TURNS, SMALL_ENOUGH = {round(1.6**power) for power in range(2, 24)}, 20_000
+MAX_REPEATS = 12  # Calls in a row with the very same arguments, as a numerical gradient makes.
 MAX_CHAIN = 12  # Earlier calls that one call's arguments are traced back through.
 SELF = -1  # In a link, in the place of a result's index.
 
@@ -31,7 +36,7 @@ SELF = -1  # In a link, in the place of a result's index.
 class Call:
     problem: str
     method: str  # "" for a function.
-    origin: Place  # The script's statement.
+    origin: Place  # The script's line.
     is_nested: bool  # A solution's line made it.
     after_draw: bool = False
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -41,6 +46,8 @@ class Call:
     sets: dict[str, Any] = field(default_factory=dict)  # Attributes, as the script has set them.
     changed: list[str] = field(default_factory=list)  # The attributes that it changed.
     raises: str = ""
+    asserts: Any = None  # A function that makes the script's assertions about a result.
+    read_later: dict[str, str] = field(default_factory=dict)  # The script's name for a parameter.
     kind: str = ""
     size: int = 0
     steps: int = 0
@@ -60,8 +67,11 @@ class Tracked:
 class Watcher:
     def __init__(self, tracer: Tracer, keeper: Keeper) -> None:
         self.tracer, self.keeper = tracer, keeper
-        self.origin: Place = "", 0
         self.kept: list[Call] = []
+        self.marked: set[str] = set()
+        self.origin = keeper.script, 1
+        self.sequels: dict[tuple[str, int, str], Sequel] = {}
+        self.turns: Counter[object] = Counter()  # Calls of each function from each line.
         self.kinds: dict[tuple[str, str, bool], Counter[str]] = defaultdict(Counter)
         self.refused: dict[str, str] = {}  # Problem: why a call of it could not be kept.
         self.named: dict[str, set[str]] = defaultdict(set)  # The attributes that given lines use.
@@ -74,6 +84,7 @@ class Watcher:
 
     def watch(self, thing: Any, problem: str) -> Any:
         thing.__marked__ = True
+        self.marked.add(thing.__name__)
         if not isinstance(thing, type):
             return self._wrapped(thing, problem, "")
         own = [base for base in thing.__mro__ if base.__module__ == thing.__module__]
@@ -106,10 +117,12 @@ class Watcher:
             if method and (owner is None or owner.busy or type(args[0]) is not of):
                 return function(*args, **kwargs)
             inputs = _by_name(signature, args, kwargs, bool(method))
-            call = Call(problem, method, self.origin, self._is_nested())
+            call = Call(problem, method, *self._origin())
             call.positional = len(args) - bool(method)
             self._count_repeats(call, [*args, *kwargs.values()])
             is_whole = self._copy_inputs(call, inputs, owner)
+            if is_whole and not call.is_nested:
+                self._note_sequel(call, inputs, sys._getframe(1), function.__name__)
             try:
                 result = self._run(call, owner, lambda: function(*args, **kwargs))
             except Exception as error:
@@ -136,17 +149,36 @@ class Watcher:
         kind = next(base for base in type(error).__mro__ if base.__module__ == "builtins")
         return kind.__name__ if is_own and is_raise and kind is not AssertionError else ""
 
-    def _is_nested(self) -> bool:
-        frame: Any = sys._getframe(2)
-        while frame and (frame.f_code.co_filename, frame.f_lineno) not in self.tracer.blocks:
-            frame = frame.f_back
-        return frame is not None
+    def _origin(self) -> tuple[Place, bool]:
+        """The line that made the outermost watched call, and whether a solution made this one."""
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        places = [(frame.f_code.co_filename, frame.f_lineno) for frame in frames]
+        if not self.depth:
+            self.origin = next((p for p in places if p[0] in self.tracer.files), self.origin)
+        return self.origin, not self.tracer.blocks.isdisjoint(places)
+
+    def _note_sequel(self, call: Call, inputs: dict[str, Any], caller: Any, name: str) -> None:
+        file, line = caller.f_code.co_filename, caller.f_lineno
+        if file not in self.tracer.files:
+            return
+        if (file, line, name) not in self.sequels:
+            found = sequel_of(self.keeper.tree(file), line, name, self.marked)
+            self.sequels[file, line, name] = found
+        sequel, variables = self.sequels[file, line, name], caller.f_globals | caller.f_locals
+        for parameter, value in inputs.items():
+            names = (name for name in sorted(sequel.reads) if variables.get(name) is value)
+            if not isinstance(value, SCALARS) and (variable := next(names, "")):
+                call.read_later[parameter] = variable
+        if sequel.asserts and not call.method:
+            with suppress(CannotKeepError, SyntaxError):
+                passed = sorted({*call.read_later.values()})
+                call.asserts = self.keeper.assertions(sequel, variables, passed)
 
     def _count_repeats(self, call: Call, values: list[Any]) -> None:
         objects = [value for value in values if not isinstance(value, SCALARS)]
         before, repeats = self.passed.get((call.problem, call.method), ([], 0))
-        same = any(map(is_array, objects)) and [*map(id, before)] == [*map(id, objects)]
-        self.passed[call.problem, call.method] = objects, repeats + 1 if same else 0
+        same = any(map(is_array, objects)) and [*map(id, before)] == [*map(id, values)]
+        self.passed[call.problem, call.method] = values, repeats + 1 if same else 0
         if same and repeats >= MAX_REPEATS and not self.depth:
             raise Cut
 
@@ -183,7 +215,10 @@ class Watcher:
             makers = self.made[id(value)][1]
             call.links.append(makers.get(self.depth) or makers[min(makers)])
             with suppress(CannotKeepError):
-                return {LINK: [len(call.links) - 1, copied(value, refuse)]}
+                # An object of the solver's own class is never handed to a student.
+                is_known = isinstance(value, dict | list | tuple) or self._is_record(value)
+                other = self.keeper.built if is_known else refuse
+                return {LINK: [len(call.links) - 1, copied(value, other)]}
             return {LINK: [len(call.links) - 1]}
         if depth < 2 and type(value) in (list, tuple) and len(value) <= 20:
             return type(value)(self._argument(call, item, depth + 1) for item in value)
@@ -223,12 +258,15 @@ class Watcher:
 
     def _keep(self, call: Call) -> None:
         kinds = self.kinds[call.problem, call.method, call.is_nested]
+        self.turns[line := (call.problem, call.method, call.origin)] += 1
         call.kind += call.raises
         most = MOST_SMALL if call.size < SMALL and not call.is_nested else MOST_LARGE
+        is_wanted = kinds[call.kind] < most and (call.kind in kinds or len(kinds) < MAX_KINDS)
+        if call.size < SMALL_ENOUGH and (self.turns[line] == 1 or self.turns[line] in TURNS):
+            is_wanted |= kinds.total() < MAX_CALLS
         is_repeat = self.passed[call.problem, call.method][1] and kinds[call.kind]
-        has_room = kinds[call.kind] < most and (call.kind in kinds or len(kinds) < MAX_KINDS)
-        has_room = has_room and self.kept_size + call.size < MAX_KEPT
-        if has_room and not is_repeat and call.chain <= MAX_CHAIN:
+        has_room = self.kept_size + call.size < MAX_KEPT and call.chain <= MAX_CHAIN
+        if is_wanted and has_room and not is_repeat:
             kinds[call.kind] += 1
             self.kept.append(call)
             self.kept_size += call.size

@@ -1,6 +1,6 @@
 """The programs that checks run on: one that all problems share, and each problem's own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -21,12 +21,16 @@ def shared_program(program: Program, course: Course, stubs: Stubs, skips: bool =
     """For the pass. A notebook pauses at each problem's place, and `skips` its spare cells."""
     if course.master:
         return _for_master(program, course, stubs)
-    for file in _notebooks_in(program, course):
+    if not (notebooks := _notebooks_in(program, course)):
+        return program
+    public, texts = course.public_files(), list(program.files.values())
+    for file in notebooks:
         script = program.files[file].decode()
-        copies = _copies_of_data(program, file, course, stubs)
-        program = _with_notebook(program, file, course, stubs, skips, start=copies)
-        program = replace(program, public=(*program.public, *_data_for(program, script, course)))
-    return replace(program, public=tuple(dict.fromkeys(program.public)))
+        copies = _copies_of_data(program, file, course, stubs, public)
+        program = _with_notebook(program, file, course, stubs, public, skips, start=copies)
+        texts += map(str.encode, [with_our_paths(script, public), *named_alone(script, public)])
+    code = b" ".join(texts)  # Only the data that it may name is laid out.
+    return replace(program, public=tuple(n for n in public if n.partition("/")[0].encode() in code))
 
 
 def own_programs(
@@ -77,7 +81,9 @@ def reference_program(course: Course) -> Program:
     folder, files = f"{course.solutions / 'src'}/", course.reference()
     program = make_program(files, course.packages, folder=folder)
     for file in _notebooks_in(program, course):
-        program = _with_notebook(program, file, course, course.stubs(), True, folder=folder)
+        program = _with_notebook(
+            program, file, course, course.stubs(), course.public_files(), True, folder=folder
+        )
         lines = {(file, step.line) for step in program.modules[module_name(file)].steps}
         program = replace(program, quiet=program.quiet | lines)
     return program
@@ -103,12 +109,13 @@ def _with_notebook(
     file: str,
     course: Course,
     stubs: Stubs,
+    public: Sequence[str],
     skips: bool,
     start: str = "",
     folder: str = "",
 ) -> Program:
     script, stub, name = program.files[file].decode(), stubs.get(file, b""), module_name(file)
-    source = with_our_paths(script, course.public_files())
+    source = with_our_paths(script, public)
     source = as_in_kernel(source, start, course.before_each_cell)
     module = compile_module(source.encode(), file, folder, stub if program.watched else None)
     spare = spare_statements(file, script, stub, course)
@@ -134,15 +141,11 @@ def _up_to(program: Program, file: str, end: int) -> Program:
     return replace(program, modules=program.modules | {module_name(file): module})
 
 
-def _data_for(program: Program, script: str, course: Course) -> tuple[str, ...]:
-    public = course.public_files()
-    texts = [with_our_paths(script, public), *named_alone(script, public)]
-    return course.public_files(b" ".join([*program.files.values(), *map(str.encode, texts)]))
-
-
-def _copies_of_data(program: Program, file: str, course: Course, stubs: Stubs) -> str:
+def _copies_of_data(
+    program: Program, file: str, course: Course, stubs: Stubs, public: Sequence[str]
+) -> str:
     """A line of Python that puts beside the notebook the data that the student expects there."""
-    public, room = course.public_files(), (course.limits.scratch_mb << 20) // 2
+    room = (course.limits.scratch_mb << 20) // 2
     given = named_alone(stubs.get(file, b"").decode(), public)
     copies = []
     for name in named_alone(program.files[file].decode(), public):

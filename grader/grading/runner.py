@@ -33,6 +33,8 @@ class Code:
     learnt: dict[str, Skipped] = field(default_factory=dict)
     # When a notebook's spare cells are left out. Where points are at stake, a run alone has them.
     skips: Literal["in the pass", "always", "never"] = "in the pass"
+    # Kept because a notebook's take long to work out: each problem's own, and "" for the pass.
+    programs: dict[str, list[Program]] = field(default_factory=dict, init=False)
 
 
 class OutOfTimeError(Exception):
@@ -125,17 +127,26 @@ class Runner(ExitStack):
     ) -> Iterator[tuple[str, Outcome]]:
         """The outcomes of those problems that can share a child."""
         sharing = {name: wanted[name] for name in wanted if self._shares(name, wanted[name])}
+        if not sharing:
+            return iter(())
         outcomes = self._outcomes(sharing, hidden, self._shared(code), code.learnt, options)
         return zip(sharing, outcomes, strict=True)
 
     def _shared(self, code: Code) -> Program:
-        program = make_program(code.files, self.course.packages)
-        return shared_program(program, self.course, self.stubs, code.skips != "never")
+        if "" not in code.programs:
+            program = make_program(code.files, self.course.packages)
+            skips = code.skips != "never"
+            code.programs[""] = [shared_program(program, self.course, self.stubs, skips)]
+        return code.programs[""][0]
 
     def _own(self, name: str, code: Code, program: Program | None = None) -> list[Program]:
-        program = program or make_program(code.files, self.course.packages)
         skips = code.skips != "never", code.skips == "always"
-        return own_programs(program, self.course, name, self.stubs, *skips)
+        if program:
+            return own_programs(program, self.course, name, self.stubs, *skips)
+        if name not in code.programs:
+            plain = make_program(code.files, self.course.packages)
+            code.programs[name] = self._own(name, code, plain)
+        return code.programs[name]
 
     def _shares(self, name: str, checks: list[Check]) -> bool:
         """Not if all that its code calls or draws is watched, since some may have run before."""

@@ -37,7 +37,9 @@ def place_of(name: str, script: str, stub: bytes, course: Course) -> int:
 
 def _set_again(problem: Problem, script: str, stub: bytes) -> Iterator[int]:
     """Where handed-out cells below the answers put their names to another use."""
-    flow, given = flow_of(script), cells_in(stub.decode())
+    if not (given := cells_in(stub.decode())):  # The hand-out is a plain file.
+        return
+    flow = flow_of(script)
     unchanged = {n for n, code in cells_in(script).items() if code in given.values()}
     setters = sorted(index for name in asked_for(problem, stub) for index in flow.binders[name])
     own = [index for index in setters if flow.statements[index].cell not in unchanged]
@@ -120,8 +122,9 @@ def _computing(flow: Flow, asked: Collection[str]) -> frozenset[int]:
 
 def spare_statements(file: str, script: str, stub: bytes, course: Course) -> list[Statement]:
     """Those of the cells that are as they were handed out, and that no other cell or check uses."""
+    if not (handed_out := cells_in(stub.decode())):  # The hand-out is a plain file.
+        return []
     flow, needed = flow_of(script), course.needed_cells().get(file, ())
-    handed_out = cells_in(stub.decode())
     given = set(handed_out.values()) - {handed_out.get(number) for number in needed}
     own = [number for number, code in cells_in(script).items() if code not in given]
     roots = [index for number in own for index in flow.cells[number]]

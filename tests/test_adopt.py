@@ -13,6 +13,7 @@ from solved import Adopted, contents, losses, marked, notebook
 from grader.authoring.build import build
 from grader.checks import literals, load_case
 from grader.checks.expect import same
+from grader.model.errors import GraderError
 
 SOLVED = """
 import collections, numpy as np
@@ -330,6 +331,10 @@ def test_the_table_decides_and_renewing_keeps_it(tmp_path):
     assert contents(adopted.root) == before
     assert losses(adopted.grade(unsorted)[0]) == {"spread"}
 
+    edit(adopted.root / table, "result =", "reslt =")
+    with pytest.raises(GraderError, match="toml needs a line for the result `result`"):
+        build(adopted.course, tmp_path)
+    edit(adopted.root / table, "reslt =", "result =")
     edit(adopted.root / table, "points = 6", "points = 10")
     edit(adopted.root / table, "{rtol", '{up_to = "order", rtol')
     write(adopted.source, {"more.py": "import numpy as np, hw\nhw.spread(np.array([3.5, 1, 2]))"})

@@ -72,8 +72,8 @@ def try_other_solutions(engine: Engine, paths: list[Path]) -> tuple[str, list[st
             write_whole(path, check_file(structs.replace(read_check(path), **marks)))
     for name, who in failed.items():
         notes.append(
-            f"{question_about(name)} is failed by {listed(who)} Mend the problem's table, or staff "
-            "will be asked before anyone loses these points."
+            f"{question_about(name)} is failed by {listed(who)} Mend the problem's table and run "
+            "this again with --renew, or staff will be asked before anyone loses these points."
         )
     confirmed = len(passed.intersection(ids.values()) - failed.keys())
     return f"Other right solutions ({count}) confirm {confirmed} of the {len(ids)} checks.", notes

@@ -86,9 +86,11 @@ def _merge_problem(fresh: Path, root: Path, name: str) -> None:
     for file in table, *(f"{side}/checks/test_{name}.py" for side in SIDES):
         if not (root / file).exists():
             _copy(fresh / file, root / file)
-    rules = _toml(root / table)
-    for result, rule in _toml(fresh / table)["compare"].items():
-        rules.setdefault("compare", {}).setdefault(result, rule)
+    rules, results = _toml(root / table), _toml(fresh / table)["compare"]
+    for result in rules.setdefault("compare", {}).keys() - results.keys():
+        del rules["compare"][result]
+    for result, rule in results.items():
+        rules["compare"].setdefault(result, rule)
     write_whole(root / table, rules.as_string().encode())
 
     def scored(course: Path) -> list[Any]:

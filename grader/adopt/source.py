@@ -13,7 +13,7 @@ from pathlib import Path
 from posixpath import basename, relpath
 
 from grader.adopt.starter import with_markers, without_own_remarks
-from grader.authoring.markers import END, START, solution_lines
+from grader.authoring.markers import solution_lines
 from grader.authoring.modules import notebook_module, packages_in
 from grader.model.errors import GraderError
 from grader.model.text import read_python
@@ -88,6 +88,8 @@ class Source:
         chosen = [p for p in paths if p.suffix == ".py" or (p.suffix in CODE and source.is_dir())]
         chosen += [source] if source.is_file() and source not in chosen else []
         self.code = [_read(path, _in_starter(path, source, starter)) for path in chosen]
+        if starter and not any(one.twin for one in self.code):
+            raise GraderError(f"{starter} has no file of the same name as one in {source}.")
         asked = [one for one in self.code if source in (folder, one.path)]
         solved = [one for one in asked if one.definitions]
         self.root = _root_of(solved, self.code, folder) if solved else folder
@@ -101,9 +103,11 @@ class Source:
                 if troubles
                 else f"No function or class in {source} has a solution block."
             )
+            if "block" not in trouble and "marker" not in trouble:
+                raise GraderError(trouble)
             raise GraderError(
-                f"{trouble} Put each solution between the lines `{START}` and `{END}`, or name the "
-                "students' version with --starter."
+                f"{trouble} Put each solution between the lines `### BEGIN SOLUTION` and "
+                "`### END SOLUTION`, or name the students' version with --starter."
             )
 
     def _name_files(self) -> None:

@@ -111,10 +111,9 @@ class Writer:
                 rules[name] = Rule(rtol=max(rule.rtol, old.rtol), atol=max(rule.atol, old.atol))
         for probe in choice.probes:
             rules = rules | {name: rule for name, rule in probe.rules.items() if name not in rules}
-        for name in sorted(name for owner, name in self.examples.private if owner == problem):
-            rules[name] = structs.replace(rules.get(name, Rule()), private=True)
         lines = [ABOUT_TABLE.format(problem=problem), f"points = {POINTS}", "", "[compare]"]
         for name, rule in rules.items():
+            rule = structs.replace(rule, private=(problem, name) in self.examples.private)
             row = tomlkit.inline_table()
             row.update(msgspec.to_builtins(rule))
             lines.append(f"{tomlkit.key(name).as_string()} = {row.as_string()}")

@@ -69,6 +69,7 @@ def drafted_checks(file: str, problem: str, table: str) -> dict[str, Callable[..
     folder = Folder(side / "data", side.parent / "assignment" / "checks" / table)
     paths = sorted((folder.data / problem).glob("*.json"), key=_in_order)
     scored = [path for path in paths if path.name.startswith("hidden")]
+    _check_table(folder, problem)
     tests = {}
     for path in paths:
         check, test = read_check(path), folder.test_of(path)
@@ -81,6 +82,21 @@ def drafted_checks(file: str, problem: str, table: str) -> dict[str, Callable[..
             test = pytest.mark.points(0, probe=True)(test)
         tests[f"test_{path.stem.replace('-', '_')}"] = pytest.mark.time_limit(check.seconds)(test)
     return tests
+
+
+def _check_table(folder: "Folder", problem: str) -> None:
+    """A misspelt name would silently leave its result compared in another way."""
+    table = folder.table.with_stem(problem)
+    try:
+        lines = folder.rules(problem).compare.keys()
+    except GraderError as error:
+        raise GraderError(f"{error}\nThe comment at its top lists what is allowed.") from None
+    paths = folder.data.parents[1].glob(f"*/data/{problem}/*.json")
+    results = {name for path in paths for case in read_check(path).cases for name in case.looks}
+    for name in sorted(results - lines):
+        raise GraderError(f"{table} needs a line for the result `{name}`.")
+    for name in () if folder.is_public else sorted(lines - results):
+        raise GraderError(f"{table} has a line for `{name}`, which no case gives. Take it out.")
 
 
 def read_check(path: Path) -> Check:
@@ -152,11 +168,7 @@ class Folder:
         raise failure
 
     def _compared(self, case: Case) -> list[str]:
-        rules = self.rules(problem := case.steps[-1].problem).compare
-        for name in case.right.keys() - rules.keys():
-            raise GraderError(
-                f"{self.table.with_stem(problem)} needs a line for the result {name}."
-            )
+        rules = self.rules(case.steps[-1].problem).compare
         return [name for name in case.right if not rules[name].private]
 
     def _private(self, case: Case) -> set[str]:

@@ -150,6 +150,8 @@ def made(grader, tmp_path_factory):
     save(folder / "stats.ipynb", STATS)
     save(folder / "the essay.ipynb", ESSAY)
     (folder / "heights.csv").write_text("1.5\n1.9\n1.7\n")
+    (folder / "tall.csv").write_text("0\n")  # As an earlier run left it.
+    (folder / "old notes.py").write_text("print 'Python 2'\n")
     (folder / "ruler.svg").write_text("<svg/>")
     (folder / "kit").mkdir()
     (folder / "kit" / "sums.py").write_text("from IPython.display import HTML\ndef total(): ...\n")
@@ -295,7 +297,7 @@ AREA = [
 
 @pytest.fixture
 def area(tmp_path):
-    adopted(save(tmp_path / "source/area/hw.ipynb", AREA), tmp_path / "course")
+    adopted(save(tmp_path / "source/area/hw.ipynb", AREA).parent, tmp_path / "course")
     return tmp_path / "source/area/hw.ipynb", tmp_path / "course"
 
 
@@ -329,9 +331,9 @@ def test_a_build_refuses_a_broken_master_a_leak_and_an_edited_copy(area, in_proc
     )
     save(master, AREA)
 
-    master.with_name("scratch.txt").write_text(SUM)
+    save(master.with_name("scratch.ipynb"), [code(f"def draft():\n    {SUM}")])
     refusal = in_process("build", "--course", course).stderr
-    assert "assignment/scratch.txt would go to students, and it holds the solution" in refusal
+    assert "would go to students, and it holds the solution at" in refusal
     names = refusal.partition("that, add ")[2].partition(" to the list")[0]
     edit(course / "course.toml", "packages =", f"not_leaks = [{names}]\npackages =")
     assert in_process("build", "--course", course).returncode == 0

@@ -162,7 +162,7 @@ OK_TEST = {
     "suites": [
         {
             "cases": [
-                {"code": ">>> y = double(2)\n>>> y\n4", "hidden": False},
+                {"code": ">>> y = double(2); y\n4", "hidden": False},
                 {"code": ">>> double('40417')\n'4041740417'"},
                 {
                     "code": ">>> double(None) # doctest: +ELLIPSIS\n"

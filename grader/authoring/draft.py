@@ -42,7 +42,6 @@ class Draft:
     ship: tuple[str, ...] = ()
     shared_data: tuple[str, ...] = ()
     notebooks: tuple[str, ...] = ()
-    before_each_cell: str = ""
     master: str = ""
     files: dict[str, bytes] = field(default_factory=dict)  # All others, by path from the root.
     left: list[str] = field(default_factory=list)  # What is left to the author, and why.
@@ -106,7 +105,7 @@ def files_of(draft: Draft, name: str) -> dict[str, bytes]:
 
 def _settings(draft: Draft, name: str) -> str:
     top = {"id": name, "title": draft.title, "packages": draft.packages}
-    for key in "master", "ship", "shared_data", "notebooks", "before_each_cell":
+    for key in "master", "ship", "shared_data", "notebooks":
         top |= {key: getattr(draft, key)} if getattr(draft, key) else {}
     usual, problems = structs.asdict(Problem(title="")), {}
     for key, problem in draft.problems.items():

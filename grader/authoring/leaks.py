@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatch
 from itertools import groupby
 
-from grader.authoring.stubs import block_lines
+from grader.authoring.stubs import block_lines, make_stubs
+from grader.checks.master import TESTS
 from grader.model.catalogue import load_mistakes
 from grader.model.course import COURSE_FILE, Course
 from grader.model.errors import GraderError
@@ -71,9 +72,10 @@ def _findings(course: Course, shipped: dict[str, bytes]) -> dict[str, dict[str, 
         *_model_answers(course, texts.get("assignment/README.md", "")),
     ]
     if course.master:  # What it gives to students itself, as in a worked example, is no secret.
-        made = ("assignment/checks/", "assignment/README.md")
-        made_too = [f"assignment/{name}" for name in course.notebooks]
-        given = "".join(text for name, text in texts.items() if name.startswith((*made, *made_too)))
+        graded = {problem.file for problem in course.coding.values()}
+        own = ["README.md", TESTS, *(course.scripts[file] for file in graded)]
+        given = "".join(texts[f"assignment/{name}"] for name in own)
+        given += "".join(_squeeze(make_stubs(course)[file].decode()) for file in graded)
         secrets = [(secret, what) for secret, what in secrets if secret not in given]
     secrets = [(secret, what) for secret, what in secrets if len(secret) >= SHORTEST]
     for cell in (cell for cell in cells if not cell.is_code):
@@ -135,7 +137,8 @@ def _solutions(course: Course, stubs: str, hints: str) -> Secrets:
     for name, code in course.reference().items():
         lines = code.decode().split("\n")
         inside = block_lines(course, name)
-        prose = _docstring_lines(code)  # A dash in one is no minus, and stubs share such lines.
+        # A dash in a docstring is no minus, and stubs share such lines.
+        prose = _docstring_lines(code) if inside else set()
         for hidden, block in groupby(range(1, len(lines) + 1), inside.__contains__):
             numbers = [n for n in block if hidden and lines[n - 1].strip()]
             squeezed = [_squeeze(lines[n - 1]) for n in numbers]

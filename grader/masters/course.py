@@ -16,7 +16,7 @@ from grader.authoring.draft import Draft, DraftProblem, counted, rubric_file, st
 from grader.authoring.modules import notebook_module, packages_in, unused_name
 from grader.checks.master import TESTS, Notebook
 from grader.grading.engine import engine_for_own_code
-from grader.masters.master import Case, Master, Question
+from grader.masters.master import Case, Master, Question, files_named
 from grader.masters.names import answers_of, constant_messages, given_names
 from grader.masters.nbgrader import nbgrader_notebooks, read_nbgrader
 from grader.masters.otter import otter_notebooks, read_otter
@@ -150,20 +150,17 @@ def _add_files(
         if name.startswith(("src/", "checks/", "written/")) and name in shipped:
             raise GraderError(f"The folder of {name} has a name that the course needs. Rename it.")
         draft.files[f"assignment/{name}" if name in shipped else f"solutions/data/{name}"] = raw
-        if name in shipped and name.endswith(".py") and not name.startswith("tests/"):
-            draft.files[f"solutions/src/{name}"] = raw
     draft.ship = tuple(map(glob.escape, [*draft.notebooks, TESTS, *shipped]))
     if shipped:
         names = ", ".join([*shipped][:20]) + " and more" * (len(shipped) > 20)
         draft.facts.append(f"Students also get: {names}.")
 
-    modules = {
-        name: decode(raw) for name, raw in (hidden | shipped).items() if name.endswith(".py")
-    }
-    sources = [text for name, text in modules.items() if not name.startswith("tests/")]
-    for master in masters.values():
-        sources.append(script_of(map(cell_of, master.solved)))
-        sources += [s.source for case in master.cases for s in case.whole.statements]
+    sources = [script_of(map(cell_of, master.solved)) for master in masters.values()]
+    sources += [s.source for m in masters.values() for c in m.cases for s in c.whole.statements]
+    named = files_named(next(iter(masters.values())).path.parent, sources)
+    modules = {name: raw for name, raw in named.items() if name.endswith(".py")}
+    draft.files |= {f"solutions/src/{name}": modules[name] for name in modules.keys() & shipped}
+    sources += map(decode, modules.values())
     imports = imported_packages(text.encode() for text in sources)
     needed, missing = packages_in(sources, own={n[:-3].partition("/")[0] for n in modules})
     usual = filter(find_spec, USUAL.split()) if allowed is None else allowed

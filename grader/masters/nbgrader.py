@@ -94,7 +94,8 @@ def read_nbgrader(path: Path, is_whole_folder: bool) -> Master:
     with using("nbgrader", path):
         config = _config(root)
         whole = _whole(notebook, path, root, config)
-        master = Master(path, [], _released(whole, path, config))
+        solved = _processed(whole, ("ClearHiddenTests",), path, config)
+        master = Master(path, solved.cells, _processed(whole, RELEASE, path, config))
     for index, cell in enumerate(whole["cells"]):
         _add(master, cell, index)
 
@@ -167,16 +168,16 @@ def _whole(notebook: Json, path: Path, root: Path | None, config: Any) -> Any:
     return whole
 
 
-def _released(whole: Any, path: Path, config: Any) -> Any:
+def _processed(whole: Any, names: tuple[str, ...], path: Path, config: Any) -> Any:
     """A cell at a time, so that an error can name it."""
-    steps, handout = [_step(name, config) for name in RELEASE], deepcopy(whole)
-    handout.metadata.pop("celltoolbar", None)
-    for index, cell in enumerate(handout.cells):
+    steps, notebook = [_step(name, config) for name in names], deepcopy(whole)
+    notebook.metadata.pop("celltoolbar", None)
+    for index, cell in enumerate(notebook.cells):
         number = cell.metadata.pop("number", index + 1)
         with using("nbgrader", Path(f"{path}, cell {number}")):
             for step in steps:
                 step.preprocess_cell(cell, {"language": "python"}, index)
-    return handout
+    return notebook
 
 
 def _add(master: Master, cell: Json, index: int) -> None:
@@ -184,7 +185,6 @@ def _add(master: Master, cell: Json, index: int) -> None:
     name, is_code = str(settings.get("grade_id", "")), cell["cell_type"] == "code"
     is_answer = settings.get("solution") or settings.get("task")
     is_test = is_code and settings.get("grade") and not is_answer
-    master.solved.append(given if is_test else cell)
     question = Question(name, last_heading(master.handout["cells"][:index]))
     if _is_graded(cell):
         master.questions.append(question)
@@ -202,9 +202,11 @@ def _add(master: Master, cell: Json, index: int) -> None:
         question.written, question.answer_cells = settings["points"], [given]
         question.model_answer = as_model_answer(cell)
     elif is_code and name and settings.get("locked") and not is_answer:
-        locked = Test(name, statements_of(given["source"]), text=given["source"])
-        locked.is_locked_cell = True
-        master.cases.append(Case(locked, locked))
+        whole, visible = (
+            Test(name, statements_of(each["source"]), text=each["source"], is_locked_cell=True)
+            for each in (cell, given)
+        )
+        master.cases.append(Case(whole, visible))
 
 
 def _test(name: str, source: str, visible: str) -> Test:

@@ -9,11 +9,15 @@ import sys
 from contextlib import nullcontext, redirect_stdout
 from types import FunctionType, ModuleType
 
+import numpy as np
+
 from grader.sandbox.child.event_loop import event_loop
 from grader.sandbox.child.files import lay_file
 from grader.sandbox.child.loader import Loader
 from grader.sandbox.child.stand_ins import install
 from grader.sandbox.messages import MAX_OUTPUT
+
+MAX_COPIED = 8 << 20  # Bytes.
 
 
 class Kernel:
@@ -22,7 +26,8 @@ class Kernel:
     ) -> None:
         self.loader, self.name = loader, name
         install(stand_ins)
-        for path, content in files.items():
+        np.seterr(divide="warn", over="warn", invalid="warn")  # A test may expect the warning.
+        for path, content in (_to_write_on(loader, name) | files).items():
             lay_file(loader.folder / path, content)
         module = sys.modules["__main__"] = loader.load(name, until=0)
         self.names = self.scope = vars(module)
@@ -65,13 +70,28 @@ class Kernel:
                 shown.write(text)
                 self.scope["_"] = value
 
-        mode, flags = "single" if at_prompt else "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        code = compile(f"{source}\n", "<test>", mode, flags, dont_inherit=True)
+        tree, flags = ast.parse(source), ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        if at_prompt:
+            code = compile(ast.Interactive(tree.body), "<test>", "single", flags, dont_inherit=True)
+        else:
+            code = compile(tree, "<test>", "exec", flags, dont_inherit=True)
         sys.displayhook = show
         with redirect_stdout(appeared) if at_prompt else nullcontext():
             if waiting := eval(code, self.scope):  # It holds an `await`.
                 event_loop().run_until_complete(waiting)
         return [text.getvalue()[:MAX_OUTPUT] for text in (appeared, shown)]
+
+
+def _to_write_on(loader: Loader, name: str) -> dict[str, bytes]:
+    """Handed-out files are links that cannot be written to, but a notebook may save one anew."""
+    program = loader.program
+    script, copies, room = program.files[program.modules[name].file], {}, MAX_COPIED
+    for file in program.public:
+        path = loader.folder / file
+        if path.name.encode() in script and path.is_symlink() and path.stat().st_size < room:
+            copies[file] = path.read_bytes()
+            room -= len(copies[file])
+    return copies
 
 
 def _is_same(ours: object, theirs: object) -> bool:

@@ -150,6 +150,17 @@ def test_a_problem_does_not_pay_for_what_another_left_behind(tmp_path, leftover)
     assert scores(result) == [1, 1]
 
 
+def test_a_fixture_of_the_folder_reaches_every_problem(tmp_path):
+    course = two_problems(tmp_path, *DOUBLES)
+    fixture = "import pytest\n@pytest.fixture(scope='session')\ndef two():\n    return 2\n"
+    write(tmp_path, {"solutions/checks/conftest.py": fixture})
+    for name in PROBLEMS:
+        check = f"@one\ndef test_it(student, two):\n    assert student.{name}.f(two) == 4\n"
+        write(tmp_path, {f"solutions/checks/test_{name}.py": HEADER + check})
+    [result] = grade(course, {"a.py": RIGHT, "b.py": RIGHT})
+    assert scores(result) == [1, 1]
+
+
 def test_an_earlier_problem_cannot_do_what_a_later_one_forbids(tmp_path):
     course = two_problems(tmp_path, *DOUBLES, settings=f'{SETTINGS}forbid = ["sum"]\n')
     first = "import functools\n@functools.cache\ndef f(x):\n    return sum([x, x])\n"

@@ -162,17 +162,20 @@ class Suite:
             seeds.seed()  # What one file draws must not move the numbers of the next.
 
     def pytest_collection(self, session: pytest.Session) -> bool:
-        for file in filter(Path.is_file, map(self.folder.file, self.course.coding)):
+        # All at once, or a fixture of `conftest.py` would reach only the first file.
+        files = filter(Path.is_file, map(self.folder.file, self.course.coding))
+        names = [file.relative_to(self.course.root).as_posix() for file in files]
+        try:
+            items = session.perform_collect(names)
+        except pytest.UsageError as error:
+            self.errors.setdefault(self.folder.path, f"{self.folder.path}: {error}")
+            return True
+        for item in items:
+            assert isinstance(item, pytest.Function)
             try:
-                for item in session.perform_collect([str(file.relative_to(self.course.root))]):
-                    assert isinstance(item, pytest.Function)
-                    self._add(item)
-                own = [self.checks[name] for name, item in self.items.items() if item.path == file]
-                self.checks |= {check.id: check for check in reweighed(own, self.decisions)}
-            except pytest.UsageError as error:
-                self.errors.setdefault(file, f"{file}: {error}")
+                self._add(item)
             except GraderError as error:
-                self.errors[file] = str(error)
+                self.errors.setdefault(item.path, str(error))
         return True
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:

@@ -104,6 +104,7 @@ FULL = {
 
 STUDENT = changed(STATS, ("One far point moves it by a rank at most.", "Ranks ignore size."))
 UPPER = MIDDLE, "return sorted(values)[len(values) // 2]"
+TELLS = """exec("assert max(values) < 99, f'DID NOT RAISE x{values[0]}'", locals())"""
 NO_MEDIAN = {"middle": 0, "earlier": 0, "computed": 0}
 CLASS = {
     "right": (STUDENT, {}),
@@ -112,6 +113,7 @@ CLASS = {
         {},
     ),
     "upper": (changed(STUDENT, UPPER), NO_MEDIAN),
+    "tells": (changed(STUDENT, (MIDDLE, f"{TELLS}\n    {MIDDLE}")), NO_MEDIAN),
     "slips": (
         changed(
             STUDENT,
@@ -179,7 +181,7 @@ def test_the_blank_handout_earns_what_nbgrader_gives_it(made):
 def test_only_a_constant_message_reaches_the_student(made):
     page = (made[0].with_name("out") / "students" / "upper.html").read_text()
     assert "Average the two." in page
-    assert "40417" not in page
+    assert "40417" not in page + (made[0].with_name("out") / "students" / "tells.html").read_text()
 
 
 def test_titles_come_from_the_headings(made):

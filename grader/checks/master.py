@@ -302,6 +302,4 @@ def _fail(notebook: Notebook, test: Test, result: Result) -> None:
         fail(test.on_failure or said[0], detail)
     if missing and missing[1] in notebook.answers:
         fail(f"`{missing[1]}` is not defined when the test runs.", detail)
-    if not result.is_refusal:
-        fail("The test could not use your result. Check its type and its shape.", detail)
-    raise AssertionError(detail)
+    fail("Wrong result." if result.is_refusal else "The test stopped with an error.", detail)

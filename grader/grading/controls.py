@@ -22,8 +22,8 @@ from grader.sandbox.host.process import Activity, StudentProcess
 from grader.sandbox.host.program import make_program
 
 DOUBT = (
-    "The test {} also passes when its expected value is changed, so it shows nothing. Look for an "
-    "object that equals everything, or code that tampers with the tests."
+    "Tests of {} also pass when their expected values are changed, so they show nothing. Look for "
+    "an object that equals everything, or code that tampers with the tests."
 )
 
 
@@ -41,10 +41,11 @@ def with_doubts(
                 if any(result.share > control.ceiling for result, control in pairs):
                     rigged.add(test.check)
 
+    doubt = DOUBT.format(", ".join(sorted({check.partition("::")[0] for check in rigged})))
+
     def doubted(result: ProblemResult) -> ProblemResult:
         checks = (
-            replace(check, doubt=DOUBT.format(check.id)) if check.id in rigged else check
-            for check in result.checks
+            replace(check, doubt=doubt) if check.id in rigged else check for check in result.checks
         )
         return replace(result, checks=tuple(checks))
 

@@ -268,6 +268,7 @@ def test_the_courses_settings_and_autotest_lines_take_effect(tmp_path):
     source = save(tmp_path / "all" / "source" / "ps1" / "hw.ipynb", cells)
     save(tmp_path / "all" / "header.ipynb", [text("Write your name here.")])
     (tmp_path / "all" / "nbgrader_config.py").write_text(
+        "from some_hub import Exchange\nc = get_config()\nc.Exchange.kind = Exchange\n"
         "c.ClearHiddenTests.begin_test_delimeter = 'secret:'\n"
         "c.ClearHiddenTests.end_test_delimeter = 'no more'\n"
         "c.IncludeHeaderFooter.header = 'header.ipynb'\n"

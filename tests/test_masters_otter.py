@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from masters import (
     adopted,
@@ -14,7 +15,7 @@ from masters import (
     text,
     written_answers,
 )
-from small import grade
+from small import grade, write
 
 from grader.model.course import load_course
 from grader.model.errors import GraderError
@@ -24,8 +25,9 @@ CONFIG = '""" # BEGIN TEST CONFIG\n{}\n""" # END TEST CONFIG\n{}'
 COUNT = "def count(n):\n    for k in range(n, 0, -1): # SOLUTION\n        print(k)"
 STACK = "class Stack:\n    def __repr__(self):\n        return 'Stack()'"
 
+SETTINGS = "files: [data/rain.csv]\nautograder_files: [key]\ngenerate: {seed: 42}"
 MASTER = [
-    cell("raw", "# ASSIGNMENT CONFIG\nfiles:\n  - data/rain.csv\ngenerate:\n  seed: 42"),
+    cell("raw", f"# ASSIGNMENT CONFIG\n{SETTINGS}"),
     code("import os\nimport numpy as np\nrain = np.loadtxt(os.path.join('data', 'rain.csv'))"),
     code("# IGNORED: for the staff\nspare = 1"),
     text("## Ignore missing values"),
@@ -44,13 +46,13 @@ MASTER = [
         "name: q2.1",
         "Now keep the largest.",
         code("from finder import largest # SOLUTION NO PROMPT\nvalue = largest(rain) # SOLUTION"),
-        code("# HIDDEN\nbool(value == 40)", shows="True"),
+        code("# HIDDEN\nbool(value == np.loadtxt('key/most.txt'))", shows="True"),
     ),
     *question(
         "name: least",
         "Now the least.",
-        code("value = rain.min() # SOLUTION"),
-        code("# HIDDEN\nbool(value < 1)", shows="True"),
+        code("value = rain.min() # SOLUTION\nnp.save('least.npy', value) # SOLUTION"),
+        code("# HIDDEN\nbool(value == np.load('least.npy') < 1)", shows="True"),
     ),
     *question(
         "name: count\npoints: 2\nall_or_nothing: true",
@@ -80,7 +82,7 @@ PROMPT = "_Type your answer here, replacing this text._"
 RIGHT = [
     "total = np.sum(rain)",
     "value = max(rain)",
-    "value = min(rain)",
+    "value = min(rain); np.save('least.npy', value)",
     COUNT,
     STACK,
     "drawn = np.random.choice(10**5)",
@@ -91,6 +93,7 @@ CLASS = {
     "right": (RIGHT, {}),
     "rounds": (changed(RIGHT, ("np.sum(rain)", "np.sum(rain).round()")), {"totals": 0.5}),
     "early": (changed(RIGHT, ("max(rain)", "0"), ("min(rain)", "40")), {"q2_1": 0, "least": 0}),
+    "unsaved": (changed(RIGHT, ("np.save(", "print(")), {"least": 0}),
     "upwards": (changed(RIGHT, ("n, 0, -1", "1, n + 1")), {"count": 0}),
     "chatty": (changed(RIGHT, ("return 'S", "print('here'); return 'S")), {}),
     "silent": (
@@ -117,7 +120,9 @@ def made(grader, tmp_path_factory):
     (root / "source" / "data").mkdir()
     (root / "source" / "data" / "rain.csv").write_text("40\n0.417\n")
     (root / "source" / "data" / "answer_key.csv").write_text("40.417\n")
+    write(root / "source", {"key/most.txt": "40"})
     (root / "source" / "finder.py").write_text("largest = max\n")
+    np.save(root / "source" / "least.npy", 0.417)  # As a run of the master left it.
     said = adopted(master, root / "adopted")
     handout = handout_cells(root / "adopted", "rain.ipynb")
     for name, (answers, _) in CLASS.items():
@@ -151,7 +156,7 @@ def test_the_handout_is_otters(made):
     shipped = handed_out(made[0])
     for private in "rain.sum", "40.417", "count(3)", "west wind", "for the staff", "largest =":
         assert private not in shipped
-    assert "only grading has: finder.py" in made[1]
+    assert "needs finder.py, which only grading has" in made[1]
 
 
 DOUBLE = "def double(x):\n    return 2 * x # SOLUTION"

@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import unquote
 
 import msgspec
 
@@ -75,7 +76,7 @@ def derive(
     draft.master, draft.notebooks = str(first), tuple(f"{module}.ipynb" for module in masters)
     draft.introduction = f"The questions are in {', '.join(draft.notebooks)}. Answer them there."
     ids = _problem_ids(masters, draft)
-    imports = _add_files(masters, draft, packages)
+    imports, unlisted = _add_files(masters, draft, packages)
     sides: dict[bool, list[Notebook]] = {True: [], False: []}
     for module, master in masters.items():
         _name_checks(master, ids)
@@ -89,10 +90,14 @@ def derive(
         draft.left += dict.fromkeys(master.notes)
 
     inputs = [path for master in masters.values() for path in (master.path, *master.inputs)]
-    derived = Derived(draft, inputs)
+    derived = Derived(draft, [*inputs, *(first.parent / name for name in unlisted)])
     with staged(draft) as course, engine_for_own_code(course) as engine:
+        trial = Trial(engine.runner)
+        for name in trial.add_needed(unlisted, sides[True]):
+            draft.files[f"solutions/data/{name}"] = unlisted[name]
+            draft.left.append(f"The master needs {name}, which only grading has and no student.")
         for master, whole, visible in zip(masters.values(), *sides.values(), strict=True):
-            _try(Trial(engine.runner), master, whole, visible, derived)
+            _try(trial, master, whole, visible, derived)
     if derived.failing and not any(t.check for notebook in sides[True] for t in notebook.tests):
         raise GraderError(
             f"{next(iter(derived.failing.values()))}\nNo test passes. Adopt the notebook that "
@@ -103,6 +108,9 @@ def derive(
     for (module, master), notebook in zip(masters.items(), sides[True], strict=True):
         for question in master.questions:
             _add_problem(derived, ids[question], titles[question], question, master, notebook)
+        for cell in (cell for cell in master.handout["cells"] if "attachments" in cell):
+            pictures = cell["attachments"].items()  # One that is no longer shown was a solution's.
+            cell["attachments"] = {n: p for n, p in pictures if n in unquote(cell["source"])}
         handout = json.dumps(master.handout, indent=1, ensure_ascii=False, sort_keys=True)
         draft.files[f"assignment/{module}.ipynb"] = f"{handout}\n".encode()
     if not draft.problems:
@@ -142,8 +150,8 @@ def _titles(ids: dict[Question, str]) -> dict[Question, str]:
 
 def _add_files(
     masters: dict[str, Master], draft: Draft, allowed: tuple[str, ...] | None
-) -> set[str]:
-    """Returns all that the masters import."""
+) -> tuple[set[str], dict[str, bytes]]:
+    """Returns all that the masters import, and the files that they name but do not list."""
     shipped = {name: raw for master in masters.values() for name, raw in master.shipped.items()}
     hidden = {name: raw for master in masters.values() for name, raw in master.hidden_files.items()}
     for name, raw in (hidden | shipped).items():
@@ -168,7 +176,8 @@ def _add_files(
     draft.facts.append(f"Students may import: {', '.join(draft.packages)}.")
     if missing:
         draft.left.append(f"The master imports what is not installed: {', '.join(missing)}.")
-    return imports
+    listed = {*shipped, *hidden, *(name for one in masters.values() for name in one.students_own)}
+    return imports, {name: raw for name, raw in named.items() if name not in listed}
 
 
 def _name_checks(master: Master, ids: dict[Question, str]) -> None:

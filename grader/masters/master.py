@@ -51,6 +51,7 @@ class Master:
     seed: str = ""  # A line that runs before each cell.
     shipped: dict[str, bytes] = field(default_factory=dict)  # The other files that students get.
     hidden_files: dict[str, bytes] = field(default_factory=dict)  # Those that only grading has.
+    students_own: list[str] = field(default_factory=list)  # Files that students are to make.
     inputs: list[Path] = field(default_factory=list)  # The other files and folders that made it.
     notes: list[str] = field(default_factory=list)
 

@@ -87,8 +87,9 @@ def read_nbgrader(path: Path, is_whole_folder: bool) -> Master:
         raise GraderError(f"{path} is the students' copy. Adopt the notebook under source/.")
     for number, cell in enumerate(notebook["cells"], 1):
         cell["metadata"]["number"] = number
-        if _is_graded(cell):
+        if any(map(_settings(cell).get, ("grade", "task", "solution", "locked"))):
             _settings(cell).setdefault("grade_id", f"cell{number}")
+        if _is_graded(cell):
             _settings(cell)["points"] = _points(cell, f"{path}, cell {number}")
     root = next((up for up in path.parents[:3] if (up / "nbgrader_config.py").is_file()), None)
     with using("nbgrader", path):
@@ -101,16 +102,16 @@ def read_nbgrader(path: Path, is_whole_folder: bool) -> Master:
 
     # nbgrader ships an assignment's whole folder. A notebook elsewhere may lie among anything.
     if is_whole_folder or path.parent.parent.name == "source":
-        ignored = config.CourseDirectory.get("ignore", ["*.pyc", "feedback"])
-        ignored = [*ignored, "*.ipynb", "nbgrader_config.py", AUTOTESTS.name]
+        ignored = [*config.CourseDirectory.ignore, "*.ipynb", "nbgrader_config.py", AUTOTESTS.name]
+        included = config.CourseDirectory.include
         for name, file in visible_files(path.parent).items():
-            if not any(fnmatch(part, pattern) for part in name.split("/") for pattern in ignored):
+            is_ignored = any(fnmatch(part, each) for part in name.split("/") for each in ignored)
+            if any(fnmatch(file.name, each) for each in included) and not is_ignored:
                 master.shipped[name] = file.read_bytes()
         master.inputs.append(path.parent)
     else:
         master.shipped = files_named(path.parent, [c["source"] for c in master.handout["cells"]])
-        master.hidden_files = files_named(path.parent, [c["source"] for c in whole["cells"]])
-        master.inputs += [path.parent / name for name in master.shipped | master.hidden_files]
+        master.inputs += [path.parent / name for name in master.shipped]
     if root:
         names = ["nbgrader_config.py", AUTOTESTS.name, *config.IncludeHeaderFooter.values()]
         master.inputs += [root / name for name in names]
@@ -125,10 +126,18 @@ def _points(cell: Json, place: str) -> float:
 
 
 def _config(root: Path | None) -> Any:
-    from traitlets.config.loader import Config, PyFileConfigLoader
+    """A statement that fails is passed over, since most are for a hub that is not here."""
+    from traitlets.config import Config
 
-    loader: Any = PyFileConfigLoader
-    config = loader("nbgrader_config.py", str(root)).load_config() if root else Config()
+    config = Config(CourseDirectory={"ignore": ["*.pyc", "feedback"], "include": ["*"]})
+    names = {"c": config, "get_config": lambda: config}
+    text = decode((root / "nbgrader_config.py").read_bytes()) if root else ""
+    for statement in map(ast.unparse, ast.parse(text).body):
+        try:
+            exec(statement, names)
+        except Exception:
+            if ".Clear" in statement:  # Without it, a solution might be handed out.
+                raise
     for step in "ClearSolutions", "ClearHiddenTests", "ClearMarkScheme", "InstantiateTests":
         config[step].enforce_metadata = False  # A region in the wrong kind of cell still goes.
     return config

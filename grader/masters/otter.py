@@ -57,12 +57,6 @@ def read_otter(path: Path, name: str) -> Master:
     with using("Otter", path), _inside(path.parent):
         read = _read_master if _has_questions(notebook) else _read_solved
         master = read(path, name, notebook)
-    tests = [s.source for case in master.cases for s in case.whole.statements]
-    code = [cell["source"] for cell in master.solved if cell["cell_type"] == "code"]
-    named = files_named(path.parent, code + tests)
-    if unlisted := sorted(named.keys() - master.shipped.keys() - master.hidden_files.keys()):
-        master.notes.append(f"Not in `files`, so only grading has: {', '.join(unlisted)}.")
-    master.hidden_files = named | master.hidden_files
     master.inputs += [path.parent / name for name in master.shipped | master.hidden_files]
     return master
 
@@ -101,10 +95,15 @@ def _read_master(path: Path, name: str, notebook: Json) -> Master:
         master = Master(
             path, made.transformed_nb.cells, notebook_at(Path(scratch, name)), seed=seed
         )
-        master.shipped = _files_in(Path(scratch), [""])
+        master.shipped = {n: p.read_bytes() for n, p in visible_files(Path(scratch)).items()}
         del master.shipped[name]
-    master.hidden_files = _files_in(path.parent, assignment.autograder_files)
-    master.hidden_files |= _files_in(path.parent, assignment.student_files)
+    for entry in map(Path, assignment.autograder_files):
+        inside = {f"{entry.name}/{name}": file for name, file in visible_files(entry).items()}
+        for place, file in (
+            inside or {entry.resolve().relative_to(path.parent).as_posix(): entry}
+        ).items():
+            master.hidden_files[place] = file.read_bytes()
+    master.students_own = [Path(entry).as_posix() for entry in assignment.student_files]
     listed = [*assignment.files, *assignment.autograder_files, assignment.config_file]
     master.inputs = [path.parent / entry for entry in listed if entry]
 
@@ -190,14 +189,6 @@ def _seed(assignment: Any, generate: Any) -> str:
     if value is None:
         return ""
     return f"{variable} = {value}" if variable else SEEDS.format(value)
-
-
-def _files_in(folder: Path, listed: list[str]) -> dict[str, bytes]:
-    found = {}
-    for path in (folder / entry for entry in listed):
-        for file in visible_files(path).values() if path.is_dir() else [path]:
-            found[file.relative_to(folder).as_posix()] = file.read_bytes()
-    return found
 
 
 def _read_solved(path: Path, name: str, notebook: Json) -> Master:

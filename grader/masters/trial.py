@@ -11,6 +11,7 @@ from grader.checks.master import Control, Notebook, Result, Test
 from grader.grading.controls import rounds, run_tests
 from grader.grading.runner import Code, Runner
 from grader.masters.controls import Choice, choices
+from grader.model.files import write_whole
 from grader.source.names import names_of
 from grader.source.script import cell_line
 
@@ -43,6 +44,25 @@ class Trial:
                 with suppress(ValueError):
                     last.is_score = math.isclose(float(shown), last.out_of)
         return found
+
+    def add_needed(self, files: dict[str, bytes], notebooks: list[Notebook]) -> list[str]:
+        """Gives grading those that a test needs. Another may be what students are asked to save."""
+
+        def failures_with(names: list[str]) -> int:
+            for name, raw in files.items():
+                write_whole(path := self.course.solutions / "data" / name, raw)
+                if name not in names:
+                    path.unlink()
+            return sum(len(self.failures(notebook, hidden=True)) for notebook in notebooks)
+
+        if not files or not failures_with([]):
+            return []
+        needed, fewest = [*files], failures_with([*files])
+        for name in files:
+            if failures_with(fewer := [other for other in needed if other != name]) <= fewest:
+                needed = fewer
+        failures_with(needed)
+        return needed
 
     def add_controls(self, notebook: Notebook, tests: list[Test]) -> None:
         """One run tries every form of every control. The next see how the chosen ones fare."""

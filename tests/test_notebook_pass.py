@@ -133,6 +133,14 @@ def test_an_answer_below_its_check_counts_unless_it_is_a_second_guess(tmp_path):
         assert "two answers" in graded(engine, [block("a = 2"), cells[1], "a = 1"]).reason
 
 
+def test_a_helper_that_is_mended_below_the_check_is_for_staff_to_accept(tmp_path):
+    cells = [block("def k(): return 3\ndef f(): return k()"), 'checker.check("f")']
+    course = make(tmp_path, cells, {"f": ("f", "student.hw.f() == 3")})
+    with Engine(course, "sandbox", hidden=True) as engine:
+        result = graded(engine, [cells[0].replace("3", "1"), cells[1], "def k(): return 3"])
+    assert "two answers for `k`" in result.reason
+
+
 def test_an_answer_is_checked_before_the_hand_out_uses_its_name_again(tmp_path):
     course = make(tmp_path, [block("m = 1"), "m = 400"], {"m": same("m")})
     with Engine(course, "sandbox", hidden=True) as engine:

@@ -186,6 +186,13 @@ def test_a_main_that_may_be_for_two_problems_is_placed_by_its_cell_or_its_headin
         assert [name for name, text in read(cells).items() if b"def main" in text] == [file]
 
 
+def test_a_second_main_in_one_file_is_offered_for_a_file_that_has_none():
+    both = "class LogisticRegression: k = 1\ndef main():\n    LogisticRegression({})"
+    files = notebook_files(dump([code(both.format(1)), code(both.format(2))]), COURSE)[0]
+    offered = [text for name, text in files.items() if name.startswith(f"p02cde_posonly.py{OR}")]
+    assert any(b"LogisticRegression(2)" in text for text in offered)
+
+
 def test_a_main_that_nothing_places_is_for_staff_to_place(tmp_path):
     cells = [code("class LogisticRegression: k = 1"), code("def main():\n    LogisticRegression()")]
     (tmp_path / "mine.ipynb").write_bytes(dump(cells))

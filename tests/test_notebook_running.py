@@ -125,6 +125,7 @@ FUNCTIONS = [
     ["T = {'k': 3}", "def f(w): return w * T['k']", "T['k'] = 10"],
     [HANGS, "import time\ntime.sleep(1000)", "big = [0] * 10**10", RIGHT, HANGS],
     [RIGHT, STUB],
+    ["def f(w): return 0", "K = 3", USES_K, "K = 10"],
     [RIGHT, "def f(a, b): return 0"],
     ["K = 3", USES_HELPER, "def helper(w): return w * K", "K = 10"],
 ]
@@ -148,11 +149,9 @@ VARIABLES = [
     ],
 ]
 WRONG = [
-    [RIGHT, "def f(w): return w"],
     ["K = 1", USES_K, "L = 3"],
-    ["total = 6", "total = 7"],
     ["total = 6\ntotal += 1"],
-    [RIGHT, "def f(*all): return 0"],
+    ["def f(w): return w", "def f(w): return 0"],
     # These work only in another order.
     ["total = sum(rows)", "rows = [1, 2, 3]"],
     ["K = len(rows)", USES_K, "rows = 'abc'"],
@@ -217,14 +216,15 @@ def test_an_answer_that_was_replaced_or_never_right_gets_none(engine, cells):
 @pytest.mark.parametrize(
     "cells",
     [
-        [f"# YOUR CODE HERE\n{RIGHT}", "def f(w): return 0"],
-        ["# YOUR CODE HERE\ntotal = 6", "total = 7"],
+        [RIGHT, "def f(w): return 0"],
+        [RIGHT, "def f(*all): return 0", "def f(w): return 1"],
+        ["total = 6", "total, other = 0, 1"],
     ],
 )
 def test_points_that_a_second_answer_would_lose_are_for_staff_to_give(engine, cells):
     result = engine.grade(read(engine, cells))
     assert result.status == "needs-attention"
-    assert "The one in cell 1 earns more than the one in cell 2" in result.reason
+    assert "The one in cell 1 earns more" in result.reason
 
 
 def test_nothing_is_said_of_a_statement_that_was_run_or_changes_nothing(engine):

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from grader.model.course import Course
 from grader.sandbox.host.program import compile_module, make_program
-from grader.sandbox.messages import Module, Program
+from grader.sandbox.messages import END, Module, Program
 from grader.source.imports import module_name
 from grader.source.parsing import isolate_errors
 from grader.source.script import as_in_kernel, is_script
 from grader.submissions.attempted import is_attempted
 from grader.submissions.notebook.data_paths import named_alone, with_our_paths
-from grader.submissions.notebook.stops import answer_to, place_of, spare_statements
+from grader.submissions.notebook.stops import End, computing, ends_of, place_of, spare_statements
 
 Stubs = Mapping[str, bytes]
 
@@ -41,10 +41,10 @@ def own_programs(
     first_skips: bool = True,
     alone_skips: bool = False,
 ) -> list[Program]:
-    """For one problem with no other before it. The last is its run alone.
+    """For one problem with no other before it.
 
-    A notebook has two: as in the pass, and then up to its answer. That one has every cell as a
-    rule, since an answer may use a cell in a way that no name shows.
+    A notebook has one as in the pass, and then one up to each of its answers. Those have every
+    cell as a rule, since an answer may use a cell in a way that no name shows.
     """
     if course.master:
         return [shared_program(program, course, stubs)]
@@ -60,20 +60,19 @@ def own_programs(
     if not is_attempted(problem, program.files.get(problem.file), stubs.get(problem.file, b"")):
         alone_skips = True  # There is no answer that the slow cells could help.
     alone = replace(shared_program(program, course, stubs, alone_skips), stops={})
+    ends = [End(END)]
     for file in notebooks:
         script, stub = program.files[file].decode(), stubs.get(file, b"")
-        names = [key for key, other in course.coding.items() if other.file == file]
-        names = [name] if name in names else names
-        answers = [answer_to(key, script, stub, course) for key in names]
-        if answers:
-            alone = _up_to(alone, file, max(answer.end for answer in answers))
         if file == problem.file:
-            judged = frozenset((file, line) for line in answers[0].computing)
-            first = replace(first, judged=judged)
-            alone = replace(alone, judged=judged, doubt=answers[0].doubt)
-    stop = first.stops.get(name)
-    is_same = alone.modules == (_up_to(first, problem.file, stop[1]) if stop else first).modules
-    return [first] if is_same else [first, alone]
+            ends = ends_of(name, script, stub, course)
+            judged = frozenset((file, line) for line in computing(problem, script, stub))
+            first, alone = replace(first, judged=judged), replace(alone, judged=judged)
+        elif keys := [key for key, other in course.coding.items() if other.file == file]:
+            last = max(ends_of(key, script, stub, course)[0].line for key in keys)
+            alone = _up_to(alone, file, last)
+    at_place = _up_to(first, problem.file, first.stops.get(name, ("", END))[1])
+    runs = [replace(_up_to(alone, problem.file, end.line), doubt=end.doubt) for end in ends]
+    return [first, *(run for run in runs if run.modules != at_place.modules)]
 
 
 def reference_program(course: Course) -> Program:
@@ -136,9 +135,11 @@ def _with_notebook(
 
 
 def _up_to(program: Program, file: str, end: int) -> Program:
-    module = program.modules[module_name(file)]
-    module = replace(module, steps=[step for step in module.steps if step.line < end])
-    return replace(program, modules=program.modules | {module_name(file): module})
+    modules = dict(program.modules)
+    for name, module in program.modules.items():
+        if module.file == file:
+            modules[name] = replace(module, steps=[s for s in module.steps if s.line < end])
+    return replace(program, modules=modules)
 
 
 def _copies_of_data(

@@ -117,9 +117,10 @@ class Runner(ExitStack):
                 continue
             _, best = next(together)
             if not _is_perfect(best) and not self.was_alone(name, best, code):
-                alone = self._own(name, code)[-1]
-                second = self._run(name, hidden, checks, alone, code.learnt, options)
-                best = _better(best, second, len(checks), alone)
+                first, *others = self._own(name, code)
+                if all(other.doubt for other in others):  # The first is then its run alone.
+                    others.insert(0, first)
+                best = self._improved(best, others, name, hidden, checks, code, options)
             yield name, best
 
     def one_pass(
@@ -175,9 +176,22 @@ class Runner(ExitStack):
             return Outcome()
         first, *others = self._own(problem, code, program or self.program(problem, code, checks))
         best = self._run(problem, hidden, checks, first, code.learnt, options)
-        for alone in () if _is_perfect(best) else others:
-            second = self._run(problem, hidden, checks, alone, code.learnt, options)
-            best = _better(best, second, len(checks), alone)
+        return self._improved(best, others, problem, hidden, checks, code, options)
+
+    def _improved(
+        self,
+        best: Outcome,
+        programs: list[Program],
+        problem: str,
+        hidden: bool,
+        checks: list[Check],
+        code: Code,
+        options: dict[str, Any],
+    ) -> Outcome:
+        for program in programs:
+            if not _is_perfect(best):
+                run = self._run(problem, hidden, checks, program, code.learnt, options)
+                best = _better(best, run, checks, program)
         return best
 
     def _run(
@@ -245,12 +259,13 @@ class Runner(ExitStack):
         return self.sides[hidden].ask(job)
 
 
-def _better(first: Outcome, alone: Outcome, count: int, program: Program) -> Outcome:
-    """Of two runs of `count` checks. On a tie it is the one alone, which nothing else disturbed."""
+def _better(first: Outcome, alone: Outcome, checks: list[Check], program: Program) -> Outcome:
+    """On a tie it is the one alone, which nothing else disturbed."""
     gains = score_of(alone.verdicts) > score_of(first.verdicts)
-    if program.doubt and gains:
+    if program.doubt:
         alone.verdicts = [_doubted(verdict, program.doubt) for verdict in alone.verdicts]
-    if len(first.verdicts) < count or gains:
+        return alone if gains else first
+    if len(first.verdicts) < len(checks) or gains:
         return alone
     # A notebook's exception may come only from where its run alone has stopped.
     depth = 3 if program.has_notebook else 2

@@ -107,9 +107,8 @@ class _Locator:
         self, work: Callable[..., Any], code: Code, checks: list[str], hidden: bool = True
     ) -> Any:
         program = self._program(code, self.reference.checks)
-        program = own_programs(
-            program, self.course, self.name, self.runner.stubs, alone_skips=True
-        )[-1]
+        own = own_programs(program, self.course, self.name, self.runner.stubs, alone_skips=True)
+        program = [each for each in own if not each.doubt][-1]
         options = {
             "instead": work,
             "right_forms": self.reference.forms if hidden else None,

@@ -119,12 +119,11 @@ def _left_out(cells: list[Cell], placing: Placing, code: dict[str, bytes]) -> It
                 f"its code ({', '.join(lost)}) was not graded. Take that line out."
             )
     for (name, index), files in placing.unsure.items() if not placing.course.scripts else ():
-        if files:
-            yield (
-                f"The `{name}` in cell {placing.found[index].cell} of the notebook may be for "
-                f"{' or '.join(sorted(files))}. A comment with the file's name, at the top of the "
-                "cell, says which."
-            )
+        yield (
+            f"The `{name}` in cell {placing.found[index].cell} of the notebook may be for "
+            f"{' or '.join(sorted(files))}. A comment with the file's name, at the top of the "
+            "cell, says which."
+        )
     for number in sorted({each.cell for each in placing.found if each.is_broken})[:MAX_NOTES]:
         yield f"Cell {number} of the notebook has a syntax error, so part of it could not run."
     for name, user, setter in islice(placing.flow.out_of_order(), MAX_NOTES):

@@ -11,7 +11,7 @@ from grader.submissions.attempted import is_attempted
 
 T = TypeVar("T")
 
-MARKER = r"#.*(CODE HERE|SOLUTION|YOUR CODE)"
+TOP_LEVEL_BLOCK = re.compile(r"^#.*(CODE HERE|SOLUTION|YOUR CODE)", re.M)
 
 
 def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
@@ -24,7 +24,7 @@ def asked_for(problem: Problem, stub: bytes) -> dict[str, Statement | None]:
 
 def has_unnamed_answers(problem: Problem, stub: bytes) -> bool:
     """Whether its stub has a block at the top level, and no `names` say what belongs there."""
-    return not problem.names and bool(re.search(f"(?m)^{MARKER}", stub.decode()))
+    return not problem.names and bool(TOP_LEVEL_BLOCK.search(stub.decode()))
 
 
 def fills(name: str, code: str, stub: bytes) -> bool:

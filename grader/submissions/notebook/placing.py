@@ -44,38 +44,47 @@ class Placing:
             self._place(name)
 
     def _place(self, name: str) -> None:
+        possible = {index: self._possible(name, index) for index in self.flow.binders[name]}
         placed: dict[str, list[int]] = defaultdict(list)
-        for index in self.flow.binders[name]:
-            files = self._files_for(name, index)
-            if len(files) == 1:
-                placed[files[0]].append(index)
-            elif files := [f for f in files if self._real(f, name, [index])]:
-                self.unsure[name, index] = files
+        for index, files in possible.items():
+            if len(nearest := self._nearest(files, self.found[index])) == 1:
+                placed[nearest[0]].append(index)
         for file, among in placed.items():
             # Under another file's label it is that file's helper, unless there is no other.
             real = self._real(file, name, among)
-            real = narrowed(real, lambda index: self.found[index].label in ("", file))  # noqa: B023
-            self.answers[file][name] = real or among[-1:]
-        for (other, index), files in self.unsure.items():
-            if other == name:
-                files[:] = [
-                    f for f in files if index in self._real(f, name, [*placed.get(f, ()), index])
-                ]
+            own = [index for index in real if self.found[index].label in ("", file)]
+            self.answers[file][name] = own or real or among[-1:]
+        alone = {among[0] for among in placed.values() if len(among) == 1}
+        for index, files in possible.items():
+            # One that shares its file with another definition may be for a file that has none.
+            is_placed = any(index in among for among in placed.values())
+            files = [f for f in files if not (is_placed and f in placed) and index not in alone]
+            files = [f for f in files if index in self._real(f, name, [*placed.get(f, ()), index])]
+            if files:
+                self.unsure[name, index] = files
 
     def _real(self, file: str, name: str, among: list[int]) -> list[int]:
         return answers(self.flow, name, self.asked[file][name], self.stubs.get(file, b""), among)
 
-    def _files_for(self, name: str, index: int) -> list[str]:
+    def _possible(self, name: str, index: int) -> list[str]:
+        """The files that a definition may be for, by its label and its names."""
         each = self.found[index]
         files = [file for file in self.askers[name] if self._may_answer(each, name, file)]
         own, given = _parameters(each), {f: _parameters(self.asked[f][name]) for f in files}
-        alike = [file for file in files if given[file] == own]
-        if each.label in files:  # Unless its parameters are plainly those of another file's.
-            return [each.label] if each.label in alike or not alike else [each.label, *alike]
-        return narrowed(
-            alike or files,
+        named = narrowed(
+            files,
             lambda file: each.names.uses & self._own_names(file),
+            lambda file: own == given[file],
             lambda file: own <= given[file],
+        )
+        if each.label in files:  # Unless its names are plainly those of another file's.
+            return [each.label] if each.label in named else [each.label, *named]
+        return named
+
+    def _nearest(self, files: list[str], each: Statement) -> list[str]:
+        return narrowed(
+            files,
+            lambda file: each.label == file,
             lambda file: each.cell in self._cells_of(file),
             lambda file: self.sections.get(each.cell) == file,
         )

@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,13 +12,16 @@ from grader.source.flow import Flow, flow_of
 from grader.source.parsing import TYPED, UNPARSABLE, parse
 from grader.source.script import split_script
 from grader.source.statements import Statement
-from grader.submissions.notebook.asked import MARKER, answers, asked_for, has_unnamed_answers
+from grader.submissions.notebook.asked import answers, asked_for, has_unnamed_answers, narrowed
+
+MAX_OTHERS = 3  # Of the other answers that are tried for one problem.
 
 
-class Answer(NamedTuple):
-    end: int  # The line of the script at which a run alone stops.
-    computing: frozenset[int] = frozenset()  # The lines that work out a variable that is asked for.
-    doubt: str = ""  # Names another answer, which is the one at the problem's place.
+class End(NamedTuple):
+    """Where a run alone stops."""
+
+    line: int
+    doubt: str = ""  # If it is not the answer at the problem's place: why staff must confirm it.
 
 
 def place_of(name: str, script: str, stub: bytes, course: Course) -> int:
@@ -41,11 +44,13 @@ def _set_again(problem: Problem, script: str, stub: bytes) -> Iterator[int]:
         return
     flow = flow_of(script)
     unchanged = {n for n, code in cells_in(script).items() if code in given.values()}
-    setters = sorted(index for name in asked_for(problem, stub) for index in flow.binders[name])
-    own = [index for index in setters if flow.statements[index].cell not in unchanged]
-    for index in setters:
-        if own and index > own[-1] and not _is_in_marked_cell(flow, index):
-            yield flow.statements[index].line
+    setters = {name: flow.binders[name] for name in asked_for(problem, stub)}
+    own = {
+        i for among in setters.values() for i in among if flow.statements[i].cell not in unchanged
+    }
+    for among in setters.values():
+        if not own.isdisjoint(among):
+            yield from (flow.statements[index].line for index in among if index > max(own))
 
 
 def cells_in(script: str) -> dict[int, str]:
@@ -61,50 +66,55 @@ def _form_of(code: str) -> str:
         return code
 
 
-def answer_to(name: str, script: str, stub: bytes, course: Course) -> Answer:
+def ends_of(name: str, script: str, stub: bytes, course: Course) -> list[End]:
+    """After the problem's answer, and then after each other answer that the notebook holds."""
     problem, flow = course.problems[name], flow_of(script)
-    place = place_of(name, script, stub, course)
     found, asked = flow.statements, asked_for(problem, stub)
-    others = [p for key, p in course.coding.items() if p.file == problem.file and key != name]
-    is_reused = any(asked.keys() & asked_for(other, stub) for other in others)
-    limit = place if problem.until or is_reused else script.count("\n") + 2
-    chosen, doubt = dict[str, int](), ""
-    for wanted, given in asked.items():
-        among = [index for index in flow.binders[wanted] if found[index].line < limit]
-        if real := answers(flow, wanted, given, stub, among):
-            seen = max((index for index in real if found[index].line < place), default=None)
-            # The pass has met the one at the place, so the second run is for another, if any.
-            marked = [index for index in real if _is_in_marked_cell(flow, index)]
-            chosen[wanted] = (marked or real)[-1] if real[-1] == seen else real[-1]
-            if seen is not None and found[seen].text.strip() != found[chosen[wanted]].text.strip():
-                doubt = (
-                    f"The notebook has two answers for `{wanted}`. The one in cell "
-                    f"{found[chosen[wanted]].cell} earns more than the one in cell "
-                    f"{found[seen].cell}, which is the one that a run from the top would check."
-                )
-    if has_unnamed_answers(problem, stub):
-        return Answer(place, frozenset(each.line for each in found if each.line < place))
-    if len(chosen) < len(asked) or not chosen:
-        return Answer(place, _computing(flow, asked))
-    end = max(_end_of(flow, wanted, index) for wanted, index in chosen.items())
-    line = found[end].line if end < len(found) else limit
-    return Answer(min(line, limit), _computing(flow, asked), doubt)
+    place = place_of(name, script, stub, course)
+    sharing = [
+        place_of(key, script, stub, course)
+        for key, other in course.coding.items()
+        if other.file == problem.file and key != name and asked.keys() & asked_for(other, stub)
+    ]
+    start = max((line for line in sharing if line < place), default=0)  # Above are their answers.
+    lines = [*(each.line for each in found), script.count("\n") + 1]
+    limit = place if problem.until or sharing else lines[-1]
+    real = {
+        key: answers(flow, key, given, stub, (i for i in flow.binders[key] if lines[i] < limit))
+        for key, given in asked.items()
+    }
+    if has_unnamed_answers(problem, stub) or not (real and all(real.values())):
+        return [End(place)]
+
+    def after(indices: Iterable[int]) -> int:
+        return min(limit, lines[max(_end_of(flow, index) for index in indices)])
+
+    seen = [narrowed(among, lambda index: lines[index] < place)[-1] for among in real.values()]
+    rivals = {index for among in real.values() for index in among if lines[index] > start}
+    # A helper or a constant that is set again below the place makes another answer too.
+    used = {key for index in flow.needed(seen) for key in found[index].names.reads_later}
+    later = {i for key in used for i in flow.binders[key] if key in found[i].assigns}
+    rivals |= {i for i in later if max(place, after(seen)) <= lines[i] < limit}
+    same = {found[index].text.strip() for index in seen}
+    ends, firsts = [End(after(seen))], [among[0] for among in real.values()]
+    for index in sorted(i for i in rivals if found[i].text.strip() not in same)[-MAX_OTHERS:]:
+        doubt = (
+            f"The notebook has two answers for `{min(found[index].names.binds)}`. The one in cell "
+            f"{found[index].cell} earns more than the one that a run from the top would check."
+        )
+        ends.append(End(after([index, *firsts]), doubt))
+    return ends
 
 
-def _is_in_marked_cell(flow: Flow, index: int) -> bool:
-    cell = flow.cells[flow.statements[index].cell]
-    return any(re.search(MARKER, flow.statements[other].text) for other in cell)
-
-
-def _end_of(flow: Flow, name: str, index: int) -> int:
+def _end_of(flow: Flow, index: int) -> int:
     """The first statement after an answer's cell, and after the helpers that it has further down.
 
     A function also ends where its own cell goes on to try it out.
     """
     found = flow.statements
     rest = [other for other in flow.cells[found[index].cell] if other >= index]
-    trials = [other for other in rest[1:] if name in flow.reads[other] and found[other].acts]
-    end = trials[0] if trials and name in found[index].defines else rest[-1] + 1
+    trials = [i for i in rest[1:] if found[i].acts and flow.reads[i] & found[index].defines]
+    end = trials[0] if trials else rest[-1] + 1
 
     def first_setter(used: str, sources: list[int]) -> list[int]:
         return [] if hasattr(builtins, used) else sources[:1]
@@ -112,9 +122,10 @@ def _end_of(flow: Flow, name: str, index: int) -> int:
     return max(end, max(flow.needed([index], first_setter)) + 1)
 
 
-def _computing(flow: Flow, asked: Collection[str]) -> frozenset[int]:
-    """What a variable's value comes from, within the cells that set it."""
-    found = flow.statements
+def computing(problem: Problem, script: str, stub: bytes) -> frozenset[int]:
+    """The lines that work out a variable that is asked for, within the cells that set it."""
+    flow = flow_of(script)
+    found, asked = flow.statements, _names(problem, stub, flow)
     setters = [i for name in asked for i in flow.binders[name] if name not in found[i].defines]
     cells = {found[index].cell for index in setters}
     return frozenset(found[i].line for i in flow.needed(setters) if found[i].cell in cells)

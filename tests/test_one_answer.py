@@ -125,8 +125,8 @@ DOUBLES = "assert student.a.f(2) == 4", "assert student.b.f(2) == 4"
 
 
 def test_right_work_has_one_child_and_one_fork_of_pytest(tmp_path):
-    note = "advise(f'{__import__(\"os\").getpid()} {student.NAME.f()}')"
-    source = "import os\ndef f():\n    return os.getpid()\n"
+    note = "advise(f'{__import__(\"os\").getpid()} {student.NAME.f(np.ones(2))}')"
+    source = "import os\ndef f(x):\n    x += 1\n    return os.getpid()\n"
     course = two_problems(tmp_path, *(note.replace("NAME", name) for name in PROBLEMS), source)
     work = dict.fromkeys(("a.py", "b.py"), source)
     one, other = ([p.advice for p in r.problems.values()] for r in grade(course, work, work))
@@ -159,6 +159,16 @@ def test_a_fixture_of_the_folder_reaches_every_problem(tmp_path):
         write(tmp_path, {f"solutions/checks/test_{name}.py": HEADER + check})
     [result] = grade(course, {"a.py": RIGHT, "b.py": RIGHT})
     assert scores(result) == [1, 1]
+
+
+@pytest.mark.parametrize("passed", ["shared.x", "shared.x[:]", "[shared.x][0].reshape(-1)"])
+def test_a_change_in_place_does_not_reach_the_right_value_of_a_later_problem(tmp_path, passed):
+    second = "expect(student.b.f(shared.x.copy()), 'it').close_to(2 * shared.x)"
+    course = two_problems(tmp_path, f"student.a.f({passed})", second)
+    write(tmp_path, {"solutions/checks/shared.py": "import numpy\nx = numpy.ones(3)"})
+    wipes, returns_zeros = "def f(x):\n    x *= 0\n", "def f(x):\n    return 0 * x\n"
+    [result] = grade(course, {"a.py": wipes, "b.py": returns_zeros})
+    assert scores(result) == [1, 0]
 
 
 def test_an_earlier_problem_cannot_do_what_a_later_one_forbids(tmp_path):

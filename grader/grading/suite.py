@@ -18,7 +18,7 @@ import pytest
 from grader.checks import evidence, leeway
 from grader.checks.fixtures import Fixtures, forbidden_in, problem_of
 from grader.grading.explain import locate
-from grader.grading.verdict import Check, Forms, Judge, Verdict, reweighed
+from grader.grading.verdict import Check, Forms, Judge, Verdict
 from grader.model.course import Course
 from grader.model.decisions import load_decisions
 from grader.model.errors import GraderError
@@ -254,6 +254,8 @@ class Suite:
                     break  # It starts again in a new child, so an endless loop is not run twice.
                 outcomes[problem] = outcome
                 if self.session.shouldstop or time.monotonic() - started > job.turn_seconds:
+                    break
+                if process.has_changed_the_checks():  # A later right value might come from it.
                     break
         finally:
             sys.stdout = terminal

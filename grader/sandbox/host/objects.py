@@ -33,6 +33,26 @@ class HostObjects(SharedObjects):
         self.callbacks: set[int] = set()  # The only numbers that the child may call.
         self.pickles: dict[int, bytes] = {}
         self.passing: set[int] = set()  # Data to let go of, even if a check holds it.
+        self.altered: set[int] = set()  # The checks' own objects that the child has changed.
+
+    def read_whole(self, tree: Any) -> tuple[bytes, list[Any]]:
+        message = super().read_whole(tree)
+        self.altered |= {number for number, _ in tree[1] if number % 2 == 0}
+        return message
+
+    def has_lasting_changes(self) -> bool:
+        """Whether the child has changed something that a later check may read."""
+        self.changed = []  # This list must not count as a holder.
+        return not all(map(self._is_gone, self.altered))
+
+    def _is_gone(self, number: int) -> bool:
+        """No check holds it, and it shares its memory with nothing."""
+        if number not in self.objects or _holders(self.objects, number) > _ONLY_THE_TABLE:
+            return False
+        value = self.objects[number]
+        if isinstance(value, np.ndarray):
+            return isinstance(value.base, bytes | None)  # As a pickle leaves it.
+        return isinstance(value, list | dict | set)
 
     def write(self, value: Any) -> object:
         # In the child, such a number is NumPy's or SymPy's.
@@ -141,6 +161,8 @@ class HostObjects(SharedObjects):
             # The child may keep a callback, and call it later.
             kept = number in self.callbacks or tensors.is_parameter(self.objects[number])
             if (unheld or number in self.passing) and not kept:
+                if number in self.altered and self._is_gone(number):
+                    self.altered.remove(number)
                 self.forget(number)
                 self.pickles.pop(number, None)
                 released.append(number)

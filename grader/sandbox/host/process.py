@@ -87,6 +87,7 @@ class StudentProcess:
         self.heard: list[tuple[str, Reply, Any]] | None = None  # For the audit.
         self.slowest = 0.0
         self.changed_in_place = False  # It has changed something that a check holds.
+        self._left_changes = False  # An earlier child did, and they outlast it.
         self.must_repeat = False  # The check used what an earlier check's fault has destroyed.
         self.child: Child | None = None
         self.surroundings: tuple[object, ...] = ()
@@ -109,6 +110,9 @@ class StudentProcess:
             self.modules.clear()
         if self.child:  # Or each later call would compare all that earlier problems still hold.
             self.shared.passing = self.shared.data_since(set())
+
+    def has_changed_the_checks(self) -> bool:
+        return self._left_changes or (self.child is not None and self.shared.has_lasting_changes())
 
     def begin_check(self) -> None:
         self.reseed, self.earlier_deaths = True, len(self.deaths)
@@ -239,6 +243,7 @@ class StudentProcess:
 
     def end(self, cause: Exception | None = None) -> None:
         if child := self.child:
+            self._left_changes = self.has_changed_the_checks()
             self.child = None
             self.modules.clear()
             self.reached.clear()

@@ -165,6 +165,9 @@ def test_a_student_checks_and_packs_it(course, grader, tmp_path):
     (tmp_path / "late.ipynb").write_bytes(dump(solved()[::-1]))
     told = " ".join(grader("check", "late.ipynb", cwd=tmp_path).stdout.split())
     assert "uses `heights` before cell 3 sets it, so it works only out of order" in told
+    (tmp_path / "late.ipynb").write_bytes(dump([*solved(), code("tallest = 0")]))
+    told = " ".join(grader("check", "late.ipynb", "tallest", cwd=tmp_path).stdout.split())
+    assert "two answers for `tallest`. The one in cell 7 earns more" in told
     (tmp_path / "late.ipynb").unlink()
     assert "Code (from hw.ipynb): centre, spread, tallest" in grader("pack", cwd=tmp_path).stdout
 

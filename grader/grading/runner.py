@@ -262,9 +262,11 @@ class Runner(ExitStack):
 def _better(first: Outcome, alone: Outcome, checks: list[Check], program: Program) -> Outcome:
     """On a tie it is the one alone, which nothing else disturbed."""
     gains = score_of(alone.verdicts) > score_of(first.verdicts)
-    if program.doubt:
-        alone.verdicts = [_doubted(verdict, program.doubt) for verdict in alone.verdicts]
-        return alone if gains else first
+    if program.doubt and gains:
+        return _with(alone, doubt=program.doubt)
+    if program.doubt:  # Public checks have no points to gain, but the student should know.
+        passes_more = _merit(alone)[:2] > _merit(first)[:2]
+        return _with(first, advice=(f"{program.doubt} Keep only one.",)) if passes_more else first
     if len(first.verdicts) < len(checks) or gains:
         return alone
     # A notebook's exception may come only from where its run alone has stopped.
@@ -272,8 +274,10 @@ def _better(first: Outcome, alone: Outcome, checks: list[Check], program: Progra
     return alone if _merit(alone)[:depth] >= _merit(first)[:depth] else first
 
 
-def _doubted(verdict: Verdict, doubt: str) -> Verdict:
-    return replace(verdict, result=structs.replace(verdict.result, doubt=doubt))
+def _with(run: Outcome, **fields: Any) -> Outcome:
+    """With these fields in each check's result."""
+    verdicts = [replace(one, result=structs.replace(one.result, **fields)) for one in run.verdicts]
+    return replace(run, verdicts=verdicts)
 
 
 def _is_perfect(run: Outcome) -> bool:

@@ -98,10 +98,6 @@ def cell_line(source: bytes, line: int) -> str:
     return ""
 
 
-def describe_line(file: str, source: bytes, line: int) -> str:
-    return cell_line(source, line) or f"{file}, line {line}"
-
-
 @contextmanager
 def naming_cells(path: Path, source: bytes) -> Iterator[Path]:
     """An error at `path:41:` is told by its cell, if `source` is a script."""

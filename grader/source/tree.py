@@ -47,7 +47,3 @@ def acts(node: ast.AST) -> bool:
 def callee_of(call: ast.Call) -> str:
     """The last part of the name that is called, if it has one."""
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
-
-
-def calls_in(tree: ast.AST) -> list[ast.Call]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]

@@ -15,7 +15,7 @@ from grader.sandbox.host.errors import StudentError
 from grader.sandbox.values import Codec
 from grader.source.parsing import error_in
 
-OTHER_SEEDS = 2
+OTHER_SEEDS, LONG = 2, 200_000  # A script of more steps than that gets one other seed.
 MAX_RESTARTS = 3
 
 
@@ -25,6 +25,7 @@ class Recording:
     shift: int  # It is 0 under the script's own seeds.
     kept: list[Call]
     calls: list[Call]  # With those that made their arguments.
+    steps: int
     drawing: set[Place]
     named: dict[str, set[str]]
     refused: dict[str, str]
@@ -62,6 +63,8 @@ class Scripts:
             if recording:
                 self.recordings.append(recording)
             if not recording or not any(call.after_draw for call in recording.kept):
+                return
+            if shift and recording.steps > LONG:
                 return
 
     def _record(self, script: Code, shift: int, skipped: set[int]) -> Recording | None:

@@ -136,6 +136,7 @@ class Recorder:
         seen = {
             "kept": [number(call) for call in watcher.kept],
             "calls": calls,
+            "steps": self.tracer.steps,
             "drawing": self.tracer.drawing,
             "named": dict(watcher.named),
             "refused": watcher.refused,

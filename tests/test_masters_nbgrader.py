@@ -271,10 +271,12 @@ def test_the_courses_settings_and_autotest_lines_take_effect(tmp_path):
         "from some_hub import Exchange\nc = get_config()\nc.Exchange.kind = Exchange\n"
         "c.ClearHiddenTests.begin_test_delimeter = 'secret:'\n"
         "c.ClearHiddenTests.end_test_delimeter = 'no more'\n"
+        "c.ExecutePreprocessor.timeout = 300\n"
         "c.IncludeHeaderFooter.header = 'header.ipynb'\n"
     )
     assert "1 point from 1 check" in adopted(source, tmp_path / "course")
     header, _, test = (each["source"] for each in handout_cells(tmp_path / "course", "hw.ipynb"))
+    assert load_course(tmp_path / "course").limits.cpu_seconds == 300
     assert header == "Write your name here."
     assert test.startswith("got = f()")
     assert 'str(got + 1) == """2"""' in test

@@ -74,7 +74,9 @@ MASTER = [
         code("drawn = np.random.randint(100000) # SOLUTION"),
         code("# HIDDEN\ndrawn", shows="15795"),
     ),
-    *question("name: why\nmanual: true\npoints: 2", "Why Ayr?", text("It faces the west wind.")),
+    *question(
+        "name: why\nmanual: true\npoints: 2", "Why Ayr?\n$$\nx\n$$", text("It faces the west wind.")
+    ),
     *question("name: plot\nmanual: true", "Plot it.", code("rain.cumsum() # SOLUTION")),
 ]
 FULL = {"totals": 4, "q2_1": 1, "least": 1, "count": 2, "stack": 2, "draw": 4}
@@ -156,6 +158,8 @@ def test_the_handout_is_otters(made):
     shipped = handed_out(made[0])
     for private in "rain.sum", "40.417", "count(3)", "west wind", "for the staff", "largest =":
         assert private not in shipped
+    assert "seed(42)" not in shipped
+    assert "1009" not in shipped  # It is in a control of a visible test.
     assert "needs finder.py, which only grading has" in made[1]
 
 
@@ -213,6 +217,7 @@ def as_functions_scaled(folder):
 def in_the_old_format(folder):
     cells = [
         text("Double it.\n\n```\nBEGIN QUESTION\nname: q1\npoints:\n  each: 1\n```"),
+        code("## Ignore ##\nscratch = 1"),
         code(DOUBLE),
         code("## Test ##\ndouble(2)", shows="4"),
         code("## Hidden Test ##\ndouble('40417')", shows="'4041740417'"),
@@ -253,6 +258,15 @@ def test_a_solution_outside_any_block_is_not_handed_out(tmp_path, in_process):
     [
         (one_question()[:-1], "question q1 lacks `# END QUESTION`"),
         (one_question()[:-2] + block("QUESTION", settings="name: q2"), "inside another question"),
+        (
+            [
+                text("```\nBEGIN QUESTION\nname: q1\n```"),
+                code(DOUBLE),
+                code("y = 1"),
+                code("# TEST"),
+            ],
+            "cell 4: this test is outside any question",
+        ),
         (one_question("points: 1"), "cell 1: a question needs a `name`"),
         (one_question("name: [q1"), "Otter cannot release"),
         (one_question("name: q1\npoints: [1, 2]"), "'points' is 2 but there are 1 tests"),

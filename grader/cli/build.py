@@ -17,7 +17,7 @@ def run(course: Path, out: Path | None) -> None:
     from grader.authoring.build import build, left_behind
     from grader.model.course import upgrade_steps
 
-    loaded = options.current_course(course)
+    loaded = options.current_course(course, retries=True)
     print(f"Wrote {build(loaded, out or loaded.root / 'dist')}. It is all that students need.")
     for name in left_behind(loaded):
         print(f"Left out: {name}")

@@ -34,7 +34,7 @@ gradebook = click.option(
 column = click.option("--column", help="The column to fill, if that file has several.")
 
 
-def current_course(folder: Path) -> "Course":
+def current_course(folder: Path, retries: bool = False) -> "Course":
     """The course, first made again if it has a master and that has changed."""
     from grader.model.course import load_course
 
@@ -43,4 +43,4 @@ def current_course(folder: Path) -> "Course":
         return course
     from grader.masters import follow
 
-    return follow(course, click.echo)
+    return follow(course, click.echo, retries)

@@ -48,8 +48,8 @@ def adopt_masters(masters: dict[str, Master], source: Path, folder: Path) -> Dra
     return derived.draft
 
 
-def follow(course: Course, say: Callable[[str], None]) -> Course:
-    """The course, made again if its master has changed."""
+def follow(course: Course, say: Callable[[str], None], retries: bool) -> Course:
+    """The course, made again if its master has changed. It also `retries` the tests that failed."""
     root, source = course.root, (course.root / course.master).resolve()
     if not source.exists():
         say(f"The master {source} is not there, so the course stays as it was last made from it.")
@@ -66,12 +66,12 @@ def follow(course: Course, say: Callable[[str], None]) -> Course:
         )
     is_current = all(_hash(root / name) == known for name, known in last.inputs.items())
     is_named = any((root / name).resolve().is_relative_to(source) for name in last.inputs)
-    if is_current and is_named and present == last.files:
+    if is_current and is_named and present == last.files and not (retries and last.failing):
         return course
 
     if not (masters := read_masters(source)):
         raise GraderError(f"{source} is not a master for nbgrader or Otter.")
-    derived = derive(masters, course.packages, course.limits)
+    derived = derive(masters, course)
     for check in sorted(derived.failing.keys() - last.failing):
         raise GraderError(f"{derived.failing[check]}\nThe course was not changed.")
     files = _made(derived.draft)
@@ -87,7 +87,7 @@ def follow(course: Course, say: Callable[[str], None]) -> Course:
     course = load_course(root)
     update_assignment(course, generate(course))
     write_whole(root / RECORD, _record(derived, root))
-    say(f"Made the course again, since {source.name} has changed.")
+    say(f"Made the course again from {source.name}.")
     for note in derived.draft.left:
         say(f"  - {note}")
     return load_course(root)

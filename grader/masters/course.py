@@ -5,7 +5,6 @@ import glob
 import json
 import re
 from collections import Counter, defaultdict
-from copy import copy
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,7 +21,7 @@ from grader.masters.names import answers_of, constant_messages, given_names
 from grader.masters.nbgrader import nbgrader_notebooks, read_nbgrader
 from grader.masters.otter import otter_notebooks, read_otter
 from grader.masters.trial import Trial
-from grader.model.course import Limits, Problem
+from grader.model.course import Course, Limits, Problem
 from grader.model.errors import GraderError
 from grader.model.text import decode
 from grader.source.imports import imported_packages
@@ -31,7 +30,7 @@ from grader.source.notebook import cell_of, new_cell, notebook_file
 from grader.source.script import script_of
 from grader.submissions.sections import ANSWER_CELL
 
-LIMITS = Limits(cpu_seconds=30, memory_mb=2048)  # nbgrader gives a cell 30 seconds.
+SECONDS, MEMORY_MB = 30, 2048  # nbgrader gives a cell 30 seconds.
 # Those tools let students import whatever is installed.
 USUAL = "IPython PIL matplotlib networkx pandas scipy seaborn sklearn statsmodels sympy"
 HEAD = '''"""Made from the master, which is the file to edit. The tests are in master.json."""
@@ -68,15 +67,16 @@ def read_masters(source: Path) -> dict[str, Master]:
     return masters
 
 
-def derive(
-    masters: dict[str, Master], packages: tuple[str, ...] | None = None, limits: Limits = LIMITS
-) -> Derived:
+def derive(masters: dict[str, Master], course: Course | None = None) -> Derived:
+    """A `course` that was made before keeps its own packages and limits."""
+    seconds = max(SECONDS, *(master.seconds for master in masters.values()))
+    limits = course.limits if course else Limits(cpu_seconds=seconds, memory_mb=MEMORY_MB)
     first = next(iter(masters.values())).path
     draft = Draft(first.parent.name if len(masters) > 1 else first.stem, limits=limits)
     draft.master, draft.notebooks = str(first), tuple(f"{module}.ipynb" for module in masters)
     draft.introduction = f"The questions are in {', '.join(draft.notebooks)}. Answer them there."
     ids = _problem_ids(masters, draft)
-    imports, unlisted = _add_files(masters, draft, packages)
+    imports, unlisted = _add_files(masters, draft, course.packages if course else None)
     sides: dict[bool, list[Notebook]] = {True: [], False: []}
     for module, master in masters.items():
         _name_checks(master, ids)
@@ -183,7 +183,6 @@ def _add_files(
 def _name_checks(master: Master, ids: dict[Question, str]) -> None:
     numbers = Counter[Question]()
     for case in master.cases:
-        case.visible = copy(case.visible)
         if question := case.question:
             numbers[question] += 1
             check = f"{ids[question]}::test_{numbers[question]}"
@@ -201,7 +200,7 @@ def _notebook(module: str, master: Master, hidden: bool, imports: set[str]) -> N
         test.messages = constant_messages([*test.given, *(s.source for s in test.statements)])
     stand_ins = sorted(imports & {"nose", "client"} | {"otter"})
     known = answers if hidden else answers & set(re.findall(r"\w+", json.dumps(master.handout)))
-    return Notebook(f"{module}.py", tests, sorted(known), stand_ins, master.seed)
+    return Notebook(f"{module}.py", tests, sorted(known), stand_ins, master.seed if hidden else "")
 
 
 def _try(

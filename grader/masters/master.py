@@ -48,7 +48,8 @@ class Master:
     handout: Json  # The notebook that its tool gives to students.
     questions: list[Question] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
-    seed: str = ""  # A line that runs before each cell.
+    seed: str = ""  # A line that runs before each cell in grading. Students must not learn it.
+    seconds: float = 0  # The time for a cell, if its settings give one.
     shipped: dict[str, bytes] = field(default_factory=dict)  # The other files that students get.
     hidden_files: dict[str, bytes] = field(default_factory=dict)  # Those that only grading has.
     students_own: list[str] = field(default_factory=list)  # Files that students are to make.
@@ -75,6 +76,13 @@ def notebook_at(path: Path) -> Json:
     notebook["metadata"]["kernelspec"] = kernel | {"language": "python"}
     notebook["metadata"].pop("widgets", None)  # Their saved state may show a solution's results.
     return {"nbformat": 4, "nbformat_minor": 4} | notebook
+
+
+def as_nodes(notebook: Json) -> Any:
+    """The form that both tools work on."""
+    import nbformat  # Slow to import.
+
+    return nbformat.v4.to_notebook(notebook)  # type: ignore[no-untyped-call]
 
 
 @contextmanager

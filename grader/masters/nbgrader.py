@@ -20,6 +20,7 @@ from grader.masters.master import (
     Master,
     Question,
     as_model_answer,
+    as_nodes,
     files_named,
     last_heading,
     notebook_at,
@@ -97,6 +98,7 @@ def read_nbgrader(path: Path, is_whole_folder: bool) -> Master:
         whole = _whole(notebook, path, root, config)
         solved = _processed(whole, ("ClearHiddenTests",), path, config)
         master = Master(path, solved.cells, _processed(whole, RELEASE, path, config))
+    master.seconds = (config.ExecutePreprocessor | config.Execute).get("timeout") or 0
     for index, cell in enumerate(whole["cells"]):
         _add(master, cell, index)
 
@@ -151,14 +153,12 @@ def _step(name: str, config: Any) -> Any:
 
 def _whole(notebook: Json, path: Path, root: Path | None, config: Any) -> Any:
     """With the course's header and footer, and with each `AUTOTEST` line made into assertions."""
-    import nbformat
-
     for side, name in config.IncludeHeaderFooter.items():
         if root and name and (root / name).is_file():
             cells = notebook_at(root / name)["cells"]
             at = 0 if side == "header" else len(notebook["cells"])
             notebook["cells"][at:at] = cells
-    whole = nbformat.v4.to_notebook(notebook)  # type: ignore[no-untyped-call]
+    whole = as_nodes(notebook)
     step = _step("InstantiateTests", config)
     if any(step.autotest_delimiter in c.source for c in whole.cells if c.cell_type == "code"):
         with tempfile.TemporaryDirectory(prefix="grader-") as scratch:  # The master runs there.

@@ -15,6 +15,7 @@ from grader.masters.master import (
     Master,
     Question,
     as_model_answer,
+    as_nodes,
     files_named,
     last_heading,
     notebook_at,
@@ -72,14 +73,15 @@ def _inside(folder: Path) -> Iterator[None]:
 
 
 def _read_master(path: Path, name: str, notebook: Json) -> Master:
-    import nbformat
-    from otter.assign import Assignment, blocks, notebook_transformer, output, tests_manager
+    from otter.assign import Assignment, blocks, notebook_transformer, output, tests_manager, utils
     from otter.nbmeta_config import NBMetadataConfig
 
     for number, cell in enumerate(notebook["cells"], 1):
         cell["metadata"]["number"] = number
-    notebook["cells"] = [*_upgraded(notebook["cells"])]
-    source = nbformat.v4.to_notebook(notebook)  # type: ignore[no-untyped-call]
+    if any(OLD_FENCED.search(cell["source"]) for cell in notebook["cells"]):
+        kept = [cell for cell in as_nodes(notebook).cells if not utils.is_ignore_cell(cell)]
+        notebook["cells"] = [*_upgraded(kept, path)]
+    source = as_nodes(notebook)
     source.cells = blocks.extract_all_fenced_otter_cells(source.cells)
     settings, tests = _mark_questions(source.cells, path)
 
@@ -155,11 +157,16 @@ def _mark_questions(
     return settings, tests
 
 
-def _upgraded(cells: list[Json]) -> Iterator[Json]:
+def _upgraded(cells: list[Json], path: Path) -> Iterator[Json]:
     """Before version 4, a question was its text, one cell of solution, and cells of tests."""
     while cells:
         cell = cells.pop(0)
         found = OLD_FENCED.search(cell["source"]) if cell["cell_type"] == "markdown" else None
+        if cell["cell_type"] == "code" and OLD_TEST.match(cell["source"]):
+            raise GraderError(
+                f"{path}, cell {cell['metadata']['number']}: this test is outside any question, "
+                "so students would get it. Put it straight after a question's one answer cell."
+            )
         if not found:
             yield cell
         elif found[1] == "ASSIGNMENT":
@@ -193,11 +200,10 @@ def _seed(assignment: Any, generate: Any) -> str:
 
 def _read_solved(path: Path, name: str, notebook: Json) -> Master:
     """Its manual questions lie between the comments that Otter leaves for its PDF."""
-    import nbformat
     from otter.assign import Assignment, cell_factory, solutions
 
     specs = specs_beside(path, notebook)
-    source = nbformat.v4.to_notebook(notebook)  # type: ignore[no-untyped-call]
+    source = as_nodes(notebook)
     is_marked = any(re.search(r"# ?(BEGIN )?SOLUTION", cell.source) for cell in source.cells)
     is_tagged = any(SOLUTION in cell.metadata.get("tags", ()) for cell in source.cells)
     settings: dict[str, Json] = {}
@@ -269,8 +275,7 @@ def _add_questions(
     for name, question in questions.items():
         cases = cases_of(question, specs[name], tests.get(name, [])) if name in specs else []
         if cases and master.seed:  # The cell that calls the tests is seeded like any other.
-            seeding = Test(name, [Statement(master.seed)])
-            master.cases.append(Case(seeding, seeding))
+            master.cases.append(Case(Test(name, [Statement(master.seed)]), None))
         master.cases += cases
         master.questions.append(question)
         points, tested = settings[name].get("points"), sum(case.points for case in cases)

@@ -4,7 +4,7 @@ import ast
 import doctest
 import re
 from contextlib import suppress
-from copy import copy
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +70,10 @@ def cases_of(question: Question, spec: Any, cells: list[TestCell]) -> list[Case]
         test.on_failure, test.on_success = case.failure_message or "", case.success_message or ""
         for statement in test.statements:
             statement.hidden = case.hidden
-        visible, where = None if case.hidden else copy(test), f"test {index + 1} of {question.name}"
+        visible, where = (
+            None if case.hidden else deepcopy(test),
+            f"test {index + 1} of {question.name}",
+        )
         if cells:
             where, test.text = f"cell {cells[index][0]}", cells[0][1]
         cases.append(Case(test, visible, question, case.points, where))

@@ -66,7 +66,7 @@ def answers_by_place(cells: list[Cell], course: Course) -> dict[int, list[tuple[
 def _is_boilerplate(source: str, handed_out: list[Cell]) -> bool:
     """Text of the other tool's, or a handed-out cell with at most its comments added."""
     text = COMMENT.sub("", source).strip()
-    if any(text in ("", cell.source.strip()) for cell in handed_out):
+    if any(text in ("", cell.source.strip()) or source == cell.source for cell in handed_out):
         return True
     return text.startswith(TOOLS_TEXT)
 

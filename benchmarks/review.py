@@ -18,7 +18,7 @@ from urllib.request import HTTPCookieProcessor, Request, build_opener
 
 from msgspec import structs
 
-from grader.gradebook import Gradebook, Target, Value
+from grader.gradebook import Gradebook, Target, Value, entering, receiving
 from grader.gradebook.marks import Kind
 from grader.model.course import load_course
 from grader.model.records import Result, Submission
@@ -58,14 +58,16 @@ class Served:
         self.item = book.rubric(WRITTEN)[0].id
         with book.db.transaction():
             for submission, result in multiplied(demo, size):
-                book.receive([submission])
-                book.store_result(book.works(submission.student)[0][0], result)
-            while student := book.next_answer(WRITTEN):
+                receiving.receive(book, [submission])
+                receiving.store_result(
+                    book, receiving.works(book, submission.student)[0][0], result
+                )
+            while student := book.summaries.next_answer(WRITTEN):
                 target = Target(kind="ticks", student=student, problem=WRITTEN)
-                book.save(target, Value(items=(self.item,)), who="benchmark", seen=0)
-        groups = [group for name in COURSE.coding for group in book.groups(name)]
+                entering.save(book, target, Value(items=(self.item,)), who="benchmark", seen=0)
+        groups = [group for name in COURSE.coding for group in book.summaries.groups(name)]
         self.group = max(groups, key=lambda group: group.size)
-        self.student = book.next_answer(WRITTEN, unmarked=False) or ""
+        self.student = book.summaries.next_answer(WRITTEN, unmarked=False) or ""
         command = [sys.executable, "-m", "grader", "review", "--port=0", f"--out={out}"]
         server = subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True)
         stack.enter_context(server)
@@ -82,7 +84,7 @@ class Served:
 
     def save(self, kind: Kind, student: str, problem: str, slot: str, **form: object) -> None:
         target = Target(kind=kind, student=student, problem=problem, slot=slot)
-        form |= {"target": structs.asdict(target), "seen": self.book.version(target)}
+        form |= {"target": structs.asdict(target), "seen": self.book.log.version(target)}
         headers = {"Origin": self.base.rsplit("/", 2)[0]}
         self.opener.open(Request(self.base + "save", json.dumps(form).encode(), headers)).read()
 

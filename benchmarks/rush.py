@@ -25,7 +25,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks.classes import write_class
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, uploads
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.model.receipt import Receipt
@@ -70,7 +70,7 @@ def hand_in(link: str, file: Path, delay: float = 0, retry: bool = False) -> Tim
 def wait_until_graded(root: Path) -> None:
     with Gradebook(root / "out", load_course(root), refresh=False) as book:
         deadline = time.monotonic() + PATIENCE
-        while book.ungraded() or book.waiting_uploads():
+        while book.summaries.ungraded() or uploads.waiting_uploads(book):
             if time.monotonic() > deadline:
                 raise GraderError("Some attempts were never graded.")
             time.sleep(0.5)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, receiving, teams
 from grader.gradebook.edition import edition
 from grader.gradebook.moves import close_moves
 from grader.grading.pool import Pool
@@ -58,7 +58,7 @@ def grade_class(
         remove_leftovers(book)
         book.refresh(unknown_only=True)  # Moves are measured from the summaries.
         before = set(reported(out))
-        total = max(expected, book.count()) if students is None else len(students)
+        total = max(expected, book.summaries.count()) if students is None else len(students)
         queue, warnings = _Queue(book, edition(course)), dict[str, str]()
         progress(0, total)
         with _pool(course, out, jobs, scheduler, isolation) as pool:
@@ -66,7 +66,9 @@ def grade_class(
             if students is None:
                 book.set_unfinished(True)
             if download:
-                book.regroup(download.groups)
+                receiving.regroup(book, download.groups)
+                if download.enrolled:
+                    teams.follow_roster(book, download.enrolled)
             for work, result in pool.grade(queue.work(arrivals, source, students)):
                 warnings |= _broken_public_checks(result)
                 if queue.store(work, result):
@@ -75,13 +77,15 @@ def grade_class(
             book.set_download(download.lms, [*download.notices, *queue.notices])
             if roster:  # It may know by name alone someone whom an earlier download held.
                 kept = {grade.name for grade in book.grades(queue.kept)} - {""}
-                book.set_missing({s: n for s, n in download.missing.items() if n not in kept})
+                receiving.set_missing(
+                    book, {s: n for s, n in download.missing.items() if n not in kept}
+                )
         if students is None:
             book.set_unfinished(False)
         book.reload_rubrics()
         book.refresh()
         write_reports(book)
-        book.tidy()
+        book.store.tidy()
         notices = [*warnings.values(), *book.notices, *upgrade_steps(course)]
         unchanged = queue.done - len(queue.ran)
         summary = Summary(
@@ -137,7 +141,7 @@ class _Queue:
     ) -> Iterator[tuple[Submission, Result | None]]:
         """Every attempt is graded, so that an extension or a new policy needs no regrade."""
         for attempts in arrivals:
-            for student in self.book.receive(attempts, source):
+            for student in receiving.receive(self.book, attempts, source):
                 yield from self._jobs(student)
         for student in self.book.students() if only is None else only:
             if student not in self.seen and self.book.attempts(student):
@@ -149,7 +153,7 @@ class _Queue:
         student = work.student
         if not any(result is previous for previous in self._previous[student]):
             self.ran.add(student)
-        if self.book.store_result(work, result, self.checks):
+        if receiving.store_result(self.book, work, result, self.checks):
             self._changed.add(student)
         self._left[student] -= 1
         if self._left[student]:
@@ -162,7 +166,7 @@ class _Queue:
 
     def _jobs(self, student: str) -> list[tuple[Submission, Result | None]]:
         self.seen.add(student)
-        jobs = self.book.works(student)
+        jobs = receiving.works(self.book, student)
         self._previous.setdefault(student, []).extend(previous for _, previous in jobs)
         self._left[student] += len(jobs)
         return jobs

@@ -1,6 +1,6 @@
 """A small course and made-up results, for tests of the gradebook that need no student code."""
 
-from grader.gradebook import Gradebook, Target, Value
+from grader.gradebook import Gradebook, Target, Value, entering, receiving
 from grader.model.course import load_course
 from grader.model.records import (
     CheckOutline,
@@ -79,11 +79,11 @@ def add(book, student, mean=None, files=FILES, reason="", **about):
         reason=reason,
         problems={} if about.get("unreadable") else problems,
     )
-    book.receive([Submission(student=student, files=files, **about)])
-    book.store_result(book.works(student)[-1][0], result)
+    receiving.receive(book, [Submission(student=student, files=files, **about)])
+    receiving.store_result(book, receiving.works(book, student)[-1][0], result)
     return result
 
 
 def enter(book, kind, student="", problem="", slot="", **value):
     target = Target(kind=kind, student=student, problem=problem, slot=slot)
-    return book.save(target, Value(**value), who="marker", seen=book.version(target))
+    return entering.save(book, target, Value(**value), who="marker", seen=book.log.version(target))

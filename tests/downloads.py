@@ -1,5 +1,6 @@
 """Submissions and downloads for the course that `grader init` makes, written from descriptions."""
 
+import base64
 import csv
 import io
 import tarfile
@@ -16,6 +17,15 @@ OTHER_SCALE = SCALE.replace("np.std", "np.var")
 PNG = bytes.fromhex(  # One pixel.
     "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b55"
     "0000000a49444154789c636000000002000148afa4710000000049454e44ae426082"
+)
+# A red square of 64 pixels, as a phone would store it.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAVZtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
+    "AAAAAAAAACJpbG9jAAAAAERAAAEAAQAAAAABegABAAAAAAAAABoAAAAjaWluZgAAAAAAAQAAABVpbmZlAgAAAAABAABo"
+    "dmMxAAAAAA5waXRtAAAAAAABAAAA1mlwcnAAAAC3aXBjbwAAAHhodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEA"
+    "GEABDAH//wNwAAADAJAAAAMAAAMAHroCQGEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoCCBBZbqSSmubgIaDAgAAAMAyAAA"
+    "AwAIQGIAAQAHRAHBcrAiQAAAABNjb2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAABAAAAAQAAAABBwaXhpAAAAAAMI"
+    "CAgAAAAXaXBtYQAAAAAAAAABAAEEgQIDBAAAACJtZGF0AAAAFigBrxmA93yFN//3+Mf9fav+KQV4tHA="
 )
 JPEG = b"\xff\xd8\xff\xe0\0\x10JFIF\0"
 
@@ -51,11 +61,14 @@ def under(prefix, files):
     return {prefix + name: content for name, content in files.items()}
 
 
-def receipt(name, files, zone="UTC", comment="There are no student comments."):
+NO_TEXT = "There is no student submission text data for this assignment."
+
+
+def receipt(name, files, zone="UTC", comment="There are no student comments for this assignment."):
     listed = "".join(f"\tOriginal filename: {old}\n\tFilename: {new}\n\n" for old, new in files)
     return (
         f"Name: {name}\nAssignment: HW_1\nDate Submitted: Monday, March 2, 2026 1:05:09 PM {zone}\n"
-        f"Current Grade: Needs Grading\n\nSubmission Field:\nNone.\n\nComments:\n{comment}\n\n"
+        f"Current Grade: Needs Grading\n\nSubmission Field:\n{NO_TEXT}\n\nComments:\n{comment}\n\n"
         f"Files:\n{listed}"
     )
 
@@ -95,7 +108,7 @@ MOODLE = (
     | under("Bo Okoro_7302_assignsubmission_file_", HALF)
     | under("Cy Sample_7303_assignsubmission_file_/", UNREAD)
     | under("Di Sample_7304_assignsubmission_file/", ANSWERED)
-    | {"Ada Quill_7301_assignsubmission_onlinetext/onlinetext.html": "<p>Attached</p>"}
+    | {"Di Sample_7304_assignsubmission_onlinetext/onlinetext.html": "<p>Attached</p>"}
 )
 MOODLE_BOOK = """\
 Identifier,Full name,Group,Status,Grade,Maximum Grade,Grade can be changed,\

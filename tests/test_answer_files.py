@@ -1,10 +1,12 @@
 """Markers see pictures as answers, and no upload is ever served as a page."""
 
+import io
 import mimetypes
 from urllib.parse import urlencode
 
 import pytest
-from downloads import PNG, RIGHT, put
+from downloads import HEIC, PNG, RIGHT, put
+from PIL import Image
 
 from grader.authoring.init import create_course
 from grader.gradebook import Gradebook
@@ -23,6 +25,10 @@ def course(grader, tmp_path_factory):
         RIGHT | files | {"d.gif": PAGE * 2, "scale_2.py": f"#{PAGE}\nx = 1"},
     )
     put(course.root / "class/bo", RIGHT | {f"page {n}.png": PNG + bytes(n) for n in (9, 10, 2)})
+    put(
+        course.root / "class/cy",
+        RIGHT | {"IMG_1.HEIC": HEIC, "IMG_2.heic": HEIC[:60], "run.csv": "1"},
+    )
     grader("grade", "class", "--jobs", 1, cwd=course.root)
     return course
 
@@ -43,10 +49,21 @@ def test_a_picture_is_on_the_markers_page_and_on_the_staff_page(course):
     assert 'src="data:image/png' in (course.root / "reports/staff/ada.html").read_text()
 
 
+def test_a_heic_photograph_is_shown_and_a_damaged_one_can_be_saved(course):
+    get, cy = visit(course), b"cy".hex()
+    page = get("answer", problem="bounds", answer=cy).text
+    assert "<img" in page and "IMG_1.HEIC" in page and "run.csv" in page
+    shown = get("file", answer=cy, file="written/all.heic")
+    red, green, _ = Image.open(io.BytesIO(shown.data)).getpixel((9, 9))
+    assert shown.mimetype == "image/jpeg" and red > 180 and green < 50
+    assert get("file", answer=cy, file="written/all-2.heic").data == HEIC[:60]
+    assert 'src="data:image/jpeg' in (course.root / "reports/staff/cy.html").read_text()
+
+
 def test_no_file_is_served_as_a_page(course):
     with Gradebook(course.root / "reports", course) as book:
         names = [name for name, raw in book.submission("ada").files.items() if b"<script>" in raw]
-    assert len(names) == 4
+    assert len(names) == 3
     get = visit(course)
     for name in names:
         response = get("file", answer=b"ada".hex(), file=name)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from grader.gradebook import Conflict, Gradebook, Target, Value
+from grader.gradebook import Conflict, Gradebook, Target, Value, entering, receiving
 from grader.model.errors import GraderError
 from grader.model.records import LmsStatus, Result, Submission
 from grader.submissions import read_nodes
@@ -32,11 +32,13 @@ def book(tmp_path):
 def hand_in(book, files, at=None, student="s", source=None, **about):
     """Every attempt is graded by whether its mean.py says that it is wrong."""
     upload = Submission(student=student, files=files, submitted_at=at, **about)
-    for member in book.receive([upload], source):
-        for work, _ in book.works(member):
+    for member in receiving.receive(book, [upload], source):
+        for work, _ in receiving.works(book, member):
             mean = problem("failed" if b"wrong" in work.files.get("mean.py", b"") else "passed")
             problems = {"mean": mean, "spread": problem()}
-            book.store_result(work, Result(student=member, status="graded", problems=problems))
+            receiving.store_result(
+                book, work, Result(student=member, status="graded", problems=problems)
+            )
 
 
 def standing(book, student="s"):
@@ -54,9 +56,9 @@ def best(book):
 
 
 def test_an_attempt_is_kept_before_it_has_a_result(book):
-    book.receive([Submission(student="s", files=RIGHT)], durable=True)
+    receiving.receive(book, [Submission(student="s", files=RIGHT)], direct=True)
     assert standing(book) == (None, "needs attention: Not graded yet")
-    assert (book.ungraded(), book.submission("s").files) == (["s"], RIGHT)
+    assert (book.summaries.ungraded(), book.submission("s").files) == (["s"], RIGHT)
 
 
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)
@@ -69,7 +71,8 @@ def test_the_order_of_downloads_changes_nothing(tmp_path_factory, order, timed):
                 files = {("mean.py", "spread.py")[n % 2]: f"x = {n}\n".encode()}
                 when = {"at": DUE + (n - 1) * DAY} if timed else {"order": n + 1}
                 hand_in(book, files, lms=LMS, **when)
-            return len(book.attempts("s")), book.submission("s"), book.grade("s")
+            assert sorted(one.number for one in book.attempts("s"))[-1] == len(set(numbers))
+            return len(book.attempts("s")), book.submission("s").files, book.grade("s")
 
     kept = receive(order)
     assert kept == receive(sorted(set(order))) and kept[0] == len(set(order))
@@ -116,7 +119,7 @@ def test_a_ruling_on_a_later_attempt_costs_an_earlier_one_nothing(book):
 def test_a_choice_of_attempt_holds_can_be_undone_and_is_flagged_by_a_new_upload(book):
     hand_in(book, RIGHT, DUE - DAY)
     hand_in(book, WRONG, DUE - HOUR)
-    book.undo(choose(book, 1).id, who="marker")
+    entering.undo(book, choose(book, 1).id, who="marker")
     assert standing(book) == (10, "")
     choose(book, 1)
     assert standing(book) == (14, "")
@@ -222,17 +225,17 @@ def test_a_withdrawn_row_stays_out_until_it_is_put_back_or_brings_new_work(book)
     hand_in(book, ANSWERED)
     mark = enter(book, "withdrawn", "s")
     hand_in(book, ANSWERED)
-    assert (book.students(), book.progress("proof")) == ([], (0, 0))
-    book.undo(mark.id, who="marker")
-    assert (book.students(), book.progress("proof")) == (["s"], (0, 1))
+    assert (book.students(), book.summaries.progress("proof")) == ([], (0, 0))
+    entering.undo(book, mark.id, who="marker")
+    assert (book.students(), book.summaries.progress("proof")) == (["s"], (0, 1))
     enter(book, "withdrawn", "s")
     hand_in(book, WRONG)
     assert "(withdrawal)" in standing(book)[1]
 
 
 def test_a_missing_student_has_a_row_only_with_a_zero_which_new_work_flags(book):
-    book.set_missing({"s": "Sam Sample", "gone": "Dropped Out"})
-    book.set_missing({"s": "Sam Sample"})
+    receiving.set_missing(book, {"s": "Sam Sample", "gone": "Dropped Out"})
+    receiving.set_missing(book, {"s": "Sam Sample"})
     assert (book.students(), book.notices) == ([], ["Missing: Sam Sample, s."])
     enter(book, "override", "s", points=0, text="Nothing came.")
     assert (book.students(), book.notices, standing(book)) == (["s"], [], (0, ""))
@@ -255,24 +258,26 @@ def totals(book):
 
 
 def test_a_group_is_marked_extended_and_ruled_on_once(team):
-    assert team.progress("proof") == (0, 1)
+    assert team.summaries.progress("proof") == (0, 1)
     ticks = enter(team, "ticks", "m2", "proof", items=("end",))
-    assert (team.progress("proof"), totals(team)) == ((1, 1), [15.3, 15.3])
+    assert (team.summaries.progress("proof"), totals(team)) == ((1, 1), [15.3, 15.3])
     with pytest.raises(Conflict):
-        team.save(Target(kind="ticks", student="m1", problem="proof"), Value(), who="x", seen=0)
+        entering.save(
+            team, Target(kind="ticks", student="m1", problem="proof"), Value(), who="x", seen=0
+        )
     enter(team, "extension", "m1", when=DUE + DAY)
     assert totals(team) == [17, 17]
     enter(team, "ruling", "m2", points=50, text="Why.")
-    team.undo(ticks.id, who="marker")
-    assert (totals(team), len(team.history("m1"))) == ([7, 7], 4)
+    entering.undo(team, ticks.id, who="marker")
+    assert (totals(team), len(team.log.history("m1"))) == ([7, 7], 4)
 
 
 def test_one_member_can_be_given_another_total_or_be_withdrawn(team):
     enter(team, "override", "m2", "", "own", points=10, text="Did little.")
     assert totals(team) == [12.6, 9]
-    team.undo(team.history()[0].id, who="marker")
+    entering.undo(team, team.log.history()[0].id, who="marker")
     enter(team, "withdrawn", "m1")
-    assert (team.students(), team.next_answer("proof")) == (["m2"], "m2")
+    assert (team.students(), team.summaries.next_answer("proof")) == (["m2"], "m2")
 
 
 def test_an_early_extension_and_mended_files_reach_every_member(book):
@@ -287,7 +292,7 @@ def test_an_early_extension_and_mended_files_reach_every_member(book):
 def test_a_group_that_was_marked_before_its_members_were_known_keeps_its_marks(book):
     hand_in(book, ANSWERED, student="7", name="Red", lms=LMS)
     enter(book, "ticks", "7", "proof", items=("end",))
-    book.regroup({"7", "8"})
+    receiving.regroup(book, {"7", "8"})
     hand_in(book, WRONG, DUE, "7", group="Blue", group_id="8", lms=LMS)  # A student has that id.
     hand_in(book, ANSWERED, DUE, "m1", **TEAM)
     assert [standing(book, student) for student in book.students()] == [(10, ""), (17, "")]
@@ -327,7 +332,7 @@ def late_extra(book, name, content):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("other.py", b"def other():\n    return 1\n"), ("data.csv", b"1,2\n"), ("notes.txt", b"Hi")],
+    [("other.py", b"def other():\n    return 1\n"), ("data.csv", b"1,2\n")],
 )
 def test_a_late_file_that_cannot_be_work_makes_nothing_late(book, name, content):
     late_extra(book, name, content)

@@ -16,6 +16,7 @@ from downloads import HALF, RIGHT, put, set_due, under
 
 from grader.gradebook import Gradebook
 from grader.lms.upload import UPLOADS, plan_upload
+from grader.model.course import load_course
 from grader.model.errors import GraderError
 
 
@@ -35,6 +36,11 @@ class Trip:
         done = self.grader(*arguments, "--course", self.course.root, "--out", self.out)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def canvas_deducts(self, value):
+        path = self.course.root / "course.toml"
+        text = re.sub("canvas_deducts.*\n", "", path.read_text())
+        path.write_text(text.replace("[late]\n", f"[late]\ncanvas_deducts = {value}\n"))
 
     def sheet(self, content):
         return put(self.folder, {"sheet.csv": content}) / "sheet.csv"
@@ -99,6 +105,9 @@ def test_canvas_round_trip(trip):
     with Gradebook(trip.out, trip.course) as book:
         enter(book, "ruling", "4102", points=50, text="Five days")
         enter(book, "override", "4104", "bounds", points=4, text="Right")
+    assert "4102 okorobo: Canvas calls it late" in trip.run("export", "canvas")
+    assert "4102" not in [row[1] for row in trip.table("canvas-grades.csv")]
+    trip.canvas_deducts("false")
     trip.run("export", "canvas")
     rows = trip.table("canvas-grades.csv")
     assert {row[1]: row[-1] for row in rows[1:]} == {
@@ -137,9 +146,9 @@ def test_moodle_round_trip(trip):
     trip.export("moodle", downloads.MOODLE_BOOK)
     header, *rows = trip.table("moodle-grades.csv")
     assert header == downloads.MOODLE_BOOK.partition("\n")[0].split(",")[:-1]
-    assert [(row[0], row[4], row[-1]) for row in rows] == [
-        ("Participant 7301", "37.5", "-"),
-        ("Participant 7302", "16.88", "-"),
+    assert [(row[0], row[4]) for row in rows] == [
+        ("Participant 7301", "37.5"),
+        ("Participant 7302", "16.88"),
     ]
     assert trip.readers("moodle") == {
         "Ada Quill_7301_assignsubmission_file/feedback.html": "Ada Quill",
@@ -288,5 +297,42 @@ def test_a_late_mark_with_no_due_date_waits_for_staff(in_process, toy):
 def test_an_extension_settles_a_late_mark(trip):
     trip.grade({"bo_LATE_4102_88001_scale.py": downloads.SCALE})
     trip.run("extend", "4102", "2026-03-05")
+    trip.canvas_deducts("false")
     trip.run("export", "canvas")
     assert trip.table("canvas-grades.csv")[2][1::4] == ["4102", "6"]
+
+    # It says nothing of an upload that comes when it is over.
+    assert "marked late with no time" in trip.grade(
+        {"bo_LATE_4102_88009_hw.zip": downloads.zipped(RIGHT)}
+    )
+    trip.run("extend", "4102", "2026-03-05")
+    trip.run("export", "canvas")
+    assert trip.table("canvas-grades.csv")[2][1::4] == ["4102", "12"]
+
+
+def test_where_canvas_deducts_a_late_grade_leaves_only_with_no_penalty_of_ours(trip):
+    trip.grade({"bo_LATE_4102_88001_scale.py": downloads.SCALE})
+    trip.canvas_deducts("true")
+    for percent in 10, 0:
+        with Gradebook(trip.out, trip.course) as book:
+            enter(book, "ruling", "4102", points=percent, text="A day")
+        assert ("Canvas calls it late" in trip.run("export", "canvas")) == bool(percent)
+
+
+def test_a_download_with_no_roster_keeps_the_rosters_names(trip):
+    trip.grade(downloads.CANVAS)
+    trip.grade(downloads.CANVAS, "--roster", trip.sheet(downloads.CANVAS_BOOK))
+    trip.grade(downloads.CANVAS)
+    with Gradebook(trip.out, trip.course) as book:
+        assert book.grade("4101").name == "Quill, Ada"
+
+
+def test_a_new_written_problem_finds_its_answers_with_no_download(trip):
+    path = trip.course.root / "course.toml"
+    asked = path.read_text()
+    path.write_text("written = false\n" + asked)
+    trip.grade(under("ada/", RIGHT | {"mine.pdf": "%PDF"}) | under("bo/", HALF))
+    path.write_text(asked + '\n[problems.why]\ntitle = "Why"\nwritten = 1\n')
+    trip.run("grade", "--jobs", 1)
+    with Gradebook(trip.out, load_course(path.parent)) as book:
+        assert [(g.score, g.pending) for g in book.grades()] == [(12, ("bounds", "why")), (6, ())]

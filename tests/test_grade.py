@@ -15,7 +15,7 @@ from books import enter
 from msgspec import structs
 from small import edit
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, receiving
 from grader.model.catalogue import apply_patch, load_mistakes
 from grader.model.course import ORIGINAL, load_course
 from grader.run import grade_class
@@ -139,7 +139,7 @@ def test_an_extension_changes_the_reports_with_no_regrade(course, work, out, run
     run("grade", work, "--jobs", 1)
     with Gradebook(out, course) as book:
         when = datetime(2027, 1, 22, 12, tzinfo=timezone.utc)
-        book.receive([structs.replace(book.submission("right"), submitted_at=when)])
+        receiving.receive(book, [structs.replace(book.submission("right"), submitted_at=when)])
     assert "9.6 -> 10.8" in run("extend", "right", "2027-01-21")
     assert scores(out)["right"] == 10.8
     assert "with the extension" in (out / "students/right.html").read_text("utf-8")
@@ -219,7 +219,7 @@ def test_files_mended_in_a_plain_folder_keep_their_lateness(course, out, tmp_pat
     for source, score in ((download, 6.4), (mended, 9.6), (download, 9.6), (mended, 9.6)):
         line = grade_class(course, out, source, jobs=1).after["sam"]
         assert (line.score, line.unsettled) == (score, ())
-    assert "Attempt 2 of 2" in (out / "students/sam.html").read_text("utf-8")
+    assert "The staff mended its files" in (out / "students/sam.html").read_text("utf-8")
 
 
 def test_a_group_is_extended_by_its_name_or_a_members(course, out, run, tmp_path):
@@ -269,7 +269,7 @@ def test_a_part_added_after_the_work_was_read_is_no_zero(course, out, change):
         with set_aside(course, "correlate"):
             grade_class(without(course, "correlate"), out, work, jobs=1)
     line = grade_class(course, out, jobs=1).after["sam"]
-    assert line.score is None and "Grade the download again" in line.reason
+    assert (line.score, line.pending) == (12, ("bounds",))
     line = grade_class(course, out, work, jobs=1).after["sam"]
     assert (line.score, line.pending) == (12, ("bounds",))
 
@@ -416,7 +416,7 @@ def test_fifty_kills_lose_no_mark_and_the_resumed_run_equals_a_whole_one(course,
         with Gradebook(out, course) as book:
             enter(book, "comment", "s000", "scale", f"scale.py:{kill + 1}", text=f"Mark {kill}")
             if kill % 2:  # Half fall among the writes, and half anywhere from the start.
-                wait_for_pages(out, book.count() + 1, process)
+                wait_for_pages(out, book.summaries.count() + 1, process)
             time.sleep(chance.uniform(0, 0.05 if kill % 2 else 1))
             process.kill()
             process.communicate(timeout=120)  # It waits for any process that is left, too.

@@ -6,7 +6,7 @@ from books import ANSWERED, FILES, SIGN, add, enter, make_course, open_book, pro
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value
+from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value, entering, receiving
 from grader.gradebook.database import FILE_NAME
 from grader.model.course import load_course
 from grader.model.errors import GraderError
@@ -48,12 +48,14 @@ def test_work_and_results_come_back_as_they_were_stored(book):
     assert book.result("Zoë [2]\\x") == result
     assert book.submission("Zoë [2]\\x").files == ANSWERED
     assert book.submission("Zoë [2]\\x").submitted_at == SUNDAY
-    assert not book.store_result(book.submission("Zoë [2]\\x"), book.result("Zoë [2]\\x"))
+    assert not receiving.store_result(
+        book, book.submission("Zoë [2]\\x"), book.result("Zoë [2]\\x")
+    )
 
 
 def test_shared_files_and_points_are_stored_once_and_dropped_when_unused(book):
     def size():
-        book.tidy()
+        book.store.tidy()
         return book.db.value("SELECT sum(length(content)) FROM blobs")
 
     add(book, "s0", plotted(0.0))
@@ -74,12 +76,12 @@ def test_an_answer_is_pending_until_marked_and_a_missing_one_is_not_attempted(bo
     assert (first.score, first.max, first.pending) == (14, 20, ("proof",))
     assert first.problems["spread"].answer == "not-attempted"
     assert book.grade("s2").pending == ("spread", "proof")
-    assert (book.progress("proof"), book.next_answer("proof")) == ((0, 2), "s1")
+    assert (book.summaries.progress("proof"), book.summaries.next_answer("proof")) == ((0, 2), "s1")
 
     enter(book, "ticks", "s1", "proof")  # Marked, with no item.
     assert (book.grade("s1").score, book.grade("s1").pending) == (14, ())
-    assert (book.progress("proof"), book.next_answer("proof")) == ((1, 2), "s2")
-    assert book.next_answer("proof", "s2", unmarked=False, backwards=True) == "s1"
+    assert (book.summaries.progress("proof"), book.summaries.next_answer("proof")) == ((1, 2), "s2")
+    assert book.summaries.next_answer("proof", "s2", unmarked=False, backwards=True) == "s1"
 
 
 def test_changing_a_rubric_item_changes_every_score_that_used_it(book):
@@ -96,12 +98,15 @@ def test_a_group_mark_reaches_its_members_and_late_arrivals_but_not_those_taken_
     add(book, "s1", SIGNED)
     add(book, "s2", SIGNED)
     add(book, "s3", problem("failed", symptom="x", message="Too large."))
-    assert [(g.title, g.size) for g in book.groups("mean")] == [(SIGN.title, 2), ("Too large.", 1)]
+    assert [(g.title, g.size) for g in book.summaries.groups("mean")] == [
+        (SIGN.title, 2),
+        ("Too large.", 1),
+    ]
     enter(book, "group", "", "mean", "mistake:sign", text="Nearly.", points=6)
     enter(book, "excluded", "s2", "mean", "mistake:sign")
     add(book, "s4", SIGNED)
     assert scores(book) == {"s1": 14, "s2": 10, "s3": 10, "s4": 14}  # Never above the maximum.
-    assert book.members("mean", "mistake:sign") == ["s1", "s4"]
+    assert book.summaries.members("mean", "mistake:sign") == ["s1", "s4"]
     assert book.grade("s1").problems["mean"].comments[0].text == "Nearly."
     assert book.grade("s2").problems["mean"].comments == ()
 
@@ -166,12 +171,12 @@ def test_undo_steps_back_and_keeps_the_log(book):
     first = enter(book, "override", "s1", "mean", points=1, text="One.")
     second = enter(book, "override", "s1", "mean", points=2, text="Two.")
     with pytest.raises(Conflict):
-        book.undo(first.id, who="other")
-    book.undo(second.id, who="other")
+        entering.undo(book, first.id, who="other")
+    entering.undo(book, second.id, who="other")
     assert book.grade("s1").score == 8
-    book.undo(first.id, who="other")
+    entering.undo(book, first.id, who="other")
     assert book.grade("s1").score == 14
-    assert [mark.who for mark in book.history()] == ["other", "other", "marker", "marker"]
+    assert [mark.who for mark in book.log.history()] == ["other", "other", "marker", "marker"]
 
 
 def test_of_many_markers_who_saw_one_version_only_one_saves(book, course):
@@ -181,13 +186,15 @@ def test_of_many_markers_who_saw_one_version_only_one_saves(book, course):
         with Gradebook(book.out, course) as own:
             target = Target(kind="override", student="s1", problem="mean")
             try:
-                return own.save(target, Value(points=points, text="Mine."), who="ta", seen=0)
+                return entering.save(
+                    own, target, Value(points=points, text="Mine."), who="ta", seen=0
+                )
             except Conflict:
                 return None
 
     with ThreadPoolExecutor(6) as threads:
         (saved,) = filter(None, threads.map(save, range(6)))
-    assert book.history() == [saved]
+    assert book.log.history() == [saved]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +215,7 @@ def test_a_mark_that_makes_no_sense_is_refused(book, target, value, message):
     add(book, "s1")
     with pytest.raises(GraderError, match=message):
         enter(book, *target, **value)
-    assert book.history() == []
+    assert book.log.history() == []
 
 
 def test_the_penalty_follows_the_policy_extensions_and_rulings_with_no_regrade(book, course):
@@ -234,7 +241,7 @@ def test_a_real_gradebook_is_kept_from_a_demo_and_from_another_course(book, tmp_
 
 
 def test_a_newer_or_damaged_file_is_refused_and_left_alone(book, course, tmp_path):
-    book.db.run("PRAGMA user_version = 3")
+    book.db.run("PRAGMA user_version = 4")
     with pytest.raises(GraderError, match="newer release"):
         open_book(book.out, course)
     (tmp_path / FILE_NAME).write_text("not a database, " * 20)
@@ -294,5 +301,5 @@ def test_totals_add_up_stay_in_range_and_undo_exactly(tmp_path_factory, steps):
             assert grade.score == pytest.approx(sum(part.score for part in parts) * kept, abs=1e-6)
         assert dict(book.db.run("SELECT student, score FROM totals")) == scores(book)
         for mark in reversed(marks):
-            book.undo(mark.id, who="marker")
+            entering.undo(book, mark.id, who="marker")
         assert list(book.grades()) == start

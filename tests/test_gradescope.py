@@ -99,11 +99,11 @@ def test_our_fault_is_never_a_zero(autograder):
     assert not any({"score", "tests"} & results.keys() for results in unfinished)
 
 
-def test_a_student_sees_at_once_why_their_work_was_not_read(autograder):
+def test_work_that_cannot_be_read_gets_the_reason_and_no_zero(autograder):
     results = autograder.use_this_python().run({"work.rar": "Rar!"})
     (test,) = results["tests"]
     assert "work.rar" in test["output"] and test["visibility"] == "visible"
-    assert (results["score"], autograder.done.returncode) == (0, 0)
+    assert "score" not in results and "score" not in test and "work.rar" in autograder.done.stderr
 
 
 def test_a_student_is_told_of_a_file_that_was_passed_over(autograder):

@@ -7,7 +7,7 @@ from msgspec import structs
 from playwright.sync_api import expect
 from reviewing import eventually, serving
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, entering
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.records import Repair, WrongLine
@@ -25,7 +25,10 @@ def mended(key, mistakes=(), **fields):
 
 
 def groups(book):
-    return [(group.title, book.members("mean", group.key)) for group in book.groups("mean")]
+    return [
+        (group.title, book.summaries.members("mean", group.key))
+        for group in book.summaries.groups("mean")
+    ]
 
 
 def page_of(book, student):
@@ -50,7 +53,7 @@ def test_a_note_on_a_crash_from_an_older_gradebook_still_counts(book):
     enter(book, "group", "", "mean", key, points=2)
     add(book, "s1", problem("failed", fault="exception", symptom="old"))
     assert book.grade("s1").problems["mean"].score == 5
-    assert key in [group.key for group in book.groups("mean")]
+    assert key in [group.key for group in book.summaries.groups("mean")]
 
 
 def test_a_hint_reaches_the_group_a_latecomer_and_the_next_class(book, tmp_path):
@@ -70,7 +73,7 @@ def test_a_hint_reaches_the_group_a_latecomer_and_the_next_class(book, tmp_path)
         assert "Mistake: Sums the rows" in page_of(later, "t1")
         mark = enter(later, "hint", "", "mean", "edit:axis", items=("Another name",))
         assert "Mistake: Another name" in page_of(later, "t1")
-        later.undo(mark.id, who="marker")
+        entering.undo(later, mark.id, who="marker")
         assert NAMED["text"] in page_of(later, "t1")
 
 
@@ -79,7 +82,7 @@ def test_a_bad_hint_is_refused_and_a_bad_file_is_named(book):
         enter(book, "hint", "", "mean", "edit:axis", text="No name.")
     with pytest.raises(GraderError, match="one edit mends"):
         enter(book, "hint", "", "mean", "fault:any", **NAMED)
-    assert not book.history()
+    assert not book.log.history()
     (book.course.solutions / "hints.json").write_text('{"mean": {"edit:a": {"tilte": "x"}}}')
     with pytest.raises(GraderError, match=r"hints\.json.*tilte"):
         Gradebook(book.out, book.course)

@@ -51,7 +51,7 @@ def handout(course):
 
 
 def used(submission):
-    return {name: raw for name, raw in submission.files.items() if name in submission.origins}
+    return {name: raw for name, raw in submission.code.items() if name not in submission.spare}
 
 
 def reasons(submission, course, lost=("correlate",)):
@@ -126,7 +126,6 @@ def test_reads_as_the_clean_submission(read, course, mess):
 FOR_STAFF = {
     "two versions of scale.py": RIGHT | under("old/", RIVAL),
     "scale (1).py and": RIGHT | {"scale (1).py": OTHER_SCALE},
-    "answers.docx": {"answers.docx": "PK"},
     "code.rar": {"code.rar": "Rar!", "answers.pdf": "%PDF"},
     "Nothing in it belongs": {"notes.csv": "1"},
     "homework.py": {"homework.py": "print(1)"},
@@ -141,7 +140,8 @@ FOR_STAFF = {
     "Archives are nested": nested(RIGHT, 5),
     "Folders are nested": under("a/" * 40, RIGHT),
     "limit of 2 MB": {"scale.py": "#" * 3_000_000},
-    "limit of 8 MB": {"scale.py": "import p"} | {f"p/m{n}.py": "#" * 10**6 for n in range(9)},
+    "limit of 8 MB": {"scale.py": "".join(f"import p.m{n}\n" for n in range(9))}
+    | {f"p/m{n}.py": "#" * 10**6 for n in range(9)},
     "correlate_final.py may be correlate.py": RIGHT | {"correlate_final.py": f"{CORRELATE}1 + x"},
     "correlate.docx may hold the code": HALF | {"correlate.docx": WORD},
     "correlate.py.pdf may hold the code": HALF | {"correlate.py.pdf": "%PDF"},
@@ -151,7 +151,7 @@ FOR_STAFF = {
     "work.bin is an archive": HALF | {"work.bin": "Rar!", "bounds.pdf": "%PDF"},
     "cut.tgz cannot be read": HALF | {"cut.tgz": tarred(RIGHT)[:-40]},
     "cut.tar cannot be read": {"cut.tar": tarred({"a": "", "scale.py": SCALE}, "")[:600]},
-    "More than 200 files were": RIGHT | {f"{n}.docx": "x" for n in range(401)},
+    "More than 200 files were": RIGHT | {f"{n}.rar": str(n) for n in range(401)},
     "More than 200 files may": RIGHT | {f"{n}.pdf": str(n) for n in range(201)},
     "../x leaves": {"hw.tar": tarred(RIGHT | {"../x": ""})},
     "big.csv, which is over": RIGHT
@@ -190,15 +190,18 @@ def test_a_coding_line_is_obeyed(read, word, encoding):
 def test_small_files_in_folders_come_with_the_code(read):
     code = "open(join('conf', 'config.json')); open(f'tables/{name}.csv')"
     kept = {"scale.py": code, "conf/config.json": "{}", "tables/a.csv": "1"}
-    assert read(under("hw/", kept | {"old/b.csv": "1"})).code.keys() == kept.keys()
+    assert used(read(under("hw/", kept | {"old/b.csv": "1"}))).keys() == kept.keys()
 
 
-def test_keeps_the_helpers_and_small_files_that_the_code_names(read):
+def test_the_source_folder_comes_whole_but_for_the_courses_data_and_old_outputs(read):
     code = "from tools import (\n    more)\nimport deep.er\nopen('weights.txt'); 'trees.csv'\n"
     kept = {"scale.py": code, "tools.py": "import last", "last.py": "", "weights.txt": "1"}
     kept |= {"deep/__init__.py": "", "deep/er.py": "", "util.py": "mine = 1"}
     others = {"unused.py": "", "trees.csv": "1", "other.txt": "", "output/weights.txt": "2"}
-    assert read(under("hw/src/", kept | others)).code.keys() == kept.keys()
+    work = read(under("hw/src/", kept | others) | {"hw/elsewhere.py": "import scale"})
+    assert (used(work).keys(), work.spare) == (kept.keys(), ("other.txt", "unused.py"))
+    listed = [file.origin.path.rpartition("/")[2] for file in work.passed_over]
+    assert "elsewhere.py" in listed
 
 
 def test_finds_a_renamed_helper_that_was_uploaded_beside_the_zip(read):
@@ -232,10 +235,10 @@ def test_written_answers(read, handout):
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_an_answer_that_no_page_can_show_goes_to_staff(read, course, path, content):
+def test_an_answer_of_any_kind_reaches_the_marker(read, course, path, content):
     submission = read(RIGHT | {path: content})
-    assert f"{path} may be the answer to bounds" in reasons(submission, course)
-    assert not doubts(submission, course.coding, [], course)
+    (name,) = answer_files("bounds", submission.files)
+    assert submission.origins[name].path.endswith(path) and not reasons(submission, course)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +256,11 @@ def test_an_answer_that_no_page_can_show_goes_to_staff(read, course, path, conte
         ("results/bounds.txt", b"It follows from the inequality.\n", "bounds.md"),
         ("work.Rmd", b"We have $|r| \\le 1$.", "all.md"),
         ("README.md", b"It follows from the inequality.", "all.md"),
+        ("mine.txt", b"Yes", "all.md"),
+        ("LICENSE.txt", b"It follows from the inequality.", "all.md"),
+        ("run.log", b"It follows from the inequality.", "all.md"),
+        ("output/fig1.png", PNG + b"Software\0Matplotlib", "all.png"),
+        ("data/loss_curve.jpg", JPEG, "all.jpeg"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -261,34 +269,6 @@ def test_an_answer_under_any_name_reaches_the_marker(read, course, path, content
     assert answer_files("bounds", submission.files) == [f"written/{name}"]
     assert submission.files[f"written/{name}"] == content
     assert not reasons(submission, course)
-
-
-@pytest.mark.parametrize("path", ["figures/a.jpg", "data/b.jpg", "output/c.png", "fig1.png"])
-def test_a_picture_among_plots_goes_to_staff_if_there_is_no_answer(read, course, path):
-    files = RIGHT | {path: JPEG if path.endswith("jpg") else PNG + bytes(9000)}
-    assert reasons(read(files), course).endswith(f"{path} may be the answer to bounds.")
-    assert not reasons(read(files | {"bounds.md": "So."}), course)
-
-
-def test_a_picture_is_the_codes_only_if_a_string_names_it(read):
-    code = f"{SCALE}# See mine.jpg\nOUT = 'out/fit1.jpg'\n"
-    pictures = {name: JPEG + name.encode() for name in ("mine.jpg", "1.jpg", "fit1.jpg")}
-    origins = read({"scale.py": code} | pictures).origins
-    assert {origin.path.removeprefix("work.zip/") for origin in origins.values()} == {
-        "scale.py",
-        "mine.jpg",
-        "1.jpg",
-    }
-
-
-def test_a_document_is_harmless_only_beside_what_was_made_from_it(read, course):
-    files = RIGHT | {"hw.ipynb": notebook("1"), "hw.html": "<p>Hence.", "hw.docx": WORD}
-    assert (
-        reasons(read(files), course).removeprefix("work.zip/")
-        == "hw.docx may be the answer to bounds."
-    )
-    assert not reasons(read(files | {"hw.pdf": "%PDF"}), course)
-    assert "README.html may be" in reasons(read(RIGHT | {"README.html": "<p>Hence."}), course)
 
 
 def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_path):
@@ -301,13 +281,11 @@ def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_pa
     last = {getattr(top, "name", ""): top for top in ast.parse(work.code["p01b_logreg.py"]).body}
     assert "savetxt" in ast.unparse(last["main"]), "which only the graded file had"
     assert "def predict" in ast.unparse(last["LogisticRegression"])
-    put(tmp_path, {"mended.py": mended.replace("(LinearModel)", "")})
-    assert not doubts(read_submission("s", tmp_path, cs229), ["p01b"], [], cs229)
 
 
 def test_what_explains_the_code_is_no_answer(read):
     text = "Each column has mean 0 here, so that r = S^T S / m is the matrix that we want."
-    code = f'"""{text}"""\ndef correlations(t):\n    """{text}"""\n    # {text}\n    return t\n'
+    code = f'def correlations(t):\n    """{text}"""\n    # {text}\n    return t\n'
     assert not answer_files("bounds", read({"correlate.py": code}).files)
     for end in f"# {text}\n", f'\n"""{text}"""\n':
         assert answer_files("bounds", read({"correlate.py": code + end}).files)
@@ -369,15 +347,27 @@ def test_an_answer_in_a_text_of_another_name_is_read(read, handout, path, headin
     (name,) = answer_files("bounds", submission.files)
     assert submission.files[name].decode().strip() == PROOF
     assert name.startswith("written/bounds") == ("bounds" in (path + heading).lower())
-    assert f"{path.removeprefix('written/')} was read for" in submission.notes[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["PS1_A_Smith.pdf", "hw1_q1-2.pdf", "Q1 and 2.pdf", "3c0e1a7b-5a2f.jpg", "1a.md"]
+)
+def test_a_name_hides_an_answer_from_no_part(cs229, tmp_path, name):
+    files = read_submission("s", put(tmp_path, {name: "It does."}), cs229).files
+    parts = [key for key, problem in cs229.problems.items() if problem.asks_for_answer]
+    assert len(parts) > 5 and all(answer_files(part, files) for part in parts)
 
 
 def test_headings_and_names_say_which_part_a_text_answers(cs229, tmp_path):
     def answers(folder, files):
         found = read_submission("s", put(tmp_path / folder, files), cs229).files
-        return {name[8:-3]: text.decode().strip() for name, text in found.items()}
+        return {
+            name[8:-3]: text.decode().strip()
+            for name, text in found.items()
+            if name.startswith("written/")
+        }
 
-    text = "# Set 1\n## Q1(a) Convexity\nOne.\n## 1(b)\nCode.\n## Problem 2b\nTwo."
+    text = "## Q1(a) Convexity\nOne.\n## Problem 2b\nTwo."
     files = {"answers.md": text, "3c.md": "Three.", "p05a.md": "Five.", "5a.md": "Draft."}
     assert answers("a", files) == {
         "p01a": "One.",
@@ -390,17 +380,17 @@ def test_headings_and_names_say_which_part_a_text_answers(cs229, tmp_path):
     assert "all" in answers("d", {"q4.md": "Four."})
     handed_out = (cs229.assignment / "README.md").read_text()
     assert answers("e", {"ps1.md": handed_out, "p01a.md": "One."}) == {"p01a": "One."}
-    # A heading that is not understood may be any part's.
-    assert "Four." in answers("b", {"answers.md": f"{text}\n## Part (c) of 4\nFour."})["all"]
 
 
-@pytest.mark.parametrize("path", ["LICENSE.txt", "run.log", "output/report.txt"])
-def test_other_prose_is_no_answer(read, path):
-    assert used(read(RIGHT | {path: PROOF})) == CLEAN
-
-
-def test_what_the_code_saved_is_no_written_answer(read):
-    assert used(read(RIGHT | {"output/bounds.png": "", "bounds.txt": "1"})) == CLEAN
+def test_what_only_a_program_would_write_is_no_answer(read):
+    files = {
+        "output/bounds.png": "",
+        "pred.txt": "1.5e-3\n" * 99,
+        "a.csv": "x,y\n1,2",
+        "w.npy": b"\0",
+    }
+    files |= {"README.md": "[![Due](https://a.example/b.svg)](https://a.example)"}
+    assert not answer_files("bounds", read(RIGHT | files).files)
 
 
 def test_an_untouched_hand_out_is_read_and_holds_no_work(read, course, handout):
@@ -428,15 +418,14 @@ def test_the_same_problem_in_the_notebook_and_in_a_file(read, course, handout):
     assert "two versions" in read(files | filled(course, scale=OTHER_SCALE)).unreadable
 
 
-def test_a_notebook_beside_a_file_matters_if_it_is_whole_and_differs(cs229, tmp_path):
+def test_a_notebook_beside_a_file_matters_if_it_differs(cs229, tmp_path):
     right = cs229.reference()["p01b_logreg.py"].decode()
     changed = right.replace("def predict(self, x):", "def predict(self, x):\n        x = x * 1")
     mended = changed[changed.index("class Logistic") :]
     for number, source in enumerate([changed, mended, right]):
         files = {"p01b_logreg.py": right, "report.ipynb": notebook(source)}
         work = read_submission("s", put(tmp_path / str(number), files), cs229)
-        assert bool(doubts(work, ["p01b"], [], cs229)) == (source == changed)
-        assert ("report.ipynb has other code for a part" in str(work.notes)) == (source == mended)
+        assert bool(doubts(work, ["p01b"], [], cs229)) == (source != right)
     blank = cs229.stubs()["p01b_logreg.py"].decode()
     only_main = right[: right.index("class Logistic")] + blank[blank.index("class Logistic") :]
     files = {"p01b_logreg.py": only_main, "report.ipynb": notebook(mended)}
@@ -471,7 +460,7 @@ def test_code_that_computes_a_modules_name_gets_them_all(read, course, line):
     work = read(kept | {"other.py": OTHER_SCALE})
     assert work.code.keys() == {*kept, "other.py"}
     assert "other.py may be scale.py" in reasons(work, course, ["scale"])
-    assert read(kept | {"scale.py": "import_module('math')"}).code.keys() == {"scale.py"}
+    assert "way_1.py" in read(kept | {"scale.py": "import_module('math')"}).spare
 
 
 def test_the_course_notebook_when_broken_blocks_only_if_it_may_hold_work(read, course):

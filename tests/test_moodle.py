@@ -4,6 +4,8 @@ The course is out of 16, and right code earns 12. The worksheet is out of 50, wh
 It is due on 2 March at 23:59, with 10% off for each day.
 """
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 from books import enter
 from downloads import HALF, RIGHT, march, set_due, under, worksheet
@@ -90,17 +92,22 @@ def test_a_teacher_in_another_zone_costs_nobody_points(trip, has_due_dates):
     assert trip.points() == ({1: 37.5, 2: 33.75, 3: 37.5} if has_due_dates else {3: 37.5})
 
 
-def test_a_second_export_on_one_worksheet_names_whom_moodle_will_ignore(trip):
+def test_a_changed_grade_is_dated_so_that_moodle_takes_it(trip):
+    def dates():
+        header, *rows = trip.table("moodle-grades.csv")
+        return [row[header.index("Last modified (grade)")] for row in rows]
+
     sheet = worksheet((1, "Ada", ON_TIME, march(1)), (2, "Bo", ON_TIME, march(1)), columns=())
     trip.grade(folders("Ada_1", "Bo_2"), "--roster", trip.sheet(sheet))
-    said = trip.export("moodle", sheet)
-    assert "fresh worksheet" in said and "last export" not in said
-    fresh = sheet.replace(",-\r", f',"{march(9)}"\r')
-    for points, given, warned in (16, sheet, True), (8, fresh, False):
-        with Gradebook(trip.out, trip.course) as book:
-            enter(book, "override", "2", points=points, text="Appeal")
-        notices = " ".join(trip.upload("moodle", given).notices)
-        assert ("The last export gave Bo another grade" in notices) == warned
+    trip.export("moodle", sheet)
+    assert dates() == ["-", "-"]
+    uploaded = datetime.now(timezone.utc)
+    with Gradebook(trip.out, trip.course) as book:
+        enter(book, "override", "2", points=16, text="Appeal")
+    trip.upload("moodle", sheet)
+    # Moodle skips a row that is dated over a minute before its own grade.
+    assert trip.points()[2] == 50
+    assert datetime.fromisoformat(dates()[1]) + timedelta(minutes=1) > uploaded
 
 
 # Each group's id is also that of a participant in another group.

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from test_search import FOUND, NOT_FOUND
 
 from grader.authoring.build import _handout_page
+from grader.gradebook import receiving
 from grader.model.course import LatePolicy, Problem
 from grader.model.records import CheckResult, ProblemResult, WrongLine
 from grader.model.text import clean
@@ -23,8 +24,10 @@ LONG_NAME = "María de los Ángeles Fernández de Córdoba y Venkatanarasimharaj
 
 def hand_in(book, student, files=FILES, **problems):
     result = add(book, student, files=files)
-    book.store_result(
-        book.works(student)[-1][0], structs.replace(result, problems=result.problems | problems)
+    receiving.store_result(
+        book,
+        receiving.works(book, student)[-1][0],
+        structs.replace(result, problems=result.problems | problems),
     )
 
 

@@ -11,7 +11,7 @@ from reviewing import eventually
 from small import COURSE, checks_of, edit, grade, make_course, write
 from students import Client, book_of, collecting, links, make_class
 
-from grader.gradebook import Gradebook, Target, Value
+from grader.gradebook import Gradebook, Target, Value, entering
 from grader.lms.autograder import autograde
 from grader.model.course import load_course
 
@@ -132,7 +132,7 @@ def test_most_failing_asks_once_and_keeping_it_holds_next_year(new):
     assert "4 unchanged" in class_.run("grade")
     assert (class_.held, class_.scores) == ({}, {"a": 2, "b": 2, "c": 6, "d": 2})
     with Gradebook(class_.out, load_course(class_.root)) as book:
-        assert [(mark.who, mark.target.slot) for mark in book.history()] == [
+        assert [(mark.who, mark.target.slot) for mark in book.log.history()] == [
             ("ta", "work/hidden-1 keep")
         ]
     assert "Questions" not in class_.next_year(x=HALVED, y=HALVED, z=HALVED)
@@ -235,7 +235,7 @@ def test_the_environment_is_one_question(new):
 
     with Gradebook(class_.out, load_course(class_.root)) as book:
         target = Target(kind="override", student="bob", problem="work")
-        book.save(target, Value(points=6, text="Right in NumPy 1"), who="ta", seen=0)
+        entering.save(book, target, Value(points=6, text="Right in NumPy 1"), who="ta", seen=0)
         assert not book.grade("bob").unsettled
     class_.answer("environment", "keep")
     assert class_.held == {}

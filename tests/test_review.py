@@ -124,7 +124,7 @@ def test_a_personal_link_signs_marks_survives_a_restart_and_can_be_revoked(tmp_p
     with serving(course, out, lead.port) as second, Gradebook(out, course) as book:
         assert second.link == first.link
         assert marker.save("comment", "s1", text="Hi", who="Somebody else").status == 200
-        assert book.history()[0].who == "Second"
+        assert book.log.history()[0].who == "Second"
         assert marker.get("team").status == marker.post("invite", "name=x", FORM).status == 403
         assert lead.get(headers={"Cookie": marker.cookie}).status == 403
         assert lead.post("revoke", "name=Second", FORM).status == 200
@@ -157,7 +157,7 @@ def test_only_loopback_names_are_answered(visitor):
 def test_another_site_cannot_post(visitor, place, origin):
     assert visitor.save("comment", "s00", text="Hi", headers={"Origin": origin}).status == 403
     with Gradebook(place[1], place[0]) as book:
-        assert book.history("s00") == []
+        assert book.log.history("s00") == []
 
 
 def test_another_site_cannot_read_or_frame(visitor):
@@ -205,7 +205,7 @@ def test_the_table_is_paged_sorted_and_searched(visitor):
         ("student", {"id": "nobody"}),
         ("groups", {"problem": "proof"}),
         ("answer", {"problem": "proof", "answer": "zz"}),
-        ("file", {"answer": b"s01".hex(), "file": "mean.py"}),
+        ("file", {"answer": b"s01".hex(), "file": "../mean.py"}),
         ("download", {"name": "../gradebook.sqlite"}),
     ],
 )

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 from reviewing import eventually, serving
 from small import edit
 
-from grader.gradebook import RubricItem
+from grader.gradebook import RubricItem, entering, receiving
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +72,7 @@ def shown(page):
 
 def entries(review, student=None):
     with review.book() as book:
-        return book.history(student, -1)[::-1]
+        return book.log.history(student, -1)[::-1]
 
 
 def saved(page):
@@ -199,7 +199,9 @@ def test_an_override_that_hides_something_is_flagged(review):
     expect(page.get_by_text("now add up to 15")).to_be_visible()
 
     with review.book() as book:
-        book.store_result(book.submission("s1"), book.result("s4"))  # The check was mended.
+        receiving.store_result(
+            book, book.submission("s1"), book.result("s4")
+        )  # The check was mended.
     follow(page, "Regrade")
     expect(page.locator("#doubted li").first).to_have_text(
         "García, José: mean is set to 5; below the 7 that the checks now give."
@@ -389,7 +391,7 @@ def test_an_export_that_is_made_again_drops_nobody_unannounced(review):
         page.get_by_role("combobox").select_option("pages")
         press(page, "Make the files")
         expect(page.get_by_role("link", name="Download pages-feedback")).to_be_visible()
-        book.undo(ticks.id, who="marker")
+        entering.undo(book, ticks.id, who="marker")
     follow(page, "Download pages-feedback")
     expect(page.get_by_text("would now leave out s2 Łukasz Nowak")).to_be_visible()
 
@@ -562,5 +564,5 @@ def test_a_pdf_is_marked_in_firefox(root):
         see("#answer h2", "Zoë")
         see("#pdf-1-2")
     with open_book(root / "reports", course) as book:
-        ticks = [mark.value.items for mark in book.history() if mark.target.kind == "ticks"]
+        ticks = [mark.value.items for mark in book.log.history() if mark.target.kind == "ticks"]
         assert ticks == [("start", "end"), ("start",)]

@@ -1,12 +1,13 @@
 """A rubric has one source, and answers that it has outgrown go back to a marker."""
 
 import pytest
-from books import ANSWERED, add, enter, make_course, open_book
+from books import ANSWERED, add, enter, make_course, open_book, problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 from test_migration import format_1
 
-from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value, handing
+from grader.gradebook import Conflict, Gradebook, RubricItem, Target, Value, entering, handing
 from grader.gradebook.moves import open_moves
 from grader.gradebook.rubric import load_rubrics, write_rubric
 from grader.model.errors import GraderError
@@ -69,7 +70,9 @@ def test_an_edit_in_the_file_is_not_overwritten_unawares(course, file, tmp_path)
     file.write_text(file.read_text().replace("points = 3", "points = 2"))
     with Gradebook(tmp_path, course) as book:
         with pytest.raises(Conflict, match="rubric's file"):
-            book.save(Target(kind="rubric", problem="proof"), Value(rubric=(END,)), who="a", seen=0)
+            entering.save(
+                book, Target(kind="rubric", problem="proof"), Value(rubric=(END,)), who="a", seen=0
+            )
         with pytest.raises(GraderError, match="at least one item"):
             enter(book, "rubric", "", "proof")
         assert [item.points for item in book.rubric("proof")] == [1, 2]
@@ -85,9 +88,9 @@ def test_a_new_or_removed_item_asks_for_a_second_look(course, tmp_path):
         enter(book, "rubric", "", "proof", rubric=(START, END, SLIP))
         assert book.students("unsettled") == ["s1", "s2"]
         enter(book, "ticks", "s1", "proof", items=("start",), offered=("start", "end"))  # Old tab.
-        assert book.progress("proof") == (0, 2)
+        assert book.summaries.progress("proof") == (0, 2)
         enter(book, "waived", "", "proof", items=("start", "end", "slip"))
-        assert (book.students("unsettled"), book.progress("proof")) == ([], (2, 2))
+        assert (book.students("unsettled"), book.summaries.progress("proof")) == ([], (2, 2))
 
 
 @pytest.mark.parametrize("on_the_page", [False, True])
@@ -109,13 +112,44 @@ def test_a_price_from_format_1_holds_until_the_rubric_gives_another(course, file
         with Gradebook(out, course) as book:
             edit = enter(book, "rubric", "", "proof", rubric=load_rubrics(course)["proof"])
             assert written() == 4
-            book.undo(edit.id, who="marker")
+            entering.undo(book, edit.id, who="marker")
         assert written() == 3.5 and "2.5" in file.read_text()
     else:
         file.write_text(original.replace("points = 3", "points = 2"))
         assert written() == 3
         file.write_text(original)
         assert written() == 4
+
+
+def test_comments_inside_the_list_of_items_stay_with_their_items(course, file):
+    file.write_text(
+        'items = [\n  # Be kind.\n  {id = "start", text = "A # {b}", points = 1},  # Beside.\n'
+        '  # Above.\n  {id = "end", text = "Ends", points = 3},\n]\n'
+    )
+    write_rubric(course, "proof", (END, START))
+    end, start = file.read_text().split("[[items]]")[1:]
+    assert "# Above." in end and "# Be kind.\n# Beside." in start
+    assert load_rubrics(course)["proof"] == (END, START)
+
+
+def test_undo_takes_back_the_first_page_of_a_pdf(book):
+    for student in "s1", "s2":
+        add(book, student, files=ANSWERED)
+    mark = enter(book, "page", "s1", "proof", points=4)
+    assert book.log.pdf_page("s2", "proof") == 4
+    entering.undo(book, mark.id, who="marker")
+    assert book.log.pdf_page("s1", "proof") == 1
+
+
+def test_a_regrade_lists_a_student_once_and_not_for_an_edit_in_the_review(book):
+    add(book, "s1", files=ANSWERED)
+    enter(book, "ticks", "s1", "proof", items=("end",))
+    enter(book, "rubric", "", "proof", rubric=(START, RubricItem(id="end", text="Ends", points=2)))
+    assert not open_moves(book.db)
+    add(book, "s1", problem("failed"), ANSWERED)
+    enter(book, "ticks", "s1", "proof", items=("start", "end"))
+    add(book, "s1", structs.replace(problem("failed"), score=1), ANSWERED)
+    assert [(move.before, move.after) for move in open_moves(book.db)] == [(17, 11)]
 
 
 def test_a_move_has_its_cause_and_a_mark_is_no_move(course, file, tmp_path):
@@ -128,7 +162,7 @@ def test_a_move_has_its_cause_and_a_mark_is_no_move(course, file, tmp_path):
         enter(book, "ticks", "s1", "proof", items=("start", "end"))
         enter(book, "override", "s2", "mean", points=1, text="Copied.")
         moves = [(m.student, m.before, m.after, m.cause) for m in open_moves(book.db)]
-        assert moves == [("s1", 17, 16, "the rubric changed")]
+        assert moves == [("s1", 18, 17, "the rubric changed")]
 
 
 @pytest.mark.parametrize("by_student", [False, True])
@@ -185,7 +219,7 @@ def test_a_groups_answer_stays_with_its_marker_when_a_member_leaves_or_returns(c
         assert handing.next_for(book, "proof", "a", "", "unmarked") == "m1"
         withdrawal = enter(book, "withdrawn", "m1")
         assert handing.next_for(book, "proof", "b", "", "unmarked") is None
-        book.undo(withdrawal.id, who="a")
+        entering.undo(book, withdrawal.id, who="a")
         assert handing.waiting_with(book, "proof") == {"a": 1}
 
 

@@ -21,7 +21,7 @@ from reviewing import eventually
 from small import edit
 from students import LOOP, RIGHT, SECRET, Client, book_of, collecting, links, make_class, work
 
-from grader.gradebook import Gradebook, Target, Value
+from grader.gradebook import Gradebook, Target, Value, entering, uploads
 from grader.gradebook.moves import open_moves
 from grader.model.course import LatePolicy, load_course
 from grader.model.files import write_whole
@@ -44,7 +44,7 @@ def student(served):
 
 def graded(root, student):
     with book_of(root) as book:
-        eventually(lambda: book.attempts(student) and student not in book.ungraded())
+        eventually(lambda: book.attempts(student) and student not in book.summaries.ungraded())
     with book_of(root) as book:
         return book.grade(student)
 
@@ -192,7 +192,7 @@ def test_the_release_the_report_and_a_request(served, student):
     assert client.post("ask", problem="work", text="Why?").status == 404
     with book_of(root) as book:
         tomorrow = Value(when=datetime.now(timezone.utc) + timedelta(days=1))
-        book.save(Target(kind="extension", student="s11"), tomorrow, who="Lead", seen=0)
+        entering.save(book, Target(kind="extension", student="s11"), tomorrow, who="Lead", seen=0)
     assert lead.post("release", released="yes").status == 200
     try:
         report = client.get("my-report")
@@ -371,5 +371,5 @@ def test_fifty_kills_in_a_rush_lose_no_acknowledged_attempt(tmp_path):
         for student in {student for student, _, _ in acknowledged}:
             assert graded(root, student).score == 2
         with book_of(root) as book:
-            eventually(lambda: not book.waiting_uploads())
+            eventually(lambda: not uploads.waiting_uploads(book))
             assert book.db.value("PRAGMA integrity_check") == "ok"

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from students import RIGHT, Client, book_of, collecting, links, make_class, work
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, receiving
 from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.student.submit import Server
@@ -149,7 +149,7 @@ def test_each_row_of_a_roster_is_one_student_or_an_error(tmp_path, text, expecte
     roster = make_class(tmp_path) / "roster.csv"
     roster.write_text(text)
     with Gradebook(tmp_path / "out", load_course(tmp_path), create=True) as book:
-        book.expect({"known": "Roy, Kim"})
+        receiving.expect(book, {"known": "Roy, Kim"})
         if isinstance(expected, list):
             assert list(enrol(book, roster)) == expected
         else:

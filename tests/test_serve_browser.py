@@ -35,7 +35,7 @@ def test_from_an_upload_to_an_answered_request(browser, tmp_path, script):
         expect(page.get_by_text("1 of 1 problems pass")).to_be_visible()
         expect(page.locator("#missing")).to_contain_text("A proof")
         with book_of(root) as book:
-            eventually(lambda: not book.ungraded())
+            eventually(lambda: not book.summaries.ungraded())
 
         lead = browser.new_page()
         lead.goto(server.link)

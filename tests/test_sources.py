@@ -61,7 +61,7 @@ def test_the_time_is_that_of_the_last_commit_and_said_to_be(course, tmp_path, zi
     assert (download.lms, list(students)) == ("github", ["detached", "loose", "packed"])
     for each in students.values():
         assert (each.submitted_at, each.code.keys()) == (NOON, HALF.keys())
-        assert f"only that of the last commit, {each.commit[:7]}" in each.notes[0]
+        assert f"only that of the commit {each.commit[:7]}" in each.notes[0]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="The programs are shell scripts")
@@ -101,6 +101,49 @@ def test_folders_match_the_roster_by_login(course, tmp_path, folders):
     assert download.missing == {"cy": ""}
 
 
+@pytest.mark.parametrize("packed", [False, True])
+def test_each_commit_that_changes_the_work_is_an_attempt(in_process, toy, tmp_path, packed):
+    """It is due on 2 March, and nothing counts after 5 March."""
+    course = set_due(toy, "2026-03-02T23:59:00\ncutoff = 2026-03-05T00:00:00")
+    later = {
+        "readme": ({"README.md": "My portfolio"}, 10),
+        "soon": ({"README.md": "My portfolio"}, 3),
+        "bot": ({".github/ci.yml": "on: push", "plot.py": "import scale"}, 3),
+        "worse": ({"correlate.py": "def correlations(table):\n    return 0\n"}, 10),
+        "late": ({"scale.py": RIGHT["scale.py"] + "x = 1\n"}, 3),
+    }
+    for name, (files, day) in later.items():
+        folder = repository(tmp_path / "class" / name, course.stubs(), when="2026-02-01T00:00:00Z")
+        for work, when in (HALF, "02-20"), (RIGHT, "03-01"), (files, f"03-{day:02}"):
+            git(put(folder, work), "add", ".")
+            git(folder, "commit", "-qm", "More", when=f"2026-{when}T12:00:00Z")
+        if packed:
+            git(folder, "gc", "-q")
+    for _ in range(2):
+        in_process(
+            "grade",
+            tmp_path / "class",
+            "--course",
+            toy.root,
+            "--out",
+            tmp_path / "out",
+            "--jobs",
+            1,
+        )
+        with Gradebook(tmp_path / "out", course) as book:
+            found = {
+                g.student: (g.score, len(book.attempts(g.student)), bool(g.unsettled))
+                for g in book.grades()
+            }
+        assert found == {
+            "readme": (12, 3, False),
+            "soon": (10.8, 3, True),  # A marker sees the README, and staff then choose.
+            "bot": (12, 2, False),
+            "worse": (12, 3, False),
+            "late": (10.8, 3, False),
+        }
+
+
 def test_a_login_that_ends_like_another_is_not_taken_for_it(course, tmp_path):
     files = under("hw-ann-lee/", HALF) | under("hw-bruce-lee/", HALF)
     download, students = read(put(tmp_path / "class", files), course, ROSTER)
@@ -136,7 +179,7 @@ def test_repositories_reach_an_lms_by_the_rosters_identifier(grader, course, tmp
     grader("export", "canvas", "--gradebook", "book.csv", "--column", "HW 1", *where, cwd=tmp_path)
     rows = (tmp_path / "out/export/canvas-grades.csv").read_text().splitlines()[2:]
     assert [row.split(",")[-3::2] for row in rows] == [["aquill", "37.5"], ["bokoro", "33.75"]]
-    assert "only that of the last commit" in (tmp_path / "out/students/lee.html").read_text()
+    assert "only that of the commit" in (tmp_path / "out/students/lee.html").read_text()
 
 
 def collected(student, assignment, time="2026-03-02 12:00:00.000000 UTC", files=HALF):

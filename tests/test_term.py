@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from test_attempts import RIGHT, WRONG, hand_in
 from test_migration import format_1
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, receiving
 from grader.lms.upload import UPLOADS, plan_upload
 from grader.model.course import load_course
 from grader.model.errors import GraderError
@@ -188,7 +188,7 @@ def test_no_zero_is_guessed(term):
     term.write(c='zero = ["ada", "bo"]')
     assert (term.standing().total, term.cells("bo")[2]) == (50, (14, 0))
     enter(term.books["c"], "extension", "ada", when=datetime(2999, 1, 1))
-    term.books["c"].expect({"ada": ""})
+    receiving.expect(term.books["c"], {"ada": ""})
     assert term.cells()[2][0].startswith("not due until 1 Jan 2999")
     term.write(c='excused = ["ada"]')
     assert term.standing().total == 100
@@ -219,7 +219,7 @@ def test_a_gradebook_of_format_1_counts_once_it_is_regraded(tmp_path):
         assert "older checks" in term.standing(term.people[0]).cells[0].why
     with Gradebook(tmp_path / "old/reports", course) as book:
         book.set_outline(OUTLINE)
-        book.store_result(*book.works("s1")[0])
+        receiving.store_result(book, *receiving.works(book, "s1")[0])
         score = book.grade("s1").score
     with open_term(tmp_path / "term.toml") as term:
         assert term.standing(term.people[0]).total == pytest.approx(score * 5)
@@ -243,7 +243,7 @@ def test_ids_that_differ_in_case_are_one_student_unless_a_class_has_both(term):
 def test_work_under_another_id_takes_the_place_of_a_missing_row(term):
     term.send("ab")
     term.send("c", "quill")
-    term.books["c"].expect({"ada": ""})
+    receiving.expect(term.books["c"], {"ada": ""})
     term.write(c='ids = {quill = "ada"}\nzero = ["ada"]')
     assert term.standing().total == 100
 

@@ -53,7 +53,7 @@ def run_assignment(page, root, server):
         press(page, "Hand in")
         expect(page.get_by_role("heading", name="Attempt 1")).to_be_visible()
     with Gradebook(root / "out", load_course(root)) as book:
-        eventually(lambda: not book.ungraded())
+        eventually(lambda: not book.summaries.ungraded())
     before = figures(page, links(root)["ada"])
     page.goto(server.link)
     follow(page, "Students")

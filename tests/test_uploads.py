@@ -47,7 +47,9 @@ def send(course, tmp_path_factory):
 
 
 def texts(submission):
-    return {name: raw.decode() for name, raw in submission.code.items()}
+    return {
+        name: raw.decode() for name, raw in submission.code.items() if name not in submission.spare
+    }
 
 
 def answers(submission):
@@ -126,12 +128,12 @@ def test_staff_use_a_file_or_ignore_it(send, course, other):
         assert not doubts(chosen, course.coding, ["bounds"], course)
 
 
-def test_a_chosen_file_brings_its_helpers_and_a_document_becomes_an_answer(send, course):
+def test_a_chosen_file_brings_its_helpers(send, course):
     work = send({"hw.py": WITH_HELPER, "tools.py": TOOLS, "Ada.docx": b"\xd0\xcf\x11\xe0"})
     found = doubts(work, course.coding, ["bounds"], course)
     choices = {doubt.key: list(doubt.parts) for doubt in found if doubt.path != "tools.py"}
     chosen = apply_choices(work, choices, course)
-    assert chosen.files.keys() == {"scale.py", "tools.py", "written/bounds.docx"}
+    assert chosen.files.keys() == {"scale.py", "tools.py", "written/all.docx"}
 
 
 def test_a_helper_that_was_never_touched_is_the_courses_current_one(toy, send):
@@ -172,9 +174,10 @@ def nets(course, tmp_path_factory):
 
 @pytest.mark.parametrize("folder", ["", "assignment/src/", "me/hw1-main/assignment/src/"])
 def test_a_package_comes_whole_from_any_depth(send, nets, folder):
-    own = {"nets/layers.py": DONE, "nets/ops.py": "run = abs", "nets/deep/more.py": "x = 1"}
+    own = {"nets/layers.py": DONE, "nets/ops.py": "run = abs"}
     others = {"other/util.py": "y = 2", "other/__init__.py": "z = 3", "other/layers.py": "w = 4"}
-    assert texts(send(under(folder, nets.stubs() | own | others), course=nets)) == own
+    work = send(under(folder, nets.stubs() | own | others | {"nets/a/b.py": "x = 1"}), course=nets)
+    assert texts(work) == own and "nets/a/b.py" in work.code
 
 
 def test_a_module_of_a_package_may_be_handed_in_loose(send, nets):

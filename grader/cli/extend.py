@@ -21,7 +21,7 @@ def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
     STUDENT is an id, as in grades.csv, or a group's name. WHEN is like 2027-01-22 or
     '2027-01-22 17:00', or none to take the extension back.
     """
-    from grader.gradebook import Gradebook, Target, Value
+    from grader.gradebook import Gradebook, Target, Value, entering
     from grader.gradebook.late import read_moment
     from grader.model.course import load_course
     from grader.reports import write_class_files, write_students
@@ -34,7 +34,7 @@ def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
         remove_leftovers(book)
         members = book.sharing(student) or book.group_named(student)
         target = Target(kind="extension", student=members[0] if members else student)
-        if not (members or early or book.mark(target)):
+        if not (members or early or book.log.mark(target)):
             hint = did_you_mean(student, book.students())
             raise GraderError(
                 f"There is no student {student} in the gradebook.{hint} "
@@ -42,7 +42,10 @@ def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
             )
         before = [grade for grade in book.grades(members) if grade.listed]
         value = Value(when=until) if until else None
-        book.save(target, value, who=getpass.getuser(), seen=book.version(target))
+        # One that is given to a group by its name stays with it, whichever member leaves.
+        for name in [target.student] if student in members or not members else members:
+            target = Target(kind="extension", student=name)
+            entering.save(book, target, value, who=getpass.getuser(), seen=book.log.version(target))
         whom = ", ".join(members) or student
         click.echo(f"{whom}: due {moment(until)}." if until else f"{whom}: no extension.")
         if before:

@@ -19,7 +19,7 @@ def run(students: tuple[str, ...], course: Path, out: Path, undo: bool) -> None:
 
     STUDENTS are ids, as in grades.csv.
     """
-    from grader.gradebook import Gradebook, Target, Value
+    from grader.gradebook import Gradebook, Target, Value, entering
     from grader.model.course import load_course
     from grader.reports import write_reports
 
@@ -30,6 +30,6 @@ def run(students: tuple[str, ...], course: Path, out: Path, undo: bool) -> None:
                 raise GraderError(f"There is no student {student} in the gradebook.{hint}")
         for student in students:
             target, value = Target(kind="withdrawn", student=student), None if undo else Value()
-            book.save(target, value, who=getpass.getuser(), seen=book.version(target))
+            entering.save(book, target, value, who=getpass.getuser(), seen=book.log.version(target))
             click.echo(f"{student}: {'in the class' if undo else 'withdrawn'}.")
         write_reports(book)

@@ -1,12 +1,12 @@
 """One SQLite file: what the machine found and, apart from that, what people entered.
 
-with Gradebook(out, course) as book:        # Cheap. One for each thread or request.
-    book.receive(uploads)                   # Attempts come first, and their results later.
-    grade = book.grade("s01")               # Derived: scores, comments, lateness.
-    target = Target(kind="override", student="s01", problem="p1")
-    mark = book.save(target, Value(points=3, text="Why"), who="ta", seen=book.version(target))
-    book.undo(mark.id, who="ta")
-    book.table(sort="score", limit=50), book.groups("p1"), book.next_answer("p2", "s01")
+with Gradebook(out, course) as book:  # Cheap. One for each thread or request.
+    receiving.receive(book, uploads)  # Attempts come first, and their results later.
+    grade = book.grade("s01")         # Derived: scores, comments, lateness.
+    target, value = Target(kind="override", student="s01"), Value(points=3, text="Why")
+    mark = entering.save(book, target, value, who="ta", seen=book.log.version(target))
+    entering.undo(book, mark.id, who="ta")
+    book.table(sort="score", limit=50), book.summaries.groups("p1")
 """
 
 from grader.gradebook.book import Gradebook

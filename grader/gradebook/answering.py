@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from grader.gradebook import entering
 from grader.gradebook.book import Gradebook
 from grader.gradebook.marks import Target, Value
 from grader.gradebook.questions import ENVIRONMENT, Agreement, Question
@@ -166,12 +167,12 @@ def answer(
     )
     target = Target(kind="answer", problem=question.problem, slot=decision.name)
     value = Value(text=msgspec.json.encode(decision).decode())
-    mark = book.save(target, value, who=who, seen=book.version(target))
+    mark = entering.save(book, target, value, who=who, seen=book.log.version(target))
     if chosen == "accept":
         try:
             _learn_results(book.course, decision, book.submission(subject).code, isolation)
         except BaseException:
-            book.undo(mark.id, who=who)
+            entering.undo(book, mark.id, who=who)
             raise
     return chosen != "keep"
 
@@ -183,7 +184,7 @@ def withdraw_answers(book: Gradebook, name: str, who: str) -> bool:
         raise GraderError(f"{name} has no answer to take back.")
     for decision in given:
         target = Target(kind="answer", problem=decision.problem, slot=decision.name)
-        book.save(target, None, who=who, seen=book.version(target))
+        entering.save(book, target, None, who=who, seen=book.log.version(target))
     return any(decision.answer != "keep" for decision in given)
 
 

@@ -1,12 +1,15 @@
 """A student's attempts: what is kept of each."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import structs
 
 from grader.model.hashing import fingerprint
 from grader.model.records import PASSED_OVER, LmsStatus, Record, Result, Submission
+
+TEAM = "team/"  # With a group's id, it stands for the group where a student's id would.
 
 
 class Listing(Record, frozen=True, kw_only=True):
@@ -25,7 +28,12 @@ class Listing(Record, frozen=True, kw_only=True):
     @property
     def used(self) -> dict[str, str]:
         """The hashes of the code that is graded and the answers that are marked."""
-        return {key: one for key, one in self.digests.items() if not key.startswith(PASSED_OVER)}
+        spare = self.about.spare
+        return {
+            key: one
+            for key, one in self.digests.items()
+            if not key.startswith(PASSED_OVER) and key not in spare
+        }
 
     @property
     def substance(self) -> object:
@@ -46,13 +54,19 @@ def listing(submission: Submission) -> Listing:
 
 
 class Attempt(Record, frozen=True, kw_only=True):
-    id: str  # It never changes, and the members of a group share it.
+    """One upload. Its id, number, sender and files never change. An LMS may correct its time."""
+
+    id: str
+    number: int
+    sender: str  # A student or, where an LMS names only the group, TEAM and its id.
     upload: Listing  # What was handed in, read by itself.
-    work: Listing  # With the files that earlier uploads add, and staff's choices of files.
+    work: Listing  # Derived: with the team's earlier uploads, and staff's mends and choices.
+    seen: datetime | None = None  # When it reached the gradebook, if that is known.
+    direct: bool = False  # It came through `grader serve`, and so is for the sender's team.
     folder: str = ""  # A hash of the plain folder's path, if it came from one.
-    replaced: bool = False  # The same upload or folder was read again, and held other files.
-    mended: bool = False  # Staff gave these files in a plain folder, in place of an LMS's.
+    replaced: bool = False  # The same upload or folder held other files, which came after it.
     repeated: bool = False  # A download with no times brought it again, after a newer attempt.
+    mended: bool = False  # Derived: staff have given files for it.
 
 
 class Verdict(NamedTuple):
@@ -81,43 +95,48 @@ class Entry(NamedTuple):
 
     @property
     def mixed(self) -> bool:
-        """Whether the student handed in both alone and with a group, or with two groups."""
-        return (
-            len(
-                {attempt.upload.about.group_id for attempt in self.attempts if not attempt.replaced}
-            )
-            > 1
-        )
+        """Whether a download has work of the student's own, beside their team's."""
+        return len({one.upload.about.group_id for one in self.attempts if not one.replaced}) > 1
 
 
-def original(attempts: Sequence[Attempt], place: int) -> str:
-    """The id of the student's own upload, even where staff have mended it."""
-    return next((a.id for a in reversed(attempts[: place + 1]) if not a.mended), "")
+def chain_of(attempts: Sequence[Attempt]) -> str:
+    """Names the last of these attempts, as it is on top of the others."""
+    return fingerprint([attempt.id for attempt in attempts])
 
 
 def with_receipt(work: Submission, upload: Submission) -> Submission:
     """`work`, as if it had been handed in when, how and by whom `upload` was."""
-    receipt = ("name", "submitted_at", "marked_late", "order", "commit", "lms", "lms_status")
+    receipt = (
+        "student",
+        "name",
+        "submitted_at",
+        "marked_late",
+        "order",
+        "commit",
+        "lms",
+        "lms_status",
+    )
     fields = {name: getattr(upload, name) for name in (*receipt, "group", "group_id")}
     return structs.replace(work, **fields)
 
 
 def receipts(attempts: Sequence[Attempt]) -> list[Submission]:
     """Each upload, with the newest word on what belongs to the student and not to one attempt."""
-    uploads = [attempt.upload.about for attempt in attempts if not attempt.mended]
-    newest: Mapping[str, object] = {
-        name: value for one in uploads for name in ("name", "lms") if (value := getattr(one, name))
-    }
+    uploads = [attempt.upload.about for attempt in attempts]
+    address = next((one.lms for one in reversed(uploads) if one.lms), {})
     latest = next((one.lms_status for one in reversed(uploads) if one.lms_status), None)
-    found: list[Submission] = []
-    for attempt in attempts:
-        upload = found[-1] if attempt.mended else attempt.upload.about
-        status = latest and structs.replace(
-            upload.lms_status or LmsStatus(),
-            due=latest.due,
-            extension=latest.extension,
-            reopened=latest.reopened,
-            locked=latest.locked,
-        )
-        found.append(structs.replace(upload, lms_status=status, **newest))
-    return found
+    return [with_standing(upload, address, latest) for upload in uploads]
+
+
+def with_standing(
+    upload: Submission, address: Mapping[str, str], said: LmsStatus | None
+) -> Submission:
+    """With what an LMS says of the student."""
+    status = said and structs.replace(
+        upload.lms_status or LmsStatus(),
+        due=said.due,
+        extension=said.extension,
+        reopened=said.reopened,
+        locked=said.locked,
+    )
+    return structs.replace(upload, lms_status=status or upload.lms_status, lms=address)

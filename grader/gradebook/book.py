@@ -1,35 +1,44 @@
-"""The Gradebook: opening it, and entering marks."""
+"""The Gradebook: opening it, and the grades that follow from what it holds."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import json, structs
 
-from grader.gradebook.attempts import Entry
+from grader.gradebook.attempts import TEAM, Attempt, Entry, receipts
+from grader.gradebook.counting import entry_of
 from grader.gradebook.database import FILE_NAME, TABLES, Database
-from grader.gradebook.groups import Hint, hints_file, kind_of, load_hints, store_hint
-from grader.gradebook.marks import (
-    CLASS_WIDE,
-    CODE,
-    OWN,
-    WRITTEN,
-    Conflict,
-    Mark,
-    Target,
-    Value,
-    basis,
-    check_value,
-)
-from grader.gradebook.overrides import without
-from grader.gradebook.rubric_edits import Rubrics
-from grader.gradebook.uploads import Uploads
+from grader.gradebook.edition import edition
+from grader.gradebook.given import give
+from grader.gradebook.grades import Grade, Marks, Scheme
+from grader.gradebook.groups import load_hints
+from grader.gradebook.late import lateness
+from grader.gradebook.log import Log
+from grader.gradebook.marks import Mark
+from grader.gradebook.migration import prepare
+from grader.gradebook.overrides import overrides_of
+from grader.gradebook.questions import Asker, Findings, Question, Work, work_of
+from grader.gradebook.rubric import RubricItem, load_rubrics
+from grader.gradebook.rubric_edits import notice_rubrics
+from grader.gradebook.scoring import derive
+from grader.gradebook.settled import with_objections
+from grader.gradebook.store import Store
+from grader.gradebook.summaries import Show, Sort, Summaries
+from grader.gradebook.term_link import term_link
 from grader.model.course import Course
-from grader.model.decisions import Decision, store_decision
+from grader.model.decisions import load_decisions
 from grader.model.errors import GraderError
-from grader.model.text import CONTROL
+from grader.model.hashing import fingerprint
+from grader.model.records import Outline, Result, Submission
+from grader.submissions.handout import Handout
 
 
-class Gradebook(Rubrics, Uploads):
+class Gradebook:
     """The gradebook in the folder `out`. For one thread at a time. Many may be open at once.
+
+    It has three parts: the `store` of work and results, the `log` of marks, and the `summaries`.
+    The functions that change it are in `receiving`, `teams`, `entering` and `uploads`.
 
     With `create`, it is made if need be, as a demo if `demo`, and takes the place of a demo.
     A caller that is about to store every result may put off the `refresh` of the summaries.
@@ -47,11 +56,13 @@ class Gradebook(Rubrics, Uploads):
             out.mkdir(parents=True, exist_ok=True)
         elif not (out / FILE_NAME).is_file():
             raise GraderError(f"There is no gradebook in {out}. Run `grader grade` first.")
-        self.out, self.db = out, Database(out / FILE_NAME)
+        self.out, self.course, self.db = out, course, Database(out / FILE_NAME)
+        self.store, self.log, self.summaries = Store(self.db), Log(self.db), Summaries(self.db)
         try:
-            super().__init__(self.db, course)
+            prepare(self.db)
             self._claim(create, demo)
-            self._notice_rubrics()
+            self.rubrics = notice_rubrics(self.log, course)
+            self._finish_migration()
             if refresh:
                 self.refresh()
         except BaseException:
@@ -63,6 +74,9 @@ class Gradebook(Rubrics, Uploads):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __contains__(self, student: str) -> bool:
+        return student in self.store
 
     def close(self) -> None:
         self.db.close()
@@ -87,6 +101,14 @@ class Gradebook(Rubrics, Uploads):
                     "Name another --course or --out."
                 )
 
+    def _finish_migration(self) -> None:
+        """Older formats did not say whom a group's note was for. No regrade may come first."""
+        if self.db.meta("migrated"):
+            with self.db.transaction():
+                for student in self.db.column("SELECT student FROM students"):
+                    self.give_notes(student)
+                self.db.put("meta", "migrated", False)
+
     @property
     def demo(self) -> bool:
         return bool(self.db.meta("demo"))
@@ -94,7 +116,7 @@ class Gradebook(Rubrics, Uploads):
     @property
     def notices(self) -> list[str]:
         """For staff, from the last download: missing, unknown and same-named students."""
-        rows = [(self._page_and_name(one)[1], one) for one in self.students("missing")]
+        rows = [(self.store.page_and_name(one)[1], one) for one in self.students("missing")]
         missing = [f"Missing: {', '.join(filter(None, dict.fromkeys(row)))}." for row in rows]
         return [*json.decode(self.db.meta("notices") or "[]", type=list[str]), *missing]
 
@@ -116,163 +138,197 @@ class Gradebook(Rubrics, Uploads):
             self.db.put("meta", "lms", lms or self.lms)
             self.db.put("meta", "notices", json.encode(notices))
 
-    def save(self, target: Target, value: Value | None, *, who: str, seen: int) -> Mark:
-        """Sets `target`, or clears it with None. Raises Conflict unless `seen` is its version.
+    @cached_property
+    def scheme(self) -> Scheme:
+        """As it was when the gradebook was opened."""
+        return Scheme(
+            course=self.course,
+            outline=json.decode(self.db.meta("outline") or "{}", type=Outline),
+            rubrics=self.rubrics,
+            checks=edition(self.course),
+            hints=load_hints(self.course),
+            late_days=term_link(self.db.path.parent).late_days,
+        )
 
-        To set what already holds writes nothing, so a request may safely be sent twice.
+    @cached_property
+    def handout(self) -> Handout:
+        return Handout(self.course)
+
+    @cached_property
+    def asker(self) -> Asker:
+        return Asker(load_decisions(self.course))
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return json.decode(self.db.meta("findings") or "{}", type=Findings)
+
+    def holds(self, work: Work) -> dict[str, tuple[str, ...]]:
+        return self.asker.holds(work, self._findings)
+
+    def questions(self) -> list[Question]:
+        """As of the last survey: those that hold most grades first, and the answered ones last."""
+        return json.decode(self.db.meta("questions") or "[]", type=list[Question])
+
+    def set_questions(self, questions: list[Question], findings: Findings) -> None:
+        with self.db.transaction(durable=False):
+            self.db.put("meta", "questions", json.encode(questions))
+            self.db.put("meta", "findings", json.encode(findings))
+        if findings != self._findings:
+            self.forget_scheme()
+        self.refresh()
+
+    @cached_property
+    def _scheme_key(self) -> str:
+        course, scheme = self.course, self.scheme
+        policy = repr((course.problems, course.late, course.attempts, scheme.rubrics))
+        return fingerprint(
+            [policy, scheme.outline, scheme.checks, self.asker.decisions, self._findings]
+        )
+
+    def set_outline(self, outline: Outline) -> None:
+        self.db.put("meta", "outline", json.encode(outline))
+        self.forget_scheme()
+
+    def reload_rubrics(self) -> None:
+        """For a gradebook that has been open for a while."""
+        self.rubrics = load_rubrics(self.course)
+        self.forget_scheme()
+
+    def students(self, show: Show = "all") -> list[str]:
+        """By id. Missing and withdrawn students are left out, unless they are asked for."""
+        return self.summaries.students(show)
+
+    def sharing(self, student: str) -> list[str]:
+        """The student's team, or else the student alone."""
+        return self.log.sharing(student)
+
+    def attempts(self, student: str) -> list[Attempt]:
+        """The student's and their team's, oldest first."""
+        return self.store.attempts(student)
+
+    def grade(self, student: str, late_days: int = 0) -> Grade:
+        """With `late_days`, as it counts in a term where the student has that many to spend."""
+        return self._graded(student, self.log.marks(""), late_days)[0]
+
+    def grades(self, students: list[str] | None = None) -> Iterator[Grade]:
+        """Of the whole class, by id, unless `students` are named."""
+        return (grade for grade, _ in self.entries(students))
+
+    def entries(self, students: list[str] | None = None) -> Iterator[tuple[Grade, Entry]]:
+        shared = self.log.marks("")
+        for student in self.students() if students is None else students:
+            yield self._graded(student, shared)
+
+    def _graded(self, student: str, shared: list[Mark], late_days: int = 0) -> tuple[Grade, Entry]:
+        entry, marks = self.entry_and_marks(student, shared, late_days)
+        grade = derive(self.scheme, entry, marks, late_days)
+        overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
+        questions = self.holds(work_of(grade, entry))
+        grade = structs.replace(grade, overrides=overrides, questions=questions)
+        return with_objections(grade, entry, marks, self.scheme), entry
+
+    def late_days_at_stake(self, student: str, late_days: int) -> int:
+        """The most of them that any attempt would spend. It gives no score away."""
+        policy, extension = self.course.late, Marks(self.log.marks(student)).extension
+        uploads = receipts(self.attempts(student))
+        spent = (lateness(policy, one, extension, None, late_days).covered for one in uploads)
+        return max(spent, default=0)
+
+    def entry(self, student: str) -> Entry:
+        """The owner of a group's marks stands for its first member."""
+        if student.startswith(TEAM):
+            student = next(iter(self.sharing(student)), student)
+        return self.entry_and_marks(student, self.log.marks(""))[0]
+
+    def group_named(self, name: str) -> list[str]:
+        """The members of the one group that has this name or id."""
+        people = map(self.store.person, self.db.column("SELECT student FROM students"))
+        teams = {one.group_id: one.group.casefold() for one in people if one.group_id}
+        found = [team for team in teams if teams[team] == name.casefold()] or [name]
+        return self.sharing(TEAM + found[0]) if len(found) == 1 else []
+
+    def submission(self, student: str) -> Submission:
+        """The work that counts."""
+        with self.db.transaction(write=False):
+            entry = self.entry(student)
+            return self.store.with_files(entry.submission, entry.digests)
+
+    def result(self, student: str) -> Result:
+        with self.db.transaction(write=False):
+            return self.store.with_plots(self.entry(student).result)
+
+    def rubric(self, problem: str) -> tuple[RubricItem, ...]:
+        """With the points that now hold."""
+        marks = Marks(self.log.marks(""))
+        return tuple(marks.priced(problem, item) for item in self.rubrics.get(problem, ()))
+
+    def table(
+        self,
+        sort: Sort = "student",
+        descending: bool = False,
+        search: str = "",
+        show: Show = "all",
+        limit: int = 50,
+        offset: int = 0,
+    ) -> list[Grade]:
+        """One page of the class table. `count` says how many rows there are."""
+        return list(
+            self.grades(self.summaries.page_of_table(sort, descending, search, show, limit, offset))
+        )
+
+    @property
+    def state(self) -> str:
+        """Changes whenever a grade or a page may have."""
+        newest = self.log.history_length(None), self.db.meta("summaries written")
+        shown = self.course.title, self.scheme.hints, self.scheme.late_days
+        return fingerprint([self._scheme_key, shown, newest])
+
+    @property
+    def work_state(self) -> object:
+        """Changes when the work that counts may have."""
+        return self.db.meta("work changes"), self.course.attempts, repr(self.course.late)
+
+    def refresh(self, unknown_only: bool = False) -> None:
+        """Brings the summaries up to date, in short turns that keep no marker waiting.
+
+        A summary is unknown after a migration, or after a mark for the whole class.
         """
-        if value:
-            when = value.when and self.course.late.zoned(value.when)
-            text = CONTROL.sub("", value.text)
-            value = structs.replace(value, text=text, when=when)
-        with self.db.transaction():
-            if value:
-                self._check(target, value)
-                value = self._in_context(target, value)
-            made_on, members = "", self.sharing(target.student)
-            if value and members:
-                made_on = basis(target, value, self.entry(target.student), self.course)
-            current = self.mark(target)
-            hint = self.scheme.hints.get(target.problem, {}).get(target.slot)
-            in_file = target.kind != "hint" or hint == _hint(value)
-            in_file = in_file and target.kind != "answer"  # Its file may have been edited since.
-            if current and _same(current.value, value) and current.basis == made_on and in_file:
-                return current
-            self._require_version(target, seen)
-            self._log_earlier_hint(target)
-            mark = self._enter(self._place(target), value, who, made_on)
-        self.refresh()
-        return mark
+        sql = """SELECT student FROM totals WHERE scheme < ?1
+            UNION ALL SELECT student FROM totals WHERE scheme > ?1"""
+        unknown = self.db.column("SELECT student FROM totals WHERE scheme = ''")
+        behind = unknown if unknown_only else self.db.column(sql, [self._scheme_key])
+        for start in range(0, len(behind), 50):
+            with self.db.transaction(durable=False):
+                for student in behind[start : start + 50]:
+                    # Another process, or a group's other member, may have got there first.
+                    sql = "SELECT scheme FROM totals WHERE student = ? AND scheme != ?"
+                    for scheme in self.db.column(sql, [student, self._scheme_key]):
+                        self.summarise(student, marked=not scheme)
 
-    def undo(self, entry: int, *, who: str) -> Mark:
-        """Restores what held before an entry. Raises Conflict if its target has changed since."""
-        with self.db.transaction():
-            found = self._select("id = ?", entry)
-            if not found:
-                raise GraderError(f"There is no entry {entry} to undo.")
-            target, earlier = found[0].target, self._before(found[0])
-            current = self.mark(target)
-            if current and current.undoes == entry:  # The request came twice.
-                return current
-            value, made_on = (earlier.value, earlier.basis) if earlier else (None, "")
-            # A later change that was itself undone does not stand in the way.
-            restored = current and current.undoes and _same(current.value, found[0].value)
-            if not restored:
-                self._require_version(target, entry)
-            if target.kind == "rubric" and found[0].value:
-                value = Value(rubric=found[0].value.was)
-            mark = self._enter(target, value, who, made_on, undoes=entry)
-        self.refresh()
-        return mark
+    def give_notes(self, student: str, only: Mark | None = None) -> None:
+        """Ties the notes of the student's groups to them and their work. See `given`."""
+        shared = self.log.marks("")
+        if any(mark.value and mark.target.kind == "group" for mark in shared):
+            entry, marks = self.entry_and_marks(student, shared)
+            give(self.log, self.course, derive(self.scheme, entry, marks), entry, marks, only)
 
-    def _log_earlier_hint(self, target: Target) -> None:
-        """One that came from another class or from an editor, so that Undo can bring it back."""
-        if target.kind == "hint":
-            hint = load_hints(self.course).get(target.problem, {}).get(target.slot)
-            mark = self.mark(target)
-            if hint != _hint(mark.value if mark else None):
-                value = Value(items=(hint.title,), text=hint.hint) if hint else None
-                self._append(target, value, hints_file(self.course).name, "")
+    def note_change(self) -> None:
+        self.db.put("meta", "work changes", (self.db.meta("work changes") or 0) + 1)
 
-    def _in_context(self, target: Target, value: Value) -> Value:
-        """With what the marker decided on, so that a later change to that can be noticed."""
-        if target.kind == "ticks":
-            ids = [item.id for item in self._rubrics[target.problem]]
-            items = tuple(item for item in ids if item in value.items)
-            return structs.replace(value, items=items, offered=tuple(sorted(value.offered or ids)))
-        if target.kind == "override":
-            entry, marks = self._entry(
-                self.entry(target.student).submission.student, self.marks("")
-            )
-            return structs.replace(value, without=without(target, self.scheme, entry, marks))
-        return value
+    def summarise(self, student: str, marked: bool = False) -> None:
+        """What a mark does to a total is in the history, and is not listed among the moves."""
+        members = list(self.entries(self.sharing(student)))
+        self.summaries.put_summaries(members, self._scheme_key, marked)
 
-    def _require_version(self, target: Target, seen: int) -> None:
-        if seen != self.version(target):
-            raise Conflict(self.mark(target))
+    def forget_scheme(self) -> None:
+        for name in ("scheme", "asker", "_findings", "_scheme_key"):
+            vars(self).pop(name, None)
 
-    def _enter(
-        self, target: Target, value: Value | None, who: str, basis: str, undoes: int = 0
-    ) -> Mark:
-        if target.kind == "points":
-            raise GraderError("Change an item's points in the rubric.")
-        if target.kind == "rubric":
-            return self._edit_rubric(target.problem, value, who, undoes)
-        members, combining = self.sharing(target.student), target.kind in ("file", "attempt")
-        self._entering = True
-        try:
-            for member in members if combining else ():
-                self._reread(member)
-            mark = self._append(target, value, who, basis, undoes)
-            if combining:
-                for member in filter(self.attempts, members):
-                    self._combine(member, self.attempts(member))
-            elif members:
-                self._summarise(members[0])
-        finally:
-            self._entering = False
-        if target.kind == "hint":
-            hints = store_hint(self.course, target.problem, target.slot, _hint(value))
-            self.scheme = structs.replace(self.scheme, hints=hints)
-        if target.kind == "answer":
-            decision = json.decode(value.text, type=Decision) if value else None
-            store_decision(self.course, target.slot, decision)
-            self._forget_scheme()
-        if target.kind in ("extension", "withdrawn"):
-            self._note_change()
-        earlier = self._before(mark)
-        points = {(one or Value()).points for one in (value, earlier and earlier.value)}
-        # The caller's `refresh` derives these again or, after a kill, the next opening does.
-        forget = "UPDATE totals SET scheme = '' WHERE student IN (SELECT student FROM {})"
-        if target.kind == "group" and len(points) > 1:
-            members_of = forget.format("members WHERE problem = ? AND key = ?")
-            self.db.run(members_of, [target.problem, target.slot])
-        elif target.kind == "waived":
-            self.db.run(forget.format("answers WHERE problem = ?"), [target.problem])
-        return mark
-
-    def _check(self, target: Target, value: Value) -> None:
-        kind, problem = target.kind, target.problem
-        if bool(target.student) == (kind in CLASS_WIDE):
-            raise GraderError(f"A mark of the kind {kind} cannot be for {target.student!r}.")
-        if target.student and kind != "extension":  # That may come before the submission.
-            _check_choice(target, value, self.entry(target.student), self.course)
-        whole = kind not in (*CLASS_WIDE, "excluded", "ticks", "page") or kind == "answer"
-        if problem not in self.course.problems and (problem or not whole):
-            raise GraderError(f"The course has no problem {problem!r}.")
-        known = {item.id for item in self._rubrics.get(problem, ())}
-        if kind == "rubric" and problem not in self._rubrics:
-            raise GraderError(f"{problem} has no written part.")
-        if kind == "ticks" and not (known and known.issuperset(value.items)):
-            raise GraderError(f"The rubric of {problem} has no such item.")
-        if kind == "hint" and kind_of(target.slot) != "edit":
-            raise GraderError("Only a group that one edit mends can be given a name and a hint.")
-        if kind == "override" and target.slot not in (
-            ("", CODE, WRITTEN) if problem else ("", OWN)
-        ):
-            raise GraderError(f"There is no part {target.slot!r} to override.")
-        due = self.course.late.due
-        if value.when and due and value.when < self.course.late.zoned(due):
-            raise GraderError(f"That is before the due date, {due:%Y-%m-%d %H:%M}.")
-        most = self.scheme.most if kind == "override" else self.scheme.points
-        check_value(kind, value, most(problem, target.slot))
-
-
-def _same(one: Value | None, other: Value | None) -> bool:
-    """Two edits that lead to one rubric are the same, whatever they started from."""
-    return one == other or bool(one and other and one.rubric and one.rubric == other.rubric)
-
-
-def _hint(value: Value | None) -> Hint | None:
-    title = " ".join(CONTROL.sub("", "".join(value.items)).split()) if value else ""
-    return Hint(title=title, hint=value.text) if value else None
-
-
-def _check_choice(target: Target, value: Value, entry: Entry, course: Course) -> None:
-    if target.kind == "attempt" and value.text not in [attempt.id for attempt in entry.attempts]:
-        raise GraderError("The student has no such attempt.")
-    if target.kind == "file":
-        parts = {problem.file for problem in course.coding.values()}
-        parts |= {f"written/{name}" for name, one in course.problems.items() if one.asks_for_answer}
-        if not parts.issuperset(value.items):
-            raise GraderError("The course has no such part.")
+    def entry_and_marks(
+        self, student: str, shared: list[Mark], late_days: int = 0
+    ) -> tuple[Entry, Marks]:
+        page = self.store.page_and_name(student)[0]
+        attempts, held = self.attempts(student), shared + self.log.marks(student)
+        if not attempts:
+            return Entry(page, [], 0, self.store.person(student), {}, None), Marks(held)
+        return entry_of(self.scheme, page, attempts, held, self.store.verdict, late_days)

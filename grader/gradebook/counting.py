@@ -11,7 +11,6 @@ from grader.gradebook.attempts import (
     Entry,
     Listing,
     Verdict,
-    original,
     receipts,
     with_receipt,
 )
@@ -44,7 +43,8 @@ def entry_of(
         about = with_receipt(work.about, uploads[place])
         # A ruling on a later attempt's lateness says nothing of this one.
         later = ids[place + 1 :]
-        own = [m for m in held if m.target.kind != "ruling" or m.basis.rstrip("+") not in later]
+        own = [m for m in held if m.target.kind != "ruling" or m.basis not in later]
+        own = [mark for mark in own if _reaches(mark, attempts[place], ids)]
         return Entry(page, attempts, place, about, work.digests, verdict(work)), Marks(own)
 
     def in_time(place: int) -> bool:
@@ -62,19 +62,30 @@ def entry_of(
         place, resent = first, first != place
     entry, marks = at(place)
     told = [one for one in attempts if not one.replaced or one is attempts[place]]
-    if len(told) > 1:
+    if len(told) > 1 or attempts[place].mended:
         why = _why(course, told, told.index(attempts[place]), marks, resent)
         notes = (why, *entry.submission.notes)
         entry = entry._replace(submission=structs.replace(entry.submission, notes=notes))
     return entry, marks
 
 
+def _reaches(mark: Mark, attempt: Attempt, ids: list[str]) -> bool:
+    """Whether a mark that names attempts speaks for this one. `ids` are all of the student's."""
+    if mark.value and mark.target.kind == "kept":
+        return set(mark.value.offered) <= set(ids)
+    upload, until = attempt.upload.about, mark.value and mark.value.when
+    if until and upload.marked_late and not upload.submitted_at and attempt.seen:
+        # With no time, it may have come after the extension ended, unless we or staff saw it first.
+        return attempt.seen <= until or attempt.id in mark.basis.split()
+    return True
+
+
 def _first_sent(
     attempts: list[Attempt], uploads: list[Submission], place: int, marks: Marks, policy: LatePolicy
 ) -> int:
     """Work that was only sent again is as late as it first was, unless staff say otherwise."""
-    ruled = [mark.basis.rstrip("+") for mark in marks.held if mark.target.kind == "ruling"]
-    if original(attempts, place) in ruled:
+    ruled = [mark.basis for mark in marks.held if mark.target.kind == "ruling"]
+    if attempts[place].id in ruled:
         return place
 
     def work(n: int) -> object:
@@ -106,7 +117,8 @@ def _why(course: Course, attempts: list[Attempt], place: int, marks: Marks, rese
     elif place + 1 < len(attempts):
         why = " What came later was after the cut-off."
     if attempt.mended:
-        why += " Its files were given by the staff."
+        why += " The staff mended its files."
     when, zone = attempt.upload.about.submitted_at, ZoneInfo(course.late.timezone)
     time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
-    return f"Attempt {place + 1} of {len(attempts)} counts{time}.{why}"
+    among = f" of {len(attempts)}" if max(a.number for a in attempts) == len(attempts) else ""
+    return f"Attempt {attempt.number}{among} counts{time}.{why}"

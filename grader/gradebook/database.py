@@ -6,20 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from grader.gradebook import migration
 from grader.model.errors import GraderError
 
 FILE_NAME = "gradebook.sqlite"
-FORMAT = 2
+FORMAT = 3
 
 TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID",
-    # `team` is the id of the group that shares the student's work and marks, or "".
+    # `enrolled` is the id of the roster's team, and `about` all else that is said of the student.
+    # The rest is derived: the team that shares their marks, and under whom those are kept.
     "students": """(student TEXT PRIMARY KEY, page TEXT NOT NULL UNIQUE COLLATE NOCASE,
-        name TEXT NOT NULL, team TEXT NOT NULL)""",
-    # Each Attempt as JSON, oldest first, with the hashes of the blobs that it uses.
-    "attempts": """(student TEXT, place INTEGER, attempt BLOB NOT NULL, blobs TEXT NOT NULL,
-        PRIMARY KEY (student, place))""",
+        name TEXT NOT NULL, enrolled TEXT NOT NULL, about BLOB NOT NULL, team TEXT NOT NULL,
+        keepers TEXT NOT NULL)""",
+    # Each Attempt as JSON, once, with the hashes of the blobs that it uses. None is ever removed.
+    "attempts": """(sender TEXT, id TEXT, number INTEGER NOT NULL, place INTEGER NOT NULL,
+        attempt BLOB NOT NULL, blobs TEXT NOT NULL, PRIMARY KEY (sender, id))""",
     # The Result of an attempt's code, once it is graded. It is compressed MessagePack, with each
     # Series cut down to its blob's hash.
     "results": """(student TEXT, code TEXT, checks TEXT NOT NULL, version TEXT NOT NULL,
@@ -30,20 +31,26 @@ TABLES = {
     "log": """(id INTEGER PRIMARY KEY, student TEXT NOT NULL, problem TEXT NOT NULL,
         kind TEXT NOT NULL, slot TEXT NOT NULL, value TEXT, who TEXT NOT NULL, at TEXT NOT NULL,
         basis TEXT NOT NULL, undoes INTEGER NOT NULL)""",
+    # Entries like those of the log, which say whom a group's note is for. See `given`.
+    "given": """(id INTEGER, student TEXT, problem TEXT, kind TEXT, slot TEXT, value TEXT, who TEXT,
+        at TEXT, basis TEXT, undoes INTEGER, PRIMARY KEY (student, problem, slot))""",
     # Which marker has which written answer, and whether it is the last that they opened.
     "handed": """(problem TEXT, student TEXT, marker TEXT NOT NULL, open INTEGER NOT NULL,
         PRIMARY KEY (problem, student)) WITHOUT ROWID""",
     # Two Snapshots of a total that has moved since the last regrade, and each Regrade, as JSON.
     "moves": "(student TEXT NOT NULL, before TEXT NOT NULL, after TEXT NOT NULL)",
     "regrades": "(id INTEGER PRIMARY KEY, regrade BLOB NOT NULL)",
-    # Each Upload to the server with its public results, and apart from that its very bytes.
-    "uploads": """(attempt TEXT PRIMARY KEY, owner TEXT NOT NULL, sender TEXT NOT NULL,
-        file TEXT NOT NULL, sha256 TEXT NOT NULL, waiting INTEGER NOT NULL, public BLOB)""",
+    # Each Upload to the server, its public results on top of certain others, and its very bytes.
+    "uploads": """(attempt TEXT PRIMARY KEY, sender TEXT NOT NULL, file TEXT NOT NULL,
+        sha256 TEXT NOT NULL, waiting INTEGER NOT NULL)""",
+    "public": "(attempts TEXT PRIMARY KEY, results BLOB NOT NULL)",
     "originals": "(attempt TEXT PRIMARY KEY, content BLOB NOT NULL)",
     # Each Request for a regrade.
     "requests": """(id INTEGER PRIMARY KEY, student TEXT NOT NULL, problem TEXT NOT NULL,
         text TEXT NOT NULL, at TEXT NOT NULL, score REAL, answer TEXT NOT NULL, who TEXT)""",
     # The rest are summaries, which are rebuilt from the above.
+    "works": """(student TEXT, place INTEGER, code TEXT NOT NULL, attempt BLOB NOT NULL,
+        blobs TEXT NOT NULL, PRIMARY KEY (student, place))""",
     "totals": """(student TEXT PRIMARY KEY, name TEXT, search TEXT, status TEXT, score REAL,
         pending INTEGER, late INTEGER, stale INTEGER, unsettled INTEGER, ungraded INTEGER,
         overridden INTEGER, doubted INTEGER, scheme TEXT) WITHOUT ROWID""",
@@ -58,8 +65,9 @@ INDEXES = {
     "log_of_pages": "log (problem) WHERE kind = 'page'",
     "moves_by_student": "moves (student)",
     "students_by_team": "students (team)",
-    "uploads_by_owner": "uploads (owner)",
-    "uploads_waiting": "uploads (owner) WHERE waiting",
+    "students_by_roster": "students (enrolled)",
+    "attempts_by_number": "attempts (number)",
+    "uploads_waiting": "uploads (sender) WHERE waiting",
     "totals_by_scheme": "totals (scheme)",
     "answers_by_state": "answers (problem, state)",
     "members_by_group": "members (problem, key, excluded)",
@@ -77,30 +85,12 @@ class Database:
             )
         except sqlite3.Error as error:
             raise GraderError(f"{path}: {error}.") from error
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
 
-    def _prepare(self) -> None:
-        version = self.value("PRAGMA user_version")
-        if version > FORMAT:
-            raise GraderError(f"{self.path} was written by a newer release. Upgrade grader.")
-        if version == FORMAT:
-            return
-        self.run("PRAGMA journal_mode = WAL")
-        with self.transaction():  # One, so that a kill leaves the old format or the new.
-            old = self.value("PRAGMA user_version") == 1  # Another process may have been first.
-            if old:
-                migration.set_aside(self.run)
-            for name, columns in TABLES.items():
-                self.run(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
-            for name, columns in INDEXES.items():
-                self.run(f"CREATE INDEX IF NOT EXISTS {name} ON {columns}")
-            if old:
-                migration.copy_students(self.run)
-            self.run(f"PRAGMA user_version = {FORMAT}")
+    def create_tables(self) -> None:
+        for name, columns in TABLES.items():
+            self.run(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
+        for name, columns in INDEXES.items():
+            self.run(f"CREATE INDEX IF NOT EXISTS {name} ON {columns}")
 
     def close(self) -> None:
         self._connection.close()

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import field, structs
 
+from grader.gradebook.attempts import Listing
 from grader.gradebook.groups import Hint, Hints
 from grader.gradebook.late import Lateness
 from grader.gradebook.marks import CODE, OWN, WRITTEN, Kind, Mark, Target, Value
@@ -146,6 +147,22 @@ class Marks:
     def file_choices(self) -> dict[str, tuple[str, ...]]:
         return {
             m.target.slot: m.value.items for m in self.held if m.value and m.target.kind == "file"
+        }
+
+    def mends(self, attempt: str) -> list[Listing]:
+        """Oldest first."""
+        own = [m for m in self.held if m.target.slot.startswith(f"{attempt} ")]
+        return [m.value.files for m in sorted(own, key=lambda m: m.id) if m.value and m.value.files]
+
+    def kept(self, problem: str) -> dict[str, Value]:
+        """By its key, each group whose note was given to this student, and still stands."""
+        return {
+            m.target.slot: m.value
+            for m in self.held
+            if m.value
+            and m.target.kind == "kept"
+            and m.target.problem == problem
+            and self.get("group", problem, m.target.slot)
         }
 
     def waiver(self, problem: str) -> Value | None:

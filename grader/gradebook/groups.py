@@ -74,7 +74,9 @@ def example(verdict: ProblemResult, key: str) -> CheckResult:
     """The failed check that best shows why a member is in the group."""
     failed = [check for check in verdict.checks if check.outcome == "failed"]
     own = [c for c in failed if key in (f"mistake:{c.mistake}", _crash_key(_crash_of(c)))]
-    return (own or failed)[0]
+    # One who was given a group's note stays in it, and may since have come to fail nothing.
+    nothing = CheckResult(id="", title="No check fails now", outcome="passed", score=0, max=0)
+    return (own or failed or [nothing])[0]
 
 
 def repeated(members: Mapping[str, Collection[str]]) -> set[str]:

@@ -7,6 +7,8 @@ comment    student, problem, slot       text. The slot is "" or "<file>:<line>"
 group      problem, slot (its key)      text, points (added to each member's score), or both
 hint       problem, slot (an edit's key) items: the group's name, alone; text (the hint)
 answer     problem, slot (its name)     text: a Decision as JSON, which the course holds too
+kept       student, problem, slot       text (its title), without (the score): that group's note is
+                                        for this work. See `given`
 excluded   student, problem, slot       nothing: the student is out of that group
 ticks      student, problem             items: the rubric items earned, which may be none
 rubric     problem                      rubric: a record of an edit to the rubric's file
@@ -17,23 +19,26 @@ extension  student                      when: the student's own due date
 ruling     student                      points (the percentage taken off), text (the reason)
 attempt    student                      text: the id of the attempt that counts
 file       student, slot (its key)      text (its name), items: the parts it is used for, if any
+mend       student, slot (the attempt)  files: what staff gave for it, from a plain folder
 withdrawn  student                      nothing: the row is out of the class
 
-The members of a group share every mark but a withdrawal, and an override of the total or a choice
-of attempt whose slot is OWN.
+A mark is kept under the sender of the work that it judges, and holds for that sender's team of
+today. An extension stays with its student. A team does not share a withdrawal, nor an override of
+the total or a choice of attempt whose slot is OWN.
 """
 
 import math
 from datetime import datetime
-from itertools import takewhile
 from typing import Literal
 
-from grader.gradebook.attempts import Entry, original
+from msgspec import structs
+
+from grader.gradebook.attempts import Entry, Listing
 from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
-from grader.model.records import PASSED_OVER, Record, answer_files
+from grader.model.records import PASSED_OVER, Record, answer_files, own_answers
 
 MAX_TEXT = 20_000
 
@@ -43,6 +48,7 @@ Kind = Literal[
     "group",
     "hint",
     "answer",
+    "kept",
     "excluded",
     "ticks",
     "rubric",
@@ -53,11 +59,11 @@ Kind = Literal[
     "ruling",
     "attempt",
     "file",
+    "mend",
     "withdrawn",
 ]
 CLASS_WIDE = ("group", "hint", "answer", "rubric", "points", "waived")
 OWN, CODE, WRITTEN = "own", "code", "written"
-TEAM = "team/"  # With a group's id, it stands for the student in a mark that members share.
 
 
 class Target(Record, frozen=True, kw_only=True):
@@ -86,6 +92,7 @@ class Value(Record, frozen=True, kw_only=True):
     when: datetime | None = None
     offered: tuple[str, ...] = ()  # Of ticks: the items that the marker could choose from.
     without: float | None = None  # Of an override: the score that it took the place of.
+    files: Listing | None = None
     rubric: tuple[RubricItem, ...] = ()
     was: tuple[RubricItem, ...] = ()  # The rubric before.
 
@@ -114,34 +121,50 @@ def basis(target: Target, value: Value, entry: Entry, course: Course) -> str:
     """A hash of what a mark judges, so that a later change to it can be noticed."""
     ids = [attempt.id for attempt in entry.attempts]
     if target.kind == "ruling":
-        # An upload keeps its id when its files are replaced, so each replacement adds a sign.
-        upload = original(entry.attempts, entry.counted)
-        earlier = entry.attempts[: ids.index(upload)] if upload else []
-        return upload + "+" * len([*takewhile(lambda one: one.replaced, reversed(earlier))])
+        return ids[entry.counted] if ids else ""
     if target.kind == "withdrawn":
         return fingerprint(ids)
     if target.kind == "attempt":
         return fingerprint(ids[ids.index(value.text) :] if value.text in ids else [])
-    if target.kind not in ("override", "comment", "ticks"):
+    if target.kind not in ("override", "comment", "ticks", "kept"):
         return ""
+    return fingerprint([(path, entry.digests.get(path)) for path in _judged(target, entry, course)])
+
+
+def keeper(target: Target, value: Value | None, entry: Entry, course: Course) -> Target:
+    """Where a new entry is written, so that it goes wherever the work goes."""
+    if target.personal or target.kind in ("extension", "mend") or not entry.attempts:
+        return target
+    chosen = [one for one in entry.attempts if value and one.id == value.text]
+    sender = next(iter(chosen), entry.attempts[entry.counted]).sender
+    origins = [entry.submission.origins.get(path) for path in _judged(target, entry, course)]
+    if target.problem and (known := [one for one in origins if one and one.sender]):
+        sender = max(known, key=lambda origin: origin.upload).sender
+    return structs.replace(target, student=sender)
+
+
+def _judged(target: Target, entry: Entry, course: Course) -> list[str]:
     problem = course.problems.get(target.problem)
-    digests, sought = entry.digests, entry.submission.sought
+    sought, spare = entry.submission.sought, () if target.place[0] else entry.submission.spare
+    digests = {path: one for path, one in entry.digests.items() if path not in spare}
     if file := target.place[0]:
         paths = [file]
     elif problem is None:
         paths = [path for path in digests if not path.startswith(PASSED_OVER)]
     else:
-        is_on_code = target.slot == CODE or problem.by_hand != "answer"
-        paths = [] if is_on_code else answer_files(target.problem, digests)
+        is_on_code = target.slot == CODE or target.kind == "kept" or problem.by_hand != "answer"
+        paths = [] if is_on_code else own_answers(target.problem, digests)
         is_on_prose = problem.by_hand == "answer" and (
             target.kind == "ticks" or target.slot == WRITTEN
         )
+        if is_on_prose and not paths:
+            paths = answer_files(target.problem, digests)
         if problem.file and not is_on_prose:
             used = {course.problems[name].file for name in (target.problem, *problem.builds_on)}
             others = {*sought, *(other.file for other in course.coding.values())} - used
-            code = entry.submission.code
+            code = entry.submission.code.keys() & digests
             paths += [path for path in code if path.endswith(".py") and path not in others]
-    return fingerprint([(path, digests.get(path)) for path in sorted(paths)])
+    return sorted(paths)
 
 
 def check_value(kind: Kind, value: Value, most: float) -> None:
@@ -156,6 +179,8 @@ def check_value(kind: Kind, value: Value, most: float) -> None:
         raise GraderError("An extension needs a date and time.")
     if value.when and not 2000 <= value.when.year < 3000:
         raise GraderError(f"The year {value.when.year} cannot be meant.")
+    if kind == "mend":
+        raise GraderError("To mend files, grade a plain folder that holds them.")
     if kind == "rubric":
         _check_rubric(value.rubric, most)
     ranges = {

@@ -5,8 +5,9 @@ that the course had changed, nor whether the run was killed.
 """
 
 from datetime import datetime, timezone
+from typing import Any
 
-from msgspec import json
+from msgspec import json, structs
 
 from grader.gradebook.attempts import Entry
 from grader.gradebook.database import Database
@@ -55,18 +56,32 @@ def snapshot_of(grade: Grade, entry: Entry) -> str:
     return json.encode(standing).decode()
 
 
-def note_move(db: Database, student: str, after: str) -> None:
-    """Before the student's summary is rewritten. Steps with no mark between them are one move."""
-    before = db.value("SELECT standing FROM standings WHERE student = ?", [student])
-    if before in (None, after):
+def note_move(db: Database, student: str, after: str, marked: bool) -> None:
+    """Before the student's summary is rewritten. A student has one move, up to today's total."""
+    standing = db.value("SELECT standing FROM standings WHERE student = ?", [student])
+    if standing in (None, after):
         return
-    last = "SELECT rowid, after FROM moves WHERE student = ? ORDER BY rowid DESC LIMIT 1"
-    for row, reached in db.run(last, [student]):
-        if reached == before or not _read(reached).graded:
-            db.run("UPDATE moves SET after = ? WHERE rowid = ?", [after, row])
-            return
-    if _read(before).graded:
+    before = db.value("SELECT before FROM moves WHERE student = ? ORDER BY rowid", [student])
+    if marked and before:
+        before = json.encode(_with_mark(_read(before), _read(standing), _read(after))).decode()
+    elif not (marked or before) and _read(standing).graded:
+        before = standing
+    if before:
+        db.run("DELETE FROM moves WHERE student = ?", [student])
         db.put("moves", student, before, after)
+
+
+def _with_mark(start: Snapshot, old: Snapshot, new: Snapshot) -> Snapshot:
+    """Where the move would have started, had the mark that turned `old` into `new` come first."""
+
+    def shifted(first: Any, was: Any, now: Any) -> Any:
+        if isinstance(first, dict):
+            return {key: shifted(one, was.get(key), now.get(key)) for key, one in first.items()}
+        if all(isinstance(one, float) for one in (first, was, now)):
+            return round(first + now - was, 6)
+        return first if was == now else now
+
+    return Snapshot(**shifted(*map(structs.asdict, (start, old, new))))
 
 
 def open_moves(db: Database) -> list[Move]:

@@ -1,216 +1,247 @@
 """Attempts and results on their way into the gradebook. An attempt comes before its result."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
-from msgspec import json, structs
+from msgspec import structs
 
-from grader.gradebook.attempts import Attempt, Listing, listing
+from grader.gradebook import teams
+from grader.gradebook.attempts import TEAM, Attempt, Listing, listing
+from grader.gradebook.book import Gradebook
 from grader.gradebook.grades import Marks
-from grader.gradebook.marks import TEAM, Target, basis
-from grader.gradebook.merging import merged
-from grader.gradebook.reading import Reader
+from grader.gradebook.late import lateness
+from grader.gradebook.marks import Target, Value
+from grader.gradebook.merging import insert, is_mend, merged, read_anew, same_files
 from grader.model.hashing import fingerprint
-from grader.model.records import Outline, Result, Submission
-from grader.submissions import apply_choices
-from grader.submissions.combining import Combined
-from grader.submissions.handout import Handout
+from grader.model.records import Result, Submission
+
+OWN_ADDRESS = ("worksheet", "identifier")  # In `Submission.lms`, they differ within a team.
 
 
-class Receiver(Reader):
-    @cached_property
-    def _handout(self) -> Handout:
-        return Handout(self.course)
+def receive(
+    book: Gradebook, uploads: Sequence[Submission], source: Path | None = None, direct: bool = False
+) -> list[str]:
+    """Stores one student's uploads, oldest first, and says whose attempts they are.
 
-    def set_outline(self, outline: Outline) -> None:
-        self.db.put("meta", "outline", json.encode(outline))
-        self._forget_scheme()
-
-    def receive(
-        self, uploads: Sequence[Submission], source: Path | None = None, durable: bool = False
-    ) -> list[str]:
-        """Stores one student's attempts from one download, oldest first. Says whose they became.
-
-        A download can be read again, so it is not worth a wait for the disk unless `durable`.
-        """
-        with self.db.transaction(durable=durable):
-            first, folder = uploads[0], fingerprint(bytes(source.resolve())) if source else ""
-            members = self._members_named(first)
-            for member in members:
-                self._receive([self._for_member(upload, member) for upload in uploads], folder)
-            if members:
-                return members
-            mended = self._receive(uploads, folder)
-            others = [other for other in self.sharing(first.student) if other != first.student]
-            for other in others if mended else ():  # A group has one piece of work.
-                self._receive(
-                    [structs.replace(upload, student=other) for upload in uploads], folder
+    A download can be read again, so only a `direct` upload is worth a wait for the disk.
+    """
+    with book.db.transaction(durable=direct):
+        last, folder = uploads[-1], fingerprint(bytes(source.resolve())) if source else ""
+        arrivals = [book.store.put_files(upload) for upload in uploads]
+        members, moved = _members_named(book, last), set[str]()
+        if members:
+            sent = {TEAM + last.student: [_for_team(one, "") for one in arrivals]}
+        else:
+            book.store.add_student(last.student, "")
+            members, moved = [last.student], teams.move(book, _person(book, uploads))
+            sent = {}
+            for one in arrivals:
+                team = one.about.group_id
+                sender, one = (
+                    (TEAM + team, _for_team(one, one.about.group)) if team else (last.student, one)
                 )
-            return [first.student, *(others if mended else ())]
-
-    def works(self, student: str) -> list[tuple[Submission, Result | None]]:
-        """What there is to grade of each attempt, with a result that may spare some of it."""
-        with self.db.transaction(durable=False):
-            attempts = self._reread(student)
-            chosen = Marks(self.marks(student)).chosen_attempt if len(attempts) > 1 else ""
-            attempts = [one for one in attempts if not one.replaced or one.id == chosen]
-            works = {attempt.work.code: attempt.work for attempt in reversed(attempts)}
-            found = []
-            for work in reversed(works.values()):
-                verdict = self.verdict(work) or self._any_verdict(student)
-                previous = self._with_plots(verdict.result) if verdict else None
-                found.append((self._with_files(work.about, work.digests), previous))
-            return found
-
-    def store_result(self, work: Submission, result: Result, checks: str = "") -> bool:
-        """For one of `works`, from this edition of the `checks`. Says if anything changed."""
-        with self.db.transaction(durable=False):
-            if changed := self._put_result(listing(work), result, checks or self.scheme.checks):
-                used = [attempt.work.code for attempt in self.attempts(work.student)]
-                self.db.run(
-                    """DELETE FROM results
-                    WHERE student = ? AND code NOT IN (SELECT value FROM json_each(?))""",
-                    [work.student, json.encode(used).decode()],
-                )
-                self._summarise(work.student)
-        return changed
-
-    def expect(self, students: Mapping[str, str]) -> None:
-        """Lists as missing, by id and name, each of these who has no row."""
-        with self.db.transaction():
-            for student, name in students.items():
-                if student not in self:
-                    self._add_student(student, name)
-                    self._summarise(student)
-
-    def set_missing(self, students: Mapping[str, str]) -> None:
-        """A new roster's word on who is missing takes the place of the last one's."""
-        with self.db.transaction():
-            for student in self.students("missing"):
-                if student not in students and not self.history(student, 1):
-                    self._drop_row(student)
-            self.expect(students)
-
-    def regroup(self, groups: Collection[str]) -> None:
-        """A group that was graded before its members were known hands them its work and marks."""
-        with self.db.transaction():
-            for group in groups:
-                attempts, owner = self.attempts(group), TEAM + group
-                grouped = any(attempt.upload.about.group for attempt in attempts)
-                if attempts and not grouped and not self.sharing(owner):
-                    for table in ("attempts", "log"):
-                        sql = f"UPDATE OR REPLACE {table} SET student = ? WHERE student = ?"
-                        self.db.run(sql, [owner, group])
-                    self._drop_row(group)
-
-    def _drop_row(self, student: str) -> None:
-        for table in ("students", "results", "totals", "answers", "members", "standings", "moves"):
-            self.db.run(f"DELETE FROM {table} WHERE student = ?", [student])
-
-    def _members_named(self, upload: Submission) -> list[str]:
-        """With no roster, a group's work comes under the group's id, which a student may have."""
-        members = [] if upload.group_id else self.sharing(TEAM + upload.student)
-        if members and upload.student in self and upload.student not in members:
-            return members if upload.name == self.entry(members[0]).submission.group else []
+                sent.setdefault(sender, []).append(one)
+        entry = book.entry(members[0])
+        counted = entry.attempts[entry.counted] if entry.attempts else None
+        everyone = book.store.enrolled(book.store.person(members[0]).group_id) or members
+        if counted and not direct and is_mend(last, counted, folder):
+            teams.derive(book, moved)
+            _mend(book, counted, arrivals[-1], folder, everyone)
+            return everyone
+        for sender, own in sent.items():
+            if _store(book, sender, own, folder, direct, everyone):
+                moved.update(everyone)
+        teams.derive(book, moved or ([] if counted else members))
         return members
 
-    def _for_member(self, upload: Submission, member: str) -> Submission:
-        known = self.entry(member).submission
-        fields = {name: getattr(known, name) for name in ("student", "name", "group", "group_id")}
-        return structs.replace(upload, **fields, lms=upload.lms and (known.lms or upload.lms))
 
-    def _receive(self, uploads: Sequence[Submission], folder: str) -> bool:
-        """Whether they are files that staff have mended."""
-        student, arrivals = uploads[0].student, list(map(self._put_files, uploads))
-        self._add_student(student, "")
-        entry = self.entry(student)
-        if entry.attempts:
-            attempts = merged(entry.attempts, arrivals, folder, entry.counted)
-            if attempts == entry.attempts:
-                return False
-            if attempts[:-1] == entry.attempts and not attempts[-1].mended:  # Just one more.
-                self._combine(student, attempts, done=len(entry.attempts))
-                return False
-        stored = self._reread(student) or self._of_group(uploads[-1])
-        attempts = merged(stored, arrivals, folder, entry.counted)
-        self._combine(student, attempts)
-        if not entry.attempts:
-            self._share_extension(student)
-        return sum(a.mended for a in attempts) > sum(a.mended for a in stored)
+def _store(
+    book: Gradebook,
+    sender: str,
+    arrivals: list[Listing],
+    folder: str,
+    direct: bool,
+    team: list[str],
+) -> bool:
+    """Whether anything is new."""
+    stored = book.store.sent_by(sender)
+    if (anew := read_anew(stored, arrivals, folder)) != stored:
+        book.store.put_sent(sender, anew)
+        teams.reread(book, team)
+        stored = book.store.sent_by(sender)
+    make = partial(_attempt, book, sender, folder, direct, team)
+    if direct:  # It is known by its time alone.
+        times = [one.upload.about.submitted_at for one in stored if one.direct]
+        attempts = list(stored)
+        for new in arrivals:
+            if new.about.submitted_at not in times:
+                insert(attempts, make(new, attempts))
+    else:
+        attempts = merged(stored, arrivals, folder, make)
+    if attempts != stored:
+        book.store.put_sent(sender, attempts)
+    return attempts != stored
 
-    def _of_group(self, upload: Submission) -> list[Attempt]:
-        """What the group handed in before this member was known."""
-        owner = TEAM + upload.group_id
-        source = next(iter(self.sharing(owner)), owner) if upload.group_id else ""
-        fields = {name: getattr(upload, name) for name in ("student", "name", "group", "group_id")}
-        return [
-            structs.replace(
-                attempt,
-                upload=Listing(
-                    about=structs.replace(attempt.upload.about, **fields),
-                    digests=attempt.upload.digests,
-                ),
-            )
-            for attempt in self.attempts(source)
-            if source == owner or attempt.upload.about.group_id == upload.group_id
-        ]
 
-    def _share_extension(self, student: str) -> None:
-        """One that was given to a member before the work came covers the group."""
-        target = Target(kind="extension", student=student)
-        own, shared = self.mark(target), self._place(target)
-        if shared != target and own and own.value and own.target == target:
-            theirs = Marks(self.marks(shared.student)).extension
-            if not (theirs and own.value.when and theirs > own.value.when):
-                self._append(shared, own.value, own.who, "")
-                self._summarise(student)
+def _attempt(
+    book: Gradebook,
+    sender: str,
+    folder: str,
+    direct: bool,
+    team: list[str],
+    upload: Listing,
+    others: Sequence[Attempt],
+) -> Attempt:
+    about = upload.about
+    name = fingerprint([upload.digests, about.submitted_at, about.order])
+    while name in [attempt.id for attempt in others]:
+        name = fingerprint(name)
+    numbers = [one.number for member in team for one in book.attempts(member)]
+    if direct and book.course.serve.groups:  # Any two students may come to be in one team.
+        numbers.append(book.db.value("SELECT max(number) FROM attempts") or 0)
+    return Attempt(
+        id=name,
+        number=max([0, *numbers, *(one.number for one in others)]) + 1,
+        sender=sender,
+        upload=upload,
+        work=upload,
+        seen=datetime.now(timezone.utc),
+        direct=direct,
+        folder="" if about.lms else folder,
+    )
 
-    def _reread(self, student: str) -> list[Attempt]:
-        """Today's course may leave other files out. That is no change to the student's work."""
-        attempts = self.attempts(student)
-        if (now := self._combined(student, attempts)) == attempts:
-            return attempts
-        before = self.entry(student)
-        self._put_attempts(student, now)
-        after = self.entry(student)
-        for mark in self.history(student, -1):
-            old, new = (
-                basis(mark.target, mark.value, entry, self.course) if mark.value else ""
-                for entry in (before, after)
-            )
-            if mark.basis == old != new:
-                self.db.run("UPDATE log SET basis = ? WHERE id = ?", [new, mark.id])
-        self._summarise(student)
-        return now
 
-    def _combine(self, student: str, attempts: Sequence[Attempt], done: int = 0) -> None:
-        """Stores the attempts, after a change to them or to staff's choices."""
-        chosen = Marks(self.marks(student)).chosen_attempt
-        owned = next((attempt for attempt in attempts if attempt.id == chosen), attempts[-1])
-        left, team = self.sharing(student), owned.upload.about.group_id
-        self.db.run("UPDATE students SET team = ? WHERE student = ?", [team, student])
-        self._put_attempts(student, self._combined(student, attempts, done))
-        self._note_change()
-        for member in {student, *left} - set(self.sharing(student)) | {student}:
-            self._summarise(member)
+def _mend(book: Gradebook, attempt: Attempt, new: Listing, folder: str, team: list[str]) -> None:
+    """It is a mark, so the history has it and staff can undo it."""
+    target = Target(kind="mend", student=attempt.sender, slot=f"{attempt.id} {folder}")
+    last = book.log.mark(target)
+    held = last.value.files if last and last.value else None
+    if held.digests != new.digests if held else not same_files(attempt, new):
+        teams.reread(book, team)
+        book.log.append(target, Value(files=new), "grader grade", "")
+        teams.derive(book, team, whole=True)
 
-    def _note_change(self) -> None:
-        self.db.put("meta", "work changes", (self.db.meta("work changes") or 0) + 1)
 
-    def _combined(self, student: str, attempts: Sequence[Attempt], done: int = 0) -> list[Attempt]:
-        """Each with its work: its upload, over the earlier ones of the same student or group.
+def _person(book: Gradebook, uploads: Sequence[Submission]) -> Submission:
+    """What a download leaves unsaid stays as it was. Only a roster changes a name."""
+    person = book.store.person(uploads[0].student)
+    for upload in uploads:
+        address = {key: one for key, one in person.lms.items() if key == "identifier"} | upload.lms
+        person = structs.replace(
+            person,
+            name=upload.name if upload.on_roster or not person.name else person.name,
+            group=upload.group or person.group,
+            group_id=upload.group_id or person.group_id,
+            lms=address if upload.lms else person.lms,
+            lms_status=upload.lms_status or person.lms_status,
+        )
+    return person
 
-        The first ones, which are `done`, keep the work that they have.
-        """
-        choices, nothing = Marks(self.marks(student)).file_choices, Combined(self._handout)
-        found, so_far = list(attempts[:done]), dict[str, Combined]()
-        for place, attempt in enumerate(attempts):
-            upload = self._with_files(attempt.upload.about, attempt.upload.digests)
-            combined = so_far.get(upload.group_id, nothing).then(upload)
-            if not attempt.replaced:
-                so_far[upload.group_id] = combined
-            if place >= done:
-                work = apply_choices(combined.submission(), choices, self.course)
-                found.append(structs.replace(attempt, work=self._put_files(work)))
+
+def _for_team(upload: Listing, name: str) -> Listing:
+    """Without what is said of one member."""
+    about = upload.about
+    status = about.lms_status and structs.replace(about.lms_status, locked=False)
+    address = {key: one for key, one in about.lms.items() if key not in OWN_ADDRESS}
+    about = structs.replace(
+        about, student="", name="", on_roster=False, group=name, lms=address, lms_status=status
+    )
+    return structs.replace(upload, about=about)
+
+
+def _members_named(book: Gradebook, upload: Submission) -> list[str]:
+    """With no roster, a team's work comes under the team's id, which a student may have too."""
+    is_known = not upload.group_id and book.store.sent_by(TEAM + upload.student)
+    members = book.store.enrolled(upload.student) if is_known else []
+    if members and upload.student in book:
+        return members if upload.name == book.store.person(members[0]).group else []
+    return members
+
+
+def regroup(book: Gradebook, groups: Collection[str]) -> None:
+    """What was filed under a team's id, as if that were a student's, becomes the team's."""
+    with book.db.transaction():
+        for group in groups:
+            attempts, team = book.store.sent_by(group), TEAM + group
+            is_student = any(one.direct or one.upload.about.group for one in attempts)
+            if attempts and not is_student and not book.store.sent_by(team):
+                book.db.run("DELETE FROM attempts WHERE sender = ?", [group])
+                book.store.put_sent(team, attempts)
+                for table in ("log", "given"):
+                    book.db.run(f"UPDATE {table} SET student = ? WHERE student = ?", [team, group])
+                _drop_row(book, group)
+
+
+def works(book: Gradebook, student: str) -> list[tuple[Submission, Result | None]]:
+    """What there is to grade of each attempt, with a result that may spare some of it."""
+    with book.db.transaction(durable=False):
+        teams.reread(book, book.sharing(student))
+        distinct = {one.work.code: one.work for one in reversed(_may_count(book, student))}
+        found = []
+        for work in reversed(distinct.values()):
+            verdict = book.store.verdict(work) or book.store.any_verdict(student)
+            previous = book.store.with_plots(verdict.result) if verdict else None
+            found.append((book.store.with_files(work.about, work.digests), previous))
         return found
+
+
+def _may_count(book: Gradebook, student: str) -> list[Attempt]:
+    """A repository may have hundreds of commits. One that a timely one follows is not graded."""
+    attempts, course = book.attempts(student), book.course
+    chosen = Marks(book.log.marks(student)).chosen_attempt if attempts[1:] else ""
+    found = []
+    for attempt, after in zip(attempts, [*attempts[1:], None], strict=False):
+        is_passed = attempt.replaced
+        if after and attempt.upload.about.commit and course.attempts == "latest":
+            late = lateness(course.late, after.upload.about, None)
+            is_passed = is_passed or not (late.days or late.past_cutoff)
+        if attempt.id == chosen or not is_passed:
+            found.append(attempt)
+    return found
+
+
+def store_result(book: Gradebook, work: Submission, result: Result, checks: str = "") -> bool:
+    """For one of `works`, from this edition of the `checks`. Says if anything changed."""
+    with book.db.transaction(durable=False):
+        listed = listing(work)
+        is_new_work = not book.store.verdict(listed)
+        if changed := book.store.put_result(listed, result, checks or book.scheme.checks):
+            if is_new_work:
+                book.give_notes(work.student)
+            book.summarise(work.student)
+    return changed
+
+
+def expect(book: Gradebook, students: Mapping[str, str]) -> None:
+    """Lists as missing, by id and name, each of these who has no row."""
+    with book.db.transaction():
+        for student, name in students.items():
+            if student not in book:
+                book.store.add_student(student, name)
+                book.summarise(student)
+
+
+def set_missing(book: Gradebook, students: Mapping[str, str]) -> None:
+    """A new roster's word on who is missing takes the place of the last one's."""
+    with book.db.transaction():
+        for student in book.students("missing"):
+            has_marks = book.db.value("SELECT 1 FROM log WHERE student = ?", [student])
+            if student not in students and not has_marks:
+                _drop_row(book, student)
+        expect(book, students)
+
+
+def _drop_row(book: Gradebook, student: str) -> None:
+    for table in (
+        "students",
+        "works",
+        "results",
+        "totals",
+        "answers",
+        "members",
+        "standings",
+        "moves",
+    ):
+        book.db.run(f"DELETE FROM {table} WHERE student = ?", [student])

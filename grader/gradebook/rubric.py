@@ -4,10 +4,14 @@ import math
 import re
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.model.course import Course, Table
 from grader.model.files import write_whole
 from grader.model.text import decode, read_toml
+
+if TYPE_CHECKING:
+    from tomlkit.items import Array
 
 # Only a string in double quotes has escapes. The others are matched so as to be passed over.
 TOML_TEXT = re.compile(
@@ -59,8 +63,11 @@ def write_rubric(course: Course, problem: str, items: tuple[RubricItem, ...]) ->
     old = file.get("items")
     kept = {table["id"]: table for table in old} if isinstance(old, tomlkit.items.AoT) else {}
     tables = tomlkit.aot()
+    comments = _comments_of(old) if isinstance(old, tomlkit.items.Array) else {}
     for item in items:
         table = kept.get(item.id) or tomlkit.table()
+        for comment in comments.get(item.id, ()):
+            table.add(tomlkit.comment(comment))
         if table.get("id") != item.id:
             table["id"] = item.id
         if table.get("text") != item.text:
@@ -71,6 +78,21 @@ def write_rubric(course: Course, problem: str, items: tuple[RubricItem, ...]) ->
     file["items"] = tables
     text = re.sub(r"\n{3,}(?=\[\[)", "\n\n", file.as_string()).strip()
     write_whole(path, f"{text}\n".encode())
+
+
+def _comments_of(items: "Array") -> dict[str, list[str]]:
+    """Those inside `items = [...]`, by the item that each stands beside or above."""
+    ids, found = [str(item["id"]) for item in items], dict[str, list[str]]()
+    text, place, start = items.as_string(), 0, 0
+    is_beside = False
+    for match in TOML_TEXT.finditer(text):
+        between, start = text[start : match.start()], match.end()
+        place += between.count("{")
+        is_beside = "{" in between.rpartition("\n")[2] or (is_beside and "\n" not in between)
+        if ids and match[0].startswith("#"):
+            owner = ids[min(place - is_beside, len(ids) - 1)]
+            found.setdefault(owner, []).append(match[0][1:].strip())
+    return found
 
 
 def _quoted(text: str) -> str:

@@ -4,12 +4,12 @@ import math
 
 from grader.gradebook.attempts import Entry
 from grader.gradebook.grades import Answer, Comment, Grade, Marks, ProblemGrade, Scheme, Status
-from grader.gradebook.groups import groups_of
+from grader.gradebook.groups import groups_of, kind_of
 from grader.gradebook.late import lateness
 from grader.gradebook.marks import CODE, OWN, WRITTEN, Mark, Value, basis
 from grader.gradebook.rubric import RubricItem
 from grader.model.course import Course
-from grader.model.records import ProblemResult, Result, answer_files
+from grader.model.records import EVERY_ANSWER, ProblemResult, Result, answer_files, own_answers
 
 
 def derive(scheme: Scheme, entry: Entry, marks: Marks, late_days: int = 0) -> Grade:
@@ -35,7 +35,9 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks, late_days: int = 0) -> Gr
     elif not entry.verdict:
         reason = "Not graded yet." if entry.attempts else "Nothing was handed in."
     pending = [name for name, problem in problems.items() if problem.answer == "pending"]
-    stale = tuple(mark.target for mark in marks.held if _is_stale(scheme, mark, entry))
+    stale = tuple(
+        mark.target for mark in marks.held if _is_stale(scheme, mark, entry, problems, marks)
+    )
     status: Status = "needs-attention" if total is None else "graded"
     if marks.get("withdrawn") and all(target.kind != "withdrawn" for target in stale):
         status = "withdrawn"
@@ -99,7 +101,8 @@ def _unread(scheme: Scheme, name: str, entry: Entry, marks: Marks) -> bool:
     """Whether the course has gained a part that the student may have handed in, and we left."""
     problem, sought = scheme.course.problems[name], entry.submission.sought
     code = problem.file and problem.file not in sought and problem.file not in entry.digests
-    answer = problem.asks_for_answer and f"{name}.md" not in sought and not marks.get("ticks", name)
+    answer = problem.asks_for_answer and not marks.get("ticks", name)
+    answer = answer and not any(path.endswith(".md") for path in sought)
     code = code and not marks.get("override", name, CODE)
     return bool(sought and (code or (answer and not marks.get("override", name, WRITTEN))))
 
@@ -108,7 +111,10 @@ def _has_answer(course: Course, name: str, entry: Entry) -> bool:
     """Whether there is anything for a person to mark."""
     problem, verdict = course.problems[name], entry.result.problems.get(name)
     if problem.by_hand == "answer":
-        return bool(answer_files(name, entry.digests))
+        found = answer_files(name, entry.digests)
+        if EVERY_ANSWER not in entry.submission.sought:  # Texts were then read for their headings.
+            found = own_answers(name, entry.digests) or [f for f in found if f[-3:] != ".md"]
+        return bool(found)
     return verdict.attempted if verdict else problem.file in entry.digests
 
 
@@ -119,6 +125,7 @@ def _problem_grade(
     override, ticks = marks.get("override", name), marks.get("ticks", name)
     on_code, on_written = marks.get("override", name, CODE), marks.get("override", name, WRITTEN)
     groups = groups_of(verdict, lambda key: marks.get("group", name, key)) if verdict else {}
+    groups = _with_kept(groups, name, marks) if verdict else {}
     excluded = tuple(key for key in groups if marks.get("excluded", name, key))
     hints = scheme.hints.get(name, {})
     notes = [
@@ -180,6 +187,16 @@ def _problem_grade(
     )
 
 
+def _with_kept(groups: dict[str, str], name: str, marks: Marks) -> dict[str, str]:
+    """With each group whose note the student was given, though its key has since changed."""
+    kept = {key: one.text for key, one in marks.kept(name).items() if key not in groups}
+    if any(kind_of(key) == "symptom" and not marks.get("excluded", name, key) for key in kept):
+        # The same wrong values would otherwise be offered for a second note.
+        new = [k for k in groups if kind_of(k) == "symptom" and not marks.get("group", name, k)]
+        groups = {key: title for key, title in groups.items() if key not in new}
+    return groups | kept
+
+
 def _applied(notes: list[Value], score: float, most: float) -> list[Comment]:
     """Groups' notes, each with as much of its points as the bounds on the score let through."""
     asked = [note.points or 0 for note in notes]
@@ -208,12 +225,23 @@ def _within(points: float, most: float) -> float:
     return round(min(max(points, 0), most), 6)
 
 
-def _is_stale(scheme: Scheme, mark: Mark, entry: Entry) -> bool:
+def _is_stale(
+    scheme: Scheme, mark: Mark, entry: Entry, problems: dict[str, ProblemGrade], marks: Marks
+) -> bool:
     target, value, course = mark.target, mark.value or Value(), scheme.course
     rubric = {item.id for item in scheme.rubrics.get(target.problem, ())}
     dropped = target.problem and target.problem not in course.problems
     if dropped or (target.kind == "ticks" and not rubric):
         return False  # It counts for nothing, unless its part comes back to the course.
+    if target.kind == "extension":
+        return False
+    if target.kind == "kept":
+        part = problems[target.problem]
+        is_noted = target.slot in part.groups and marks.get("group", target.problem, target.slot)
+        if not is_noted or target.slot in part.excluded or part.override or part.code_override:
+            return False
+        if part.automatic != value.without:
+            return True
     most = scheme.most(target.problem, target.slot)
     if target.kind == "override" and (value.points or 0) > most:
         return True

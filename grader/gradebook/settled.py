@@ -1,16 +1,16 @@
 """The one rule for whether a grade is settled and current, and so may leave for the LMS."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from msgspec import structs
 
-from grader.gradebook.attempts import Entry
+from grader.gradebook.attempts import Attempt, Entry, Listing
 from grader.gradebook.grades import Grade, Marks, Scheme
 from grader.gradebook.late import lateness
 from grader.gradebook.marks import OWN
 from grader.model.course import LatePolicy
-from grader.model.records import LmsStatus
+from grader.model.records import LmsStatus, answer_files, own_answers
 from grader.submissions import Doubt, doubts
 
 HELD = "a question awaits an answer"
@@ -23,8 +23,9 @@ def with_objections(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) ->
     reasons = [*_of_work(grade, entry, scheme), *_of_lateness(grade, entry, scheme)]
     if not (grade.override or marks.chosen_attempt):
         reasons += _of_attempts(entry)
+        reasons += _of_loose_files(grade, entry, marks, scheme.course.late)
     if entry.mixed and not (grade.override or marks.get("attempt", "", OWN)):
-        reasons.append("handed in as part of more than one group, or alone too: choose an attempt")
+        reasons.append("handed in both alone and with a group: choose an attempt")
     return structs.replace(grade, unsettled=tuple(why.removesuffix(".") for why in reasons))
 
 
@@ -33,7 +34,8 @@ def _doubts(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> list[Do
     if grade.override or not entry.submission.passed_over:
         return []
     course = scheme.course
-    if _is_late_by_unused_files(grade, entry, marks, course.late):
+    # If they alone came late, they cost points even where the work has full marks.
+    if _less_late(grade, entry, marks, course.late, lambda work: work.used):
         return doubts(entry.submission, course.coding, course.problems, course)
     parts = {name: part for name, part in grade.problems.items() if not part.override}
     code = [
@@ -52,17 +54,33 @@ def _doubts(grade: Grade, entry: Entry, marks: Marks, scheme: Scheme) -> list[Do
     return doubts(entry.submission, code, written, course)
 
 
-def _is_late_by_unused_files(grade: Grade, entry: Entry, marks: Marks, policy: LatePolicy) -> bool:
-    """They then cost points even where the work has full marks. Once ignored, they cost none."""
+def _less_late(
+    grade: Grade, entry: Entry, marks: Marks, policy: LatePolicy, part: Callable[[Listing], object]
+) -> Attempt | None:
+    """An earlier attempt that would cost less, and has the same `part` as the one that counts."""
     late = grade.late
     if not (late.percent or late.covered) or late.ruling or marks.chosen_attempt:
-        return False
-    used = entry.attempts[entry.counted].work.used
+        return None
+    counted = part(entry.attempts[entry.counted].work)
     earlier = (one for one in reversed(entry.attempts[: entry.counted]) if not one.replaced)
-    return any(
-        lateness(policy, one.upload.about, marks.extension).days < late.days
-        for one in takewhile(lambda one: one.work.used == used, earlier)
-    )
+    for attempt in takewhile(lambda one: part(one.work) == counted, earlier):
+        if lateness(policy, attempt.upload.about, marks.extension).days < late.days:
+            return attempt
+    return None
+
+
+def _of_loose_files(grade: Grade, entry: Entry, marks: Marks, policy: LatePolicy) -> Iterator[str]:
+    """A README could hold an answer. It makes the rest late only if it alone earned points."""
+
+    def without_loose(work: Listing) -> object:
+        loose = own_answers("", work.digests)
+        return {path: digest for path, digest in work.used.items() if path not in loose}
+
+    earlier = not grade.pending and _less_late(grade, entry, marks, policy, without_loose)
+    if earlier and earlier.work.used != entry.attempts[entry.counted].work.used:
+        earned = any(part.written for part in grade.problems.values())
+        if not earned or answer_files("", earlier.work.digests):
+            yield "all that came late may be no part of the work: choose the attempt that counts"
 
 
 def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
@@ -74,9 +92,10 @@ def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
         yield f"answers await a marker ({', '.join(grade.pending)})"
     if held := dict.fromkeys(name for names in grade.questions.values() for name in names):
         yield f"{HELD} ({', '.join(held)})"
-    if marked := dict.fromkeys(
-        target.problem or _WHOLE.get(target.kind, "total") for target in grade.stale
-    ):
+    if noted := dict.fromkeys(target.problem for target in grade.stale if target.kind == "kept"):
+        yield f"a group's note is in doubt: the code or its score has changed ({', '.join(noted)})"
+    others = [target for target in grade.stale if target.kind != "kept"]
+    if marked := dict.fromkeys(one.problem or _WHOLE.get(one.kind, "total") for one in others):
         yield f"the work has changed since it was marked ({', '.join(marked)})"
     if again := [name for name, part in grade.problems.items() if part.second_look]:
         yield f"the rubric has changed, so answers await a second look ({', '.join(again)})"

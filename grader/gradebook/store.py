@@ -26,20 +26,46 @@ class Store:
         return bool(self.db.value("SELECT 1 FROM students WHERE student = ?", [student]))
 
     def attempts(self, student: str) -> list[Attempt]:
-        """Oldest first."""
-        sql = "SELECT attempt FROM attempts WHERE student = ? ORDER BY place"
+        """As `teams` last derived them, oldest first."""
+        sql = "SELECT attempt FROM works WHERE student = ? ORDER BY place"
         return [json.decode(text, type=Attempt) for text in self.db.column(sql, [student])]
 
+    def sent_by(self, sender: str) -> list[Attempt]:
+        """Oldest first. Their work is only their own upload."""
+        sql = "SELECT attempt FROM attempts WHERE sender = ? ORDER BY place"
+        return [json.decode(text, type=Attempt) for text in self.db.column(sql, [sender])]
+
+    def person(self, student: str) -> Submission:
+        """What the roster and the LMS last said of the student. It has no files."""
+        self.page_and_name(student)
+        about = self.db.value("SELECT about FROM students WHERE student = ?", [student])
+        return json.decode(about, type=Submission)
+
+    def put_person(self, person: Submission) -> None:
+        sql = "UPDATE students SET name = ?, enrolled = ?, about = ? WHERE student = ?"
+        self.db.run(sql, [person.name, person.group_id, json.encode(person), person.student])
+
+    def enrolled(self, team: str) -> list[str]:
+        """Whom the roster puts in a team."""
+        sql = "SELECT student FROM students WHERE enrolled = ? AND enrolled != '' ORDER BY student"
+        return self.db.column(sql, [team])
+
     def verdict(self, work: Listing) -> Verdict | None:
-        return self._any_verdict(work.about.student, work.code)
+        return self.any_verdict(work.about.student, work.code)
 
     def tidy(self) -> None:
-        """Drops the blobs that nothing uses any longer."""
+        """Drops the results and blobs that nothing uses any longer."""
+        self.db.run(
+            "DELETE FROM results WHERE (student, code) NOT IN (SELECT student, code FROM works)"
+        )
         used = """SELECT value FROM results, json_each(results.blobs)
-            UNION SELECT value FROM attempts, json_each(attempts.blobs)"""
+            UNION SELECT value FROM attempts, json_each(attempts.blobs)
+            UNION SELECT value FROM works, json_each(works.blobs)
+            UNION SELECT one.value FROM log, json_each(log.value, '$.files.digests') AS one
+            WHERE kind = 'mend'"""
         self.db.run(f"DELETE FROM blobs WHERE digest NOT IN ({used})")
 
-    def _any_verdict(self, student: str, code: str | None = None) -> Verdict | None:
+    def any_verdict(self, student: str, code: str | None = None) -> Verdict | None:
         sql = """SELECT result, checks, version FROM results
             WHERE student = ?1 AND code = coalesce(?2, code) ORDER BY rowid DESC LIMIT 1"""
         for packed, checks, version in self.db.run(sql, [student, code]):
@@ -47,30 +73,35 @@ class Store:
             return Verdict(result, checks, version.partition(".")[0])
         return None
 
-    def _add_student(self, student: str, name: str) -> None:
+    def add_student(self, student: str, name: str) -> None:
         if student not in self:
             taken = self.db.value("SELECT 1 FROM students WHERE page = ?", [f"{student}.html"])
-            self.db.put("students", student, page_name(student, bool(taken)), name, "")
+            page, keepers = page_name(student, bool(taken)), json.encode([student]).decode()
+            about = json.encode(Submission(student=student, name=name))
+            self.db.put("students", student, page, name, "", about, "", keepers)
 
-    def _page_and_name(self, student: str) -> tuple[str, str]:
+    def page_and_name(self, student: str) -> tuple[str, str]:
         sql = "SELECT page, name FROM students WHERE student = ?"
         for page, name in self.db.run(sql, [student]):
             return page, name
         raise GraderError(f"There is no student {student!r} in the gradebook.")
 
-    def _put_files(self, submission: Submission) -> Listing:
+    def put_files(self, submission: Submission) -> Listing:
         listed = listing(submission)
         self._put_blobs({digest: submission.files[p] for p, digest in listed.digests.items()})
         return listed
 
-    def _put_attempts(self, student: str, attempts: Sequence[Attempt]) -> None:
-        for place, attempt in enumerate(attempts):
-            used = sorted({*attempt.upload.digests.values(), *attempt.work.digests.values()})
-            self.db.put(
-                "attempts", student, place, json.encode(attempt), json.encode(used).decode()
-            )
+    def put_sent(self, sender: str, attempts: Sequence[Attempt]) -> None:
+        for place, one in enumerate(attempts):
+            stored = json.encode(structs.replace(one, sender=sender, work=one.upload))
+            self.db.put("attempts", sender, one.id, one.number, place, stored, _blobs(one.upload))
 
-    def _put_result(self, work: Listing, result: Result, checks: str) -> bool:
+    def put_works(self, student: str, attempts: Sequence[Attempt]) -> None:
+        self.db.run("DELETE FROM works WHERE student = ?", [student])
+        for place, one in enumerate(attempts):
+            self.db.put("works", student, place, one.work.code, json.encode(one), _blobs(one.work))
+
+    def put_result(self, work: Listing, result: Result, checks: str) -> bool:
         """Whether anything changed."""
         at = (work.about.student, work.code)
         result = msgpack.decode(msgpack.encode(result), type=Result)  # Or 2 would differ from 2.0.
@@ -95,10 +126,10 @@ class Store:
             if not self.db.value("SELECT 1 FROM blobs WHERE digest = ?", [digest]):
                 self.db.put("blobs", digest, zlib.compress(content, 1))
 
-    def _with_files(self, about: Submission, digests: Mapping[str, str]) -> Submission:
+    def with_files(self, about: Submission, digests: Mapping[str, str]) -> Submission:
         return structs.replace(about, files={p: self._blob(d) for p, d in digests.items()})
 
-    def _with_plots(self, result: Result) -> Result:
+    def with_plots(self, result: Result) -> Result:
         return _with_series(result, lambda series: self._series(series.label))
 
     def _blob(self, digest: str) -> bytes:
@@ -107,6 +138,10 @@ class Store:
 
     def _read_series(self, digest: str) -> Series:
         return msgpack.decode(self._blob(digest), type=Series)
+
+
+def _blobs(files: Listing) -> str:
+    return json.encode(sorted(set(files.digests.values()))).decode()
 
 
 def page_name(student: str, taken: bool) -> str:

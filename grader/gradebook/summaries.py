@@ -143,20 +143,22 @@ class Summaries:
         found = [self.db.value(f"{sql}{side} ?", [problem, state, after]) for state in states]
         return (max if backwards else min)(filter(None, found), default=None)
 
-    def _page_of_table(
+    def page_of_table(
         self, sort: Sort, descending: bool, search: str, show: Show, limit: int, offset: int
     ) -> list[str]:
         where, words = _matching(search, show)
         sql = f"SELECT student FROM totals WHERE {where} {_order(sort, descending)}"
         return self.db.column(f"{sql} LIMIT ? OFFSET ?", [*words, limit, offset])
 
-    def _put_summaries(self, members: list[tuple[Grade, Entry]], scheme: str, marked: bool) -> None:
+    def put_summaries(self, members: list[tuple[Grade, Entry]], scheme: str, marked: bool) -> None:
         """For the students who share one piece of work. Its answers are queued once."""
         answers: dict[str, tuple[str, str]] = {}
         for grade, entry in members:
             student, late, standing = grade.student, grade.late, snapshot_of(grade, entry)
-            if not marked and grade.listed:
-                note_move(self.db, student, standing)
+            if grade.listed:
+                note_move(self.db, student, standing, marked)
+            else:
+                self.db.run("DELETE FROM moves WHERE student = ?", [student])
             self.db.put("standings", student, standing)
             self.db.put(
                 "totals",

@@ -64,7 +64,7 @@ def survey(book: Gradebook) -> None:
     confirmed, works = set(), {}
     for grade, entry in book.entries():
         work = work_of(grade, entry)
-        student = first.setdefault((book.owner(grade.student), work.code), grade.student)
+        student = first.setdefault((book.log.owner(grade.student), work.code), grade.student)
         members[student].append(grade.student)
         failures = list(book.asker.failures(work, ()))
         if failures:

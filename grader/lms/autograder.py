@@ -89,7 +89,7 @@ def autograde() -> None:
     report: dict[str, Any] = {"output_format": "text", "test_output_format": "text"}
     failure = ""
     if submission.unreadable:
-        report |= _not_read(submission)
+        report, failure = report | _not_read(submission), submission.unreadable
     else:
         with Pool(course, jobs=1) as pool:
             ((_, result),) = pool.grade([(submission, None)])
@@ -104,13 +104,13 @@ def autograde() -> None:
 
 
 def _not_read(submission: Submission) -> dict[str, Any]:
-    """Gradescope shows a student nothing of a result that has no score."""
+    """With no score, Gradescope lists the run as failed, and records no zero."""
     text = (
         f"This submission could not be read, so nothing in it was graded. {submission.unreadable} "
         "Put that right and resubmit, or tell the staff."
     )
     test = {"name": "Not read", "status": "failed", "output": text, "visibility": "visible"}
-    return {"score": 0, "output": text, "tests": [test]}
+    return {"output": text, "tests": [test]}
 
 
 def _public_tests(course: Course, results: dict[str, ProblemResult]) -> list[Test]:

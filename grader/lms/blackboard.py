@@ -15,7 +15,6 @@ from grader.lms.sheet import ZONES, Row, Sheet, write_table
 from grader.model.course import Course
 from grader.model.errors import GraderError
 from grader.model.text import decode
-from grader.submissions.prose import argues
 from grader.submissions.tree import MB, Node, in_memory
 
 NAME = "blackboard"
@@ -26,7 +25,8 @@ PATTERN = re.compile(
     r"(?:\.txt|_(?P<file>.+))"
 )
 HEADER = re.compile(r"(?P<title>.*) \[[^\]]*: (?P<points>[\d.,]+) ?(?P<kind>[^\]]*)\] ?\|\d+")
-HEADING = re.compile(r"\w+( \w+){0,2} ?:")
+# A heading, or what stands under one where the student typed nothing.
+NOT_TYPED = re.compile(r"\w+( \w+){0,2} ?:|There (is|are) no student .* for this assignment\.")
 NOT_POINTS = ("text", "percentage", "letter", "complete/incomplete")
 
 
@@ -66,9 +66,9 @@ def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
         files += [(loose[stored], stored) for stored in original if stored in loose]
         # The text box and the comments, without their headings.
         typed = "\n\n".join(
-            line for line in lines[4 : len(lines) - len(listed)] if not HEADING.fullmatch(line)
+            line for line in lines[4 : len(lines) - len(listed)] if not NOT_TYPED.fullmatch(line)
         )
-        if argues(typed):
+        if typed:
             files.append((in_memory(f"{attempt}.txt", typed.encode()), "Typed in Blackboard.md"))
         for node, file in files:
             own = (replace(node, name=original.get(node.name, file)),) if file else ()

@@ -1,16 +1,13 @@
 """Scores on their way into one column of the file that an LMS gave."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from grader.lms import canvas, moodle
 from grader.lms.export import Export
 from grader.lms.protocol import Column, LmsWithUpload
-from grader.lms.roster import describe
 from grader.lms.sheet import GROUPS, Row, Sheet, read_points, read_sheet, squash
 from grader.model.errors import GraderError
-from grader.model.text import decode, some_of
 
 NAMED = 50  # Students in one notice.
 ABOVE_MAXIMUM = {
@@ -78,9 +75,11 @@ class GradeColumn:
     def finish(self, export: Export) -> None:
         lms, points, above, most = self.lms, self._points, self._above, self.maximum
         file = lms.grade_file(self.sheet, self.column, points)  # It refuses another LMS's file.
-        export.grades = file if points else None
         if lms.NAME == moodle.NAME and points:
-            export.notices += _moodle_notices(file[1], self.folder, export, self.sheet)
+            again = (self.folder / f"{export.name}-left-out.txt").exists()
+            file = file[0], moodle.restamped(self.sheet, file[1], again)
+            export.notices += _moodle_notices(export, self.sheet)
+        export.grades = file if points else None
         if above and lms.NAME in ABOVE_MAXIMUM:
             export.notices.append(
                 f"Extra credit takes {len(above)} grade(s) above {most:g}: "
@@ -108,20 +107,8 @@ def _choose_column(
     raise GraderError(f"Name one of these columns of {sheet.name} with --column:{headers}")
 
 
-def _moodle_notices(upload: bytes, folder: Path, export: Export, sheet: Sheet) -> list[str]:
-    notices = [
-        "Moodle ignores a grade that has changed there since the worksheet was downloaded. Upload "
-        "the grades before the feedback, and download a fresh worksheet for each later export."
-    ]
-    with suppress(OSError, GraderError):
-        earlier = read_sheet(folder / "moodle-grades.csv")
-        if rows := moodle.ignored(earlier, Sheet("", decode(upload))):
-            names = some_of([row.name or describe(row) for row in rows], NAMED)
-            notices.append(
-                f"The last export gave {names} another grade on this same worksheet. If you "
-                "uploaded that, Moodle will ignore these grades and still take the pages: export "
-                "again on a fresh worksheet."
-            )
+def _moodle_notices(export: Export, sheet: Sheet) -> list[str]:
+    notices = ["Upload the grades before the feedback, or Moodle takes them for outdated."]
     if any(row.get(*GROUPS) for row in sheet.rows) and export.pages:
         notices.append(
             "Moodle 4.5 gives each folder of feedback to the group with its number. Older releases "

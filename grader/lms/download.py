@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +11,7 @@ from weakref import finalize
 
 from msgspec import structs
 
+from grader.gradebook.attempts import listing
 from grader.lms import blackboard, brightspace, canvas, github, gradescope, moodle, nbgrader
 from grader.lms.protocol import Entry, Lms
 from grader.lms.roster import Match, Roster, describe
@@ -37,6 +38,7 @@ class Download:
     ) -> None:
         self.notices: list[str] = []
         self.missing: dict[str, str] = {}  # The roster's students with no work here: id to name.
+        self.enrolled: dict[str, str] = {}  # Each student's group by id, if the roster has groups.
         self._course, self._handout = course, Handout(course, cache)
         self._has_deadline = bool(course.late.due or course.late.cutoff)
         self._zips = ExitStack()
@@ -74,7 +76,12 @@ class Download:
             for entry in entries:
                 time = self._zoned(entry)
                 uploads[time.timestamp() if time else 0].append(entry)
-            yield tuple(self._attempt(student, uploads[time]) for time in sorted(uploads))
+            attempts = (self._attempt(student, uploads[time]) for time in sorted(uploads))
+            if len(entries) == 1 and entries[0].commit and entries[0].nodes:
+                attempts = (self._attempt(student, [one]) for one in github.history(entries[0]))
+                yield _changes(attempts)
+            else:
+                yield tuple(attempts)
 
     @property
     def groups(self) -> set[str]:
@@ -159,6 +166,8 @@ class Download:
                 )
         found = {row for match in matches.values() for row in match.rows}
         for row in roster.rows:
+            if row.columns.keys() & set(GROUPS) and self.lms != gradescope.NAME:
+                self.enrolled[clean(roster.id_of(row))] = clean(row.get(*GROUPS))
             if row not in found:
                 self.missing[clean(roster.id_of(row))] = clean(row.name)
                 if (status := moodle.status(row, self._course.late)) and status.reopened:
@@ -171,7 +180,7 @@ class Download:
             address["worksheet"] = moodle.summary(row, self._course.late)
         if self.lms == github.NAME:  # An LMS knows the student by this, and not by their login.
             address["identifier"] = row.get(*IDS)
-        entry = replace(entry, status=status, address=address)
+        entry = replace(entry, status=status, address=address, on_roster=bool(row.name))
         # A reopened attempt's time is when staff reopened it.
         needs_time = (entry.commit or not entry.submitted_at) and not (status and status.reopened)
         if needs_time and (time := self._time(row)):
@@ -215,7 +224,7 @@ class Download:
         address = entry.address | ({"no time": clean(entry.no_time)} if entry.no_time else {})
         if entry.commit:
             notes.append(
-                f"The time is only that of the last commit, {entry.commit[:7]}, by its author's "
+                f"The time is only that of the commit {entry.commit[:7]}, by its author's "
                 "clock. It is not when the work was pushed."
             )
         return structs.replace(
@@ -227,11 +236,28 @@ class Download:
             marked_late=any(each.marked_late for each in entries),
             order=max(each.order for each in entries),
             commit=entry.commit,
+            whole=bool(entry.commit),
+            on_roster=entry.on_roster,
             lms_status=entry.status,
             notes=(*map(clean, notes), *read.notes),
             sought=self._handout.sought,
             lms=address | {"from": self.lms} if self.lms or address else {},
         )
+
+
+def _changes(commits: Iterable[Submission]) -> tuple[Submission, ...]:
+    """Those that change the work. The starter code is no attempt, unless there is no other."""
+    found: list[Submission] = []
+    last: object = None
+    for commit in commits:
+        listed = listing(commit)
+        if found and not listing(found[-1]).used:
+            found.pop()
+        elif listed.substance == last:
+            continue
+        found.append(commit)
+        last = listed.substance
+    return tuple(found)
 
 
 def _with_latest_dates(members: list[Entry]) -> list[Entry]:

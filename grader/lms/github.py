@@ -4,27 +4,36 @@ Git runs programs that a repository's config and hooks name. So it is never poin
 repository, only at an empty one of ours that has their objects in it.
 """
 
+import io
 import os
 import re
 import shutil
 import subprocess
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
-from grader.lms.protocol import Entry, find
+from grader.lms.protocol import Entry, find, inside
 from grader.lms.sheet import GROUPS, Row, squash
 from grader.model.course import Course
 from grader.model.errors import GraderError
-from grader.submissions.tree import MAX_UNPACKED, MB, Node
+from grader.submissions.tree import MAX_DOCUMENT, MAX_UNPACKED, MB, Node, folder_of, member
 
 NAME = "github"
 KEYS: tuple[str, ...] = ("githubusername",)
 
 CLONES = "-submissions"  # `gh classroom clone student-repos` fills `<assignment>-submissions/`.
+MAX_COMMITS = 500  # The latest ones are read.
+OBJECT = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38}|pack/\w+-[0-9a-f]+\.(pack|idx)")
+TREE_LINE = re.compile(r"(1[02]0)\d{3} blob ([0-9a-f]{40}) +(\d+)\t([^\0]+)\0")
+
+Git = Callable[..., bytes]
 
 
 def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
@@ -34,8 +43,9 @@ def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     for node, git in repositories:
         entry = Entry(node.name, node.name, (node,))
         try:
-            commit = _head(git)
-            yield replace(entry, commit=commit, submitted_at=_commit_time(git, commit))
+            with _objects_of(git) as run:
+                ((commit, time),) = _commits(run, _head(git), 1)
+            yield replace(entry, commit=commit, submitted_at=time)
         except GraderError as error:
             yield replace(entry, no_time=f"The last commit of {node.name} cannot be read: {error}")
 
@@ -59,6 +69,56 @@ def by_login(entries: list[Entry], folder: str, rows: Sequence[Row], course: Cou
     return [replace(entry, student=logins.get(entry.student, entry.student)) for entry in entries]
 
 
+def history(head: Entry) -> Iterator[Entry]:
+    """Oldest first. The last is the folder itself, which has what Git LFS keeps apart."""
+    (folder,), latest = head.nodes, head.submitted_at
+    git = find(folder, ".git")
+    assert git and latest
+    with _objects_of(git) as run:
+        earlier = []
+        # A commit that is dated as late as its child, or later, never stood alone.
+        for commit, time in _commits(run, head.commit, MAX_COMMITS)[1:]:
+            if time < latest:
+                earlier.append(replace(head, commit=commit, submitted_at=time))
+                latest = time
+        small = lru_cache(maxsize=256)(run)  # Most files are the same from commit to commit.
+        for entry in reversed(earlier):
+            yield replace(entry, nodes=(_tree(run, small, entry.commit, folder.name),))
+    yield head
+
+
+def _tree(run: Git, small: Git, commit: str, name: str) -> Node:
+    def opener(digest: str, size: int) -> IO[bytes]:
+        if size > MAX_DOCUMENT:  # Only its name and size are ever used.
+            return io.BytesIO()
+        return io.BytesIO((run if size > MB else small)("cat-file", "blob", digest))
+
+    def children() -> tuple[Node, ...]:
+        listed = run("ls-tree", "-r", "-l", "-z", commit).decode(errors="replace")
+        members = [
+            member(path, int(size), partial(opener, digest, int(size)) if mode == "100" else None)
+            for mode, digest, size, path in TREE_LINE.findall(listed)
+        ]
+        return folder_of(name, members).children()
+
+    return Node(name, list=children)
+
+
+def _commits(run: Git, head: str, most: int) -> list[tuple[str, datetime]]:
+    """Newest first, along the branch itself. A shallow clone's history ends early."""
+    found: list[tuple[str, datetime]] = []
+    with suppress(GraderError):
+        while head and len(found) < most:
+            text = run("cat-file", "commit", head).decode(errors="replace").partition("\n\n")[0]
+            if not (time := re.search(r"^committer .* (\d{1,10}) [+-]\d{4}$", text, re.M)):
+                break
+            found.append((head, datetime.fromtimestamp(int(time[1]), timezone.utc)))
+            head = next(iter(re.findall(r"^parent ([0-9a-f]{40})$", text, re.M)), "")
+    if not found:
+        raise GraderError(f"the commit {head[:7]} is missing or damaged.")
+    return found
+
+
 def _head(git: Node) -> str:
     head = _text(git, "HEAD")
     if branch := re.fullmatch(r"ref: (\S+)", head):
@@ -74,37 +134,35 @@ def _text(git: Node, path: str) -> str:
     return node.read(16 * MB).decode(errors="replace").strip() if node else ""
 
 
-def _commit_time(git: Node, commit: str) -> datetime:
-    loose = f"objects/{commit[:2]}/{commit[2:]}"
-    if node := find(git, loose):
-        objects = {loose: node}
-    else:
-        packs = folder.children() if (folder := find(git, "objects/pack")) else ()
-        objects = {
-            f"objects/pack/{node.name}": node
-            for node in packs
-            if re.fullmatch(r"\w+-[0-9a-f]+\.(pack|idx)", node.name)
-        }
+@contextmanager
+def _objects_of(git: Node) -> Iterator[Git]:
+    """Runs git in a repository of ours that has these objects, and nothing else of theirs."""
     if not (program := shutil.which("git")):
         raise GraderError("git is not installed.")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        with TemporaryDirectory() as ours:
-            Path(ours, "refs").mkdir()
-            Path(ours, "HEAD").write_text("ref: refs/heads/main\n")
-            for name, node in objects.items():
-                _place(node, Path(ours, name))
-            text = subprocess.run(
-                [program, "--git-dir", ours, "cat-file", "commit", commit],
-                env=environment | {"GIT_ALLOC_LIMIT": "64m"},
+
+    def run(*arguments: str) -> bytes:
+        try:
+            return subprocess.run(
+                [program, "--git-dir", ours, *arguments],
+                env=environment | {"GIT_ALLOC_LIMIT": "256m"},
                 capture_output=True,
                 timeout=60,
+                check=True,
             ).stdout
-        if found := re.search(rb"^committer .* (\d{1,10}) [+-]\d{4}$", text, re.M):
-            return datetime.fromtimestamp(int(found[1]), timezone.utc)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise GraderError(f"{error}.") from error
-    raise GraderError(f"the commit {commit[:7]} is missing or damaged.")
+        except (OSError, subprocess.SubprocessError) as error:
+            raise GraderError(f"The object {arguments[-1][:7]} is missing or damaged.") from error
+
+    with TemporaryDirectory() as ours:
+        Path(ours, "refs").mkdir()
+        Path(ours, "HEAD").write_text("ref: refs/heads/main\n")
+        Path(ours, "objects").mkdir()
+        for folder in inside(objects) if (objects := find(git, "objects")) else ():
+            for node in inside(folder):
+                if OBJECT.fullmatch(name := f"{folder.name}/{node.name}"):
+                    with suppress(OSError):  # It is then named as missing, if it is needed.
+                        _place(node, Path(ours, "objects", name))
+        yield run
 
 
 def _place(node: Node, target: Path) -> None:

@@ -6,7 +6,7 @@ All else is in the grading worksheet, which serves as the roster and as the uplo
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timezone
 
 from grader.lms.protocol import Column, Entry, Feedback, filled
 from grader.lms.roster import plain_id
@@ -131,15 +131,18 @@ def grade_file(sheet: Sheet, column: Column, points: dict[Row, str]) -> tuple[st
     return ".csv", write_table(filled(sheet, column, points, kept)).encode()
 
 
-def ignored(earlier: Sheet, upload: Sheet) -> list[Row]:
-    """The rows that Moodle will pass over if it has taken the `earlier` upload."""
-    grade, graded_at = (tuple(map(squash, headers)) for headers in (GRADE, GRADED_AT))
-    sent = {(row.get(*KEYS), row.get(*graded_at)): row.get(*grade) for row in earlier.rows}
-    return [
-        row
-        for row in upload.rows
-        if sent.get((row.get(*KEYS), row.get(*graded_at))) not in (None, row.get(*grade))
-    ]
+def restamped(sheet: Sheet, upload: bytes, again: bool) -> bytes:
+    """Moodle skips a row that is dated before its own last change to that grade.
+
+    So a row is dated now if it has a grade there, or if we are exporting `again`. Moodle reads the
+    date with PHP's `strtotime`, which knows only English, and this form.
+    """
+    table, now = Sheet(sheet.name, upload.decode()), datetime.now(timezone.utc)
+    rows, dated = [list(row.cells) for row in table.rows], table.column(*GRADED_AT)
+    for cells in rows:
+        if again or cells[dated].strip("-"):
+            cells[dated] = now.isoformat(timespec="seconds")
+    return write_table([table.header, *rows]).encode()
 
 
 def feedback(address: Mapping[str, str], row: Row | None) -> Feedback:

@@ -23,7 +23,8 @@ class Entry:
     submitted_at: datetime | None = None  # With no zone, it is in the course's.
     marked_late: bool = False
     order: int = 0
-    commit: str = ""
+    commit: str = ""  # It is then all of the work, as it stood at that commit.
+    on_roster: bool = False  # Its name and group are the roster's.
     status: LmsStatus | None = None
     no_time: str = ""  # Why it lacks the time that the others have.
     group: str = ""

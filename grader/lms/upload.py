@@ -45,11 +45,15 @@ def plan_upload(
             r: lms.refusal(r, upload.column) or _not_as_graded(grade, r, course.late) for r in rows
         }
         doubt = match.doubt or ("" if rows else "each member has a grade of their own")
-        reasons = [*grade.unsettled, *filter(None, dict.fromkeys([doubt, *refusals.values()]))]
+        twice = _charged_twice(book, grade) if lms.NAME == book.lms == canvas.NAME else ""
+        reasons = [
+            *grade.unsettled,
+            *filter(None, dict.fromkeys([doubt, twice, *refusals.values()])),
+        ]
         if reasons:
             export.leave_out(grade.student, grade.name, "; ".join(reasons))
             waiting.add(grade.group_id)
-        if grade.unsettled or grade.score is None:
+        if grade.unsettled or twice or grade.score is None:
             continue
         taken = [row for row in rows if not refusals[row]]
         scaled = upload.enter(taken, grade.score, grade.name or grade.student)
@@ -75,6 +79,19 @@ def _known_as(grade: Grade) -> tuple[str, str]:
     """The id and name under which to look for a student in the LMS's file."""
     identifier = grade.lms.get("identifier")
     return (identifier, "") if identifier else (grade.student, grade.name)
+
+
+def _charged_twice(book: Gradebook, grade: Grade) -> str:
+    """Canvas applies its late policy to each grade that it gets, and no file says if it is on."""
+    late, uploads = grade.late, [one.upload.about for one in book.attempts(grade.student)]
+    if not (uploads and uploads[-1].marked_late) or book.course.late.canvas_deducts is False:
+        return ""
+    if grade.unsettled or (late.ruling and not late.percent and book.course.late.canvas_deducts):
+        return ""
+    return (
+        "Canvas calls it late, and may take off points again. If its late policy is off, put "
+        "canvas_deducts = false under [late] in course.toml. If it is on, put true and rule 0%"
+    )
 
 
 def _reopened(row: Row, late: LatePolicy) -> str:

@@ -46,6 +46,7 @@ class LatePolicy(Table, frozen=True, kw_only=True):
     grace_minutes: Annotated[float, Meta(ge=0)] = 0
     percent_per_day: Percent = 0  # Of the score, for each day begun.
     max_percent: Percent = 100
+    canvas_deducts: bool | None = None  # Whether Canvas's own late policy is on. None: not said.
 
     def __post_init__(self) -> None:
         try:

@@ -14,7 +14,8 @@ LOOPBACK = re.compile(
 class Receipt(Record, frozen=True, kw_only=True):
     """Nothing in it depends on a hidden check, but for the `score` that a course may allow."""
 
-    number: int  # Among the student's attempts, from 1.
+    number: int  # It never changes. Where groups hand in, it counts through the whole class.
+    by: str = ""  # The id of the teammate who sent it, if one did.
     time: str = ""  # Of its arrival, in the course's zone.
     late: str = ""  # In words. Empty if it was in time.
     file: str = ""  # Empty, as are the next two, if the attempt came from a download.

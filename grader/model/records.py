@@ -30,11 +30,13 @@ class LmsStatus(Record, frozen=True, kw_only=True):
 
 
 PASSED_OVER = "passed-over/"
+EVERY_ANSWER = "all.md"  # In `Submission.sought`: all that could hold an answer was kept.
 
 
 class Origin(Record, frozen=True, kw_only=True):
     path: str  # As it was handed in. What an archive holds lies under the archive's name.
     upload: int = 1  # Counted among the uploads that were combined.
+    sender: str = ""  # Of that upload.
 
 
 class PassedOver(Record, frozen=True, kw_only=True):
@@ -59,11 +61,14 @@ class Submission(Record, frozen=True, kw_only=True):
     files: dict[str, bytes] = {}
     origins: dict[str, Origin] = {}  # Of each file that is used, or was left out as untouched.
     passed_over: tuple[PassedOver, ...] = ()
+    spare: tuple[str, ...] = ()  # Files that no part of the course has a use for.
+    whole: bool = False  # It is all of the work, as a commit is, and adds to no earlier upload.
     missing: tuple[str, ...] = ()  # Parts with no work, if a passed-over file could matter.
     unreadable: str = ""  # Why staff must look. Such a submission gets no score.
     notebook: str = ""  # The notebook that the code came from, if it did.
     notes: tuple[str, ...] = ()  # How it was read: the attempt that counts, a renamed file.
     name: str = ""
+    on_roster: bool = False  # The name is a roster's, and not one that an LMS made of it.
     submitted_at: datetime | None = None  # With its time zone.
     marked_late: bool = False  # The LMS says so, perhaps with no time.
     lms_status: LmsStatus | None = None  # None if no worksheet came with the download.
@@ -72,7 +77,7 @@ class Submission(Record, frozen=True, kw_only=True):
     group: str = ""
     group_id: str = ""  # The same for all who handed in one piece of work, and for nobody else.
     lms: dict[str, str] = {}  # What an export needs to address this student.
-    # The problems' files and "<problem>.md" answers that were looked for: no others were kept.
+    # The problems' files that were looked for. Older gradebooks have each "<problem>.md" too.
     sought: tuple[str, ...] = ()
 
     @property
@@ -83,7 +88,13 @@ class Submission(Record, frozen=True, kw_only=True):
 
 
 def answer_files(problem: str, files: Mapping[str, object]) -> list[str]:
-    """The files that may hold a written answer, the most particular first."""
+    """All that could hold a written answer. Those named for other problems come last."""
+    own = own_answers(problem, files)
+    return own + sorted(path for path in files if path.startswith("written/") and path not in own)
+
+
+def own_answers(problem: str, files: Mapping[str, object]) -> list[str]:
+    """Those that are named for the problem, and then those that are named for none."""
     form = re.compile(rf"written/(?:{re.escape(problem)}(?:\.(\d+))?|(all)(?:-(\d+))?)\.(\w+)")
     found = [match for path in files if (match := form.fullmatch(path))]
     found.sort(key=lambda m: (bool(m[2]), m[4] != "md", m[4] != "pdf", int(m[1] or m[3] or 1)))
@@ -169,6 +180,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     mismatch: Mismatch | None = None  # Staff.
     obstacle: str = ""  # Staff. One of the OBSTACLES and its subject: "package scipy".
     passed_on: bool = False  # Staff. It differs, but all that is computed from it is right.
+    passes_helped: bool = False  # Staff. It passes with the reference's earlier problems.
     # Staff. The rest are the check's marks, from which questions arise.
     drafted: bool = False  # No solution but the reference is known to pass it.
     disputed: bool = False  # A solution that the author calls right fails it.

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from msgspec import json, structs
 from grader.gradebook import Grade, Gradebook
 from grader.model.causes import causes_of, passes
 from grader.model.course import Course
+from grader.model.errors import GraderError
 from grader.model.files import replacing
 from grader.model.hashing import fingerprint
 from grader.model.records import (
@@ -26,7 +28,7 @@ from grader.reports.parts import parts_of
 from grader.reports.templating import environment
 from grader.source.parsing import as_typed
 from grader.source.script import cell_line
-from grader.submissions.kinds import picture_type
+from grader.submissions.kinds import picture_type, shown_picture
 
 FOLDERS = ("students", "staff")
 STAMP = "<!-- grader page "  # Then a hash of all that the page shows.
@@ -117,7 +119,7 @@ def staff_page(course: Course, grade: Grade, result: Result, submission: Submiss
         quotes=_commented_lines(grade, submission),
         group=submission.group,
         files=list(_shown_files(submission)),
-        passed_over=[file for file in submission.passed_over if file.parts or file.if_missing],
+        passed_over=submission.passed_over,
     )
 
 
@@ -130,7 +132,10 @@ def _shown_files(submission: Submission) -> Iterator[tuple[str, str, str, str]]:
             continue
         if picture_type(name) and len(raw) <= room:
             room -= len(raw)
-            picture = f"data:{picture_type(name)};base64,{b64encode(raw).decode()}"
+            with suppress(GraderError):
+                shown = shown_picture(raw)
+                room -= len(shown) - len(raw)
+                picture = f"data:{picture_type(name)};base64,{b64encode(shown).decode()}"
         elif name.endswith(".md") or not name.startswith("written/"):
             text = clean(raw.decode(errors="replace"), MAX_SOURCE) or " "
         origin = submission.origins.get(name)
@@ -170,7 +175,9 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
             file.write(stamp + staff_page(course, grade, result, submission))
     if students is None:
         paths = [path for folder in FOLDERS for path in book.out.glob(f"{folder}/*")]
-        remove_pages(paths, book.pages())  # Asked second, since a run may be adding students.
+        remove_pages(
+            paths, book.summaries.pages()
+        )  # Asked second, since a run may be adding students.
 
 
 def remove_pages(paths: Iterable[Path], kept: Container[str] = ()) -> None:

@@ -63,7 +63,7 @@ class Tally:
             (name, key, part.hints[key].title if key in part.hints else title)
             for name, part in grade.problems.items()
             for key, title in part.groups.items()
-            if key not in part.excluded
+            if key not in part.excluded and name in attempted
         ]
         tags = self._macros.tags(grade)
         answered = any(part.answer in ("pending", "marked") for part in grade.problems.values())

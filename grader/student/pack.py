@@ -52,7 +52,11 @@ def pack(course: Course, work: Path | None, target: Path) -> None:
                 "yellow",
             )
     for name, code in submission.files.items():
-        if name.endswith(".py") and (error := error_in(code.decode())):
+        if (
+            name.endswith(".py")
+            and name not in submission.spare
+            and (error := error_in(code.decode()))
+        ):
             say(f"{name}:{error[0]}: this file cannot run: {error[1]}", "red")
     say(f"Submit {target} ({-(-target.stat().st_size // 1000):,} kB).")
     say(" ".join([how_to_hand_in(course), *when_to_hand_in(course)]))

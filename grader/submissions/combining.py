@@ -14,7 +14,7 @@ from grader.model.text import as_utf8, read_python
 from grader.submissions.choose import Copy, adds_work
 from grader.submissions.draft import Draft
 from grader.submissions.handout import Handout, original_name
-from grader.submissions.helpers import find_helpers
+from grader.submissions.helpers import needed_from
 from grader.submissions.kinds import kind_of
 from grader.submissions.tree import File, in_memory
 
@@ -37,17 +37,27 @@ class Combined(NamedTuple):
     notebooks: tuple[str, ...] = ()  # Of each upload.
 
     def then(self, attempt: Submission) -> "Combined":
-        draft, upload = Draft(self.handout, self.held), len(self.notebooks) + 1
+        before = Submission(student="") if attempt.whole else self.held
+        draft, upload = Draft(self.handout, before), len(self.notebooks) + 1
         origins = {name: Origin(path=basename(name)) for name in attempt.files} | attempt.origins
-        origins = {name: structs.replace(each, upload=upload) for name, each in origins.items()}
+        origins = {
+            name: structs.replace(each, upload=upload, sender=attempt.student)
+            for name, each in origins.items()
+        }
         for file in attempt.passed_over:
             origins.pop(file.key, None)
         _add_passed_over(draft, attempt, origins, upload)
         _add_code(draft, attempt, origins)
         _add_answers(draft, attempt, origins)
         passed_over = tuple(draft.passed_over.values())
+        spare = (draft.spare - attempt.files.keys()) | set(attempt.spare)
         held = structs.replace(
-            attempt, files=draft.files, origins=draft.origins, passed_over=passed_over, notebook=""
+            attempt,
+            files=draft.files,
+            origins=draft.origins,
+            passed_over=passed_over,
+            notebook="",
+            spare=tuple(name for name in spare if not name.startswith("written/")),
         )
         return Combined(self.handout, held, (*self.notebooks, attempt.notebook))
 
@@ -60,37 +70,38 @@ class Combined(NamedTuple):
             kept = {name: one.path for name, one in origins.items() if one.upload == upload}
             if self.notebooks[upload - 1] and any(name.endswith(".py") for name in kept):
                 draft.notebook = self.notebooks[upload - 1]
-            if count > 1:
+            if count > 1 and not self.held.whole:
                 listed = ", ".join(dict.fromkeys(map(basename, kept.values())))
                 draft.notes += [f"From upload {upload} of {count}: {listed}."]
         return draft.finish()
 
 
 def take_spare_helpers(draft: Draft) -> None:
-    """Files that were passed over because the code that needs them came in another upload."""
+    """Files that had no use in their own upload, because the code that needs them is in another."""
+    unused = {key: one.origin for key, one in draft.passed_over.items() if not one.rival}
+    unused |= {name: draft.origins[name] for name in sorted(draft.spare) if name in draft.origins}
     spare = {}
-    for passed in draft.passed_over.values():
-        if passed.key in draft.files and not passed.rival:
-            name, raw = basename(passed.origin.path), draft.files[passed.key]
-            spare[File(passed.origin.path, in_memory(name, raw), kind_of(name, raw))] = passed
+    for key, origin in unused.items():
+        if key in draft.files:
+            name, raw = basename(origin.path), draft.files[key]
+            spare[File(origin.path, in_memory(name, raw), kind_of(name, raw))] = key, origin, raw
 
     def take(name: str, files: list[File]) -> None:
-        passed = max((spare[file] for file in files), key=lambda passed: passed.origin.upload)
-        if passed.key in draft.files:
-            raw = draft.files[passed.key]
-            draft.put(name, read_python(raw) if name.endswith(".py") else raw, passed.origin)
-            draft.forget(passed.key)
+        key, origin, raw = max((spare[file] for file in files), key=lambda one: one[1].upload)
+        draft.put(name, read_python(raw) if name.endswith(".py") else raw, origin)
+        if key in draft.passed_over:
+            draft.forget(key)
 
-    for name in sorted(draft.code.keys() - draft.handout.stubs.keys() - {"__init__.py"}):
+    for name in sorted(draft.needed() & draft.code.keys() - draft.handout.stubs.keys()):
         newer = [
             file
-            for file, passed in spare.items()
+            for file, (_, origin, _) in spare.items()
             if basename(name) in {file.node.name, original_name(file.node.name)} - {"__init__.py"}
-            and passed.origin.upload > draft.origins[name].upload
+            and origin.upload > draft.origins[name].upload
         ]
         if newer:
             take(name, newer)
-    for name, files in find_helpers(list(spare), set(), draft):
+    for name, files in needed_from(list(spare), draft):
         take(name, files)
 
 

@@ -1,13 +1,15 @@
 """A Submission while it is being read, combined or changed by staff's choices."""
 
+import re
 from collections.abc import Iterable
 from itertools import count
 
 from msgspec import structs
 
 from grader.model.hashing import fingerprint
-from grader.model.records import PASSED_OVER, Origin, PassedOver, Submission, answer_files
+from grader.model.records import PASSED_OVER, Origin, PassedOver, Submission, own_answers
 from grader.model.text import clean
+from grader.source.imports import computes_imports, imported_files
 from grader.submissions.handout import Handout
 
 
@@ -17,10 +19,27 @@ class Draft:
         self.files, self.origins = dict(start.files), dict(start.origins)
         self.passed_over = {file.key: file for file in start.passed_over}
         self.notes, self.notebook = list(start.notes), start.notebook
+        self.spare = set(start.spare)
 
     @property
     def code(self) -> dict[str, bytes]:
         return Submission(student="", files=self.files).code
+
+    def needed(self, others: Iterable[str] = ()) -> set[str]:
+        """The files, here or among `others`, that the graded code imports or names."""
+        code = self.handout.stubs | self.code
+        start = sorted(code.keys() - self.spare | self.handout.stubs.keys())
+        known = dict.fromkeys(others, b"") | code
+        found = imported_files(start, known)
+        own = b"\n".join(self.files.get(name, b"") for name in found if name.endswith(".py"))
+        is_open = computes_imports(own)
+        words = set(re.split(r"""["'/\\]""", own.decode(errors="replace")))
+        # To name a folder of the student's own is to name its files.
+        words -= {"data", *(folder for name in self.handout.stubs for folder in name.split("/"))}
+        for name in known:
+            if is_open if name.endswith(".py") else words.intersection(name.split("/")[-2:]):
+                found.append(name)
+        return set(found)
 
     def put(self, name: str, content: bytes, origin: Origin) -> None:
         """An untouched file is left out, so that the course's current edition takes its place."""
@@ -30,7 +49,7 @@ class Draft:
 
     def add_answer(self, problem: str, ending: str, content: bytes, origin: Origin) -> None:
         """Beside any others. With no `problem`, it may answer any."""
-        if any(self.files[name] == content for name in answer_files(problem, self.files)):
+        if any(self.files[name] == content for name in own_answers(problem, self.files)):
             return
         for number in count(1):
             further = f"{'.' if problem else '-'}{number}" if number > 1 else ""
@@ -83,8 +102,12 @@ class Draft:
                 reasons += [file.why or unread.format(file.origin.path) for file in possible]
         if not self.origins and not reasons:
             reasons = [file.why for file in files if file.why]
+        spare = self.spare - self.needed() if self.spare else set()
+        if not handout.answers:
+            spare |= {name for name in self.files if name.startswith("written/")}
         return structs.replace(
             self._start,
+            spare=tuple(sorted(spare & self.files.keys())),
             files=dict(sorted(self.files.items())),
             origins=dict(sorted(self.origins.items())),
             passed_over=tuple(files),

@@ -13,7 +13,7 @@ from msgspec import DecodeError, json
 from grader.model.course import Course, Problem
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
-from grader.model.records import answer_files
+from grader.model.records import EVERY_ANSWER, own_answers
 from grader.model.text import decode
 from grader.submissions.attempted import is_attempted
 from grader.submissions.prose import HTML_COMMENT
@@ -62,7 +62,7 @@ class Handout:
         self.answers = {
             name for name, problem in course.problems.items() if problem.asks_for_answer
         }
-        self.sought = tuple(sorted(self.problem_files | {f"{name}.md" for name in self.answers}))
+        self.sought = (*sorted(self.problem_files), EVERY_ANSWER)
         self.answer_parts = tuple(f"written/{n}" for n in course.problems if n in self.answers)
         self.parts = (*self.problem_files, *self.answer_parts)
         self._editions = earlier_editions(course)
@@ -107,7 +107,7 @@ class Handout:
 
     def unanswered(self, files: Mapping[str, bytes]) -> list[str]:
         names = (name for name in self.course.problems if name in self.answers)
-        return [name for name in names if not answer_files(name, files)]
+        return [name for name in names if not own_answers(name, files)]
 
     def defines(self, name: str, code: bytes, any_main: bool = False) -> float:
         """The share of the stub's names that `code` defines. Variables count if it has no other."""
@@ -127,11 +127,30 @@ class Handout:
         is_blank = text.split() in ([], template.split(), HTML_COMMENT.sub(b"", template).split())
         return is_blank or edition(text) in self._editions.get(path, ())
 
+    def text_of(self, name: str) -> str:
+        """The text that was handed out under this name, if any."""
+        path = self.paths.get(original_name(name), "")
+        return self._original.get(path) or decode(self._read(path))
+
+    def is_given(self, path: str) -> bool:
+        """The hand-out's checks and data, and what comes with them in its zip."""
+        name = basename(path)
+        is_check = name in self.paths and f"/{path}".endswith(f"/checks/{name}")
+        return is_check or name in ("course.toml", "requirements.txt") or self.is_data(name)
+
+    @cached_property
+    def named_by_stubs(self) -> set[str]:
+        """The course's data, and what a run saves."""
+        code = b"\n".join(self.stubs.values()).decode(errors="replace")
+        return set(re.findall(r"""([\w.-]+\.\w+)["']""", code))
+
     def is_data(self, name: str) -> bool:
         return self.paths.get(name, "").startswith("data/")
 
     def holds(self, name: str, raw: bytes) -> bool:
         """Whether this very file was handed out."""
+        if name == "README.html" and b'id="handing-in"' in raw:  # The build makes it.
+            return True
         return self._read(self.paths.get(original_name(name), "")) == raw
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The student's own modules and small files: those that their code imports or names."""
+"""The rest of the student's source folder, and what their code needs from elsewhere."""
 
 import re
 import sys
@@ -6,115 +6,103 @@ from collections import defaultdict
 from collections.abc import Iterator
 from posixpath import basename, dirname, normpath
 
-from grader.source.imports import below_src, computes_imports, imported, imported_files
+from grader.source.imports import below_src, imported
 from grader.submissions.draft import Draft
 from grader.submissions.handout import original_name
-from grader.submissions.kinds import ending_of
 from grader.submissions.tree import MB, File
 
 MAX_NAMED = 1 * MB  # A file that is not code.
 MAX_CODE = 8 * MB  # All the modules, and the files that they name.
+MAX_SPARE = 200  # Files of the source folder that the code neither imports nor names.
 
-OUTPUT = re.compile(r"(^|/)(outputs?|results?|plots?)/", re.I)  # Where earlier runs saved things.
+# What an earlier run saved must not pass for what the graded run saves.
+OUTPUT = re.compile(r"(^|/)(outputs?|results?|plots?)/", re.I)
 QUOTED = re.compile(r"[\"']([^\"'\n]{1,200})(?=[\"'])")
 
 Home = tuple[str, str]  # A folder of the upload, and the folder of the course that it stands for.
+Found = Iterator[tuple[str, list[File]]]  # Each name, with its copies.
 
 
-def find_helpers(
-    files: list[File], homes: set[Home], draft: Draft
-) -> Iterator[tuple[str, list[File]]]:
-    """Each helper's name and copies. The caller adds it to `draft`, which is then searched too."""
-    beside: dict[str, list[File]] = defaultdict(list)
-    anywhere: dict[str, list[File]] = defaultdict(list)
+def find_helpers(files: list[File], homes: set[Home], draft: Draft) -> Found:
+    """The caller adds each to `draft`, so that what it needs in turn is found too."""
+    files = [file for file in files if _may_be_code(file, draft)]
+    folder: dict[str, list[File]] = defaultdict(list)
     for file in files:
-        name = file.node.name
-        name = original_name(name) if name.endswith(".py") else name
+        name = original_name(file.node.name) if file.path.endswith(".py") else file.node.name
         for theirs, ours in homes:
             if file.path.startswith(theirs):
-                beside[ours + file.path[len(theirs) : -len(file.node.name)] + name].append(file)
-        if name not in draft.handout.paths or name == "__init__.py":
-            anywhere[name].append(file)
-    if files and draft.code:
-        packages = {n.partition("/")[0] for n in draft.handout.problem_files if "/" in n}
-        whole = packages if any(not ours for _, ours in homes) else set()
-        yield from _modules(beside, anywhere, whole, draft)
-        yield from _named_files(beside, anywhere, draft)
+                folder[ours + file.path[len(theirs) : -len(file.node.name)] + name].append(file)
+    for name in [name for name in folder if not _is_free(name, draft)]:
+        del folder[name]
+    while wanted := sorted(draft.needed(folder) & folder.keys()):
+        for name in wanted:
+            yield name, folder.pop(name)
+    yield from needed_from(files, draft)
+    room = MAX_CODE - sum(map(len, draft.code.values()))
+    for name in sorted(folder, key=lambda name: (not name.endswith(".py"), name))[:MAX_SPARE]:
+        size, is_archive = folder[name][0].node.size, folder[name][0].kind == "archive"
+        # A file may grow threefold as it is turned into UTF-8.
+        if not (is_archive or name in draft.origins) and size <= min(MAX_NAMED, room // 3):
+            room -= 3 * size
+            draft.spare.add(name)
+            yield name, folder[name][:1]
 
 
-def _modules(
-    beside: dict[str, list[File]], anywhere: dict[str, list[File]], whole: set[str], draft: Draft
-) -> Iterator[tuple[str, list[File]]]:
-    """An imported package comes whole, as do those of `whole`. A computed name takes them all."""
-    handout = draft.handout
-    installed = {*sys.stdlib_module_names, *handout.course.packages}
-    ours = {name.removesuffix(".py").partition("/")[0] for name in handout.stubs}
+def needed_from(files: list[File], draft: Draft) -> Found:
+    """What the code imports or names, wherever it lies: it may have come beside a zip."""
+    by_name: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        if _may_be_code(file, draft):
+            name = file.node.name
+            by_name[original_name(name) if name.endswith(".py") else name].append(file)
     searched: set[str] = set()
-    while new := {n: c for n, c in draft.code.items() if n.endswith(".py") and n not in searched}:
-        searched.update(new)
-        paths = {path for name, code in new.items() for path in imported(name, code)}
-        tops = whole | ({path.partition("/")[0] for path in paths} - ours)
-        is_open = any(map(computes_imports, new.values()))
-        near = anywhere if is_open and not beside else beside
-        for name in sorted(near.keys() - draft.origins.keys() - handout.stubs.keys()):
-            is_wanted = is_open or name[:-3] in paths or name[:-3].partition("/")[0] in tops
-            if name.endswith(".py") and is_wanted:
-                yield name, near[name]
-        if not any(name.startswith("src/") for name in (*draft.origins, *handout.stubs)):
-            paths = set(map(below_src, paths)) - {""}
-        # One that lies elsewhere, as when it was uploaded beside a zip.
-        for path in sorted(path for path in paths if path.partition("/")[0] not in installed):
-            is_sibling = dirname(path) + ".py" not in {*draft.origins, *handout.stubs}
-            for name in (f"{path}.py", f"{path}/__init__.py") if is_sibling else ():
-                found = _closest(name, anywhere.get(basename(name), []))
-                if found and name not in draft.origins and name not in handout.stubs:
-                    yield name, found
+    while by_name and (new := draft.needed().difference(searched).intersection(draft.files)):
+        searched |= new
+        names = {name for one in new for name in _named_in(one, draft.files[one])}
+        taken = {basename(name) for name in draft.origins.keys() - draft.spare} - {"__init__.py"}
+        for name in sorted(names, key=lambda name: (-name.count("/"), name)):
+            copies = by_name.get(basename(name), [])
+            exact = [file for file in copies if f"/{file.path}".endswith(f"/{name}")]
+            copies = exact or ([] if name.endswith("__init__.py") else copies)
+            is_installed = name.removesuffix(".py") in _installed(draft)
+            if (
+                copies
+                and basename(name) not in taken
+                and _is_free(name, draft)
+                and not is_installed
+            ):
+                yield name, copies
 
 
-def _closest(name: str, files: list[File]) -> list[File]:
-    exact = [file for file in files if f"/{file.path}".endswith(f"/{name}")]
-    return exact or ([] if name.endswith("__init__.py") else files)
+def _named_in(file: str, code: bytes) -> Iterator[str]:
+    if not file.endswith(".py"):
+        return
+    paths = imported(file, code)
+    for path in set(map(below_src, paths)) - {""}:
+        if dirname(path) not in paths or dirname(path) == dirname(file):
+            yield f"{path}.py"
+        yield f"{path}/__init__.py"
+    for text in QUOTED.findall(code.decode(errors="replace")):
+        name = normpath(text.replace("\\", "/"))
+        if "." in basename(name) and not (name.startswith(("/", "..")) or ":" in name):
+            yield name
 
 
-def _named_files(
-    beside: dict[str, list[File]], anywhere: dict[str, list[File]], draft: Draft
-) -> Iterator[tuple[str, list[File]]]:
-    def strings(sources: dict[str, bytes]) -> set[str]:
-        code = b"\n".join(text for name, text in sources.items() if name.endswith(".py"))
-        return {text.replace("\\", "/") for text in QUOTED.findall(code.decode(errors="replace"))}
-
-    def inputs(files: list[File]) -> list[File]:
-        return [f for f in files if may_be_input(f) and not draft.handout.is_data(f.node.name)]
-
-    own = strings(_in_use(draft))
-    words = {word for text in own for word in text.split("/")}
-    # What the stubs name is the course's data, or the output of an earlier run.
-    given = strings(draft.handout.stubs)
-    words -= {basename(text) for text in given if "." in basename(text)}
-    paths = [*draft.handout.stubs, *(text for text in given if "/" in text)]
-    folders = words - {"", "data"} - {word for path in paths for word in path.split("/")}
-    for name in sorted(beside.keys() - draft.origins.keys()):
-        is_named = basename(name) in words or basename(dirname(name)) in folders
-        if is_named and not OUTPUT.search(name) and inputs(beside[name]):
-            yield name, inputs(beside[name])
-    taken = {basename(name) for name in draft.origins}
-    for name in sorted(map(normpath, own)):
-        is_inside = not name.startswith(("/", "..", "written/")) and ":" not in name
-        if is_inside and basename(name) in words - taken and not OUTPUT.search(name):
-            found = _closest(name, inputs(anywhere.get(basename(name), [])))
-            if found := [file for file in found if not OUTPUT.search(file.path)]:
-                yield name, found
+def _may_be_code(file: File, draft: Draft) -> bool:
+    """Or an input of the code. The course's data, and what its stubs save, are neither."""
+    name, handout = file.node.name, draft.handout
+    if file.path.endswith(".py"):
+        return name == "__init__.py" or name not in handout.paths
+    is_ours = handout.is_data(name) or name in handout.named_by_stubs
+    is_data = file.kind in ("text", "binary", "archive") and not name.endswith((".md", ".pyc"))
+    return is_data and not is_ours and not OUTPUT.search(file.path)
 
 
-def _in_use(draft: Draft) -> dict[str, bytes]:
-    """A course's package comes whole, with loaders and tools that the graded code never imports."""
-    stubs = draft.handout.stubs
-    code, packages = stubs | draft.code, {name.partition("/")[0] for name in stubs if "/" in name}
-    used = [name for name in code if name in stubs or name.partition("/")[0] not in packages]
-    return {name: code[name] for name in imported_files(used, code) if name in draft.code}
+def _is_free(name: str, draft: Draft) -> bool:
+    folder = name.partition("/")[0] if "/" in name else ""
+    is_reserved = folder in ("written", "passed-over") or folder in _installed(draft)
+    return not (is_reserved or name in draft.origins or name in draft.handout.stubs)
 
 
-def may_be_input(file: File) -> bool:
-    is_data = file.kind in ("text", "binary", "archive")
-    is_answer = "written" in file.path.split("/") or ending_of(file.path) == ".md"
-    return is_data and not is_answer and ending_of(file.path) not in (".py", ".pyc")
+def _installed(draft: Draft) -> frozenset[str]:
+    return sys.stdlib_module_names.union(draft.handout.course.packages)

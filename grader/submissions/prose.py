@@ -1,38 +1,28 @@
-"""Whether a text may be a written answer, and to which problem."""
+"""Whether a text could hold a written answer, and for which problem to show it first."""
 
 import re
 from functools import lru_cache
-from posixpath import basename
 
 from grader.model.course import Course
 from grader.source.notebook import Cell
+from grader.submissions.kinds import ending_of
 from grader.submissions.sections import by_section, labels
 
 HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
-ANSWERS = re.compile(
-    r"answer|writ|solution|proof|report|homework|theory|problem|question"
-    r"|(?<![a-z])(hw|ps)|^(all\.|[pq]?\d)",
-    re.I,
-)
-# What code saves is numbers.
-SENTENCE = re.compile(r"\$|[^\W\d_]{2}[,.]? [^\W\d_]|[^\x00-\x7f]{3}|\S [<>]?= \S.{0,99} \S")
-PROOF = re.compile(r"\b(proofs?|prov(e[sdn]?|ing)|qed|derivation|answer)\b", re.I)
-REASONING = re.compile(
-    r"\b(therefore|hence|thus|because|since|so|follows|implies|inequality|theorem)\b", re.I
-)
-MATHEMATICS = re.compile(
-    r"\$[^\s$][^$]{0,300}\$|\$\$|\\[a-z]{3}|[<>]=| = |\^|[\u0391-\u03c9\u2200-\u22ff]"
-)
+WORDS = re.compile(r"(?:[^\W\d_]+[,.:]? ){2}[^\W\d_]|[^\x00-\x7f]{3}")
+SENTENCE = re.compile(r"(?m)^(?:[^\W\d_]+[,:]? ){4}")
+# Texts that programs write and read.
+FOR_PROGRAMS = """.csv .tsv .dat .json .jsonl .xml .yml .yaml .toml .cfg .ini .lock .log .out .aux
+    .fls .fdb_latexmk .toc .bbl .blg .bib .sty .cls .iml .sh .bat .ps1 .css .js .py .c .cpp .pyx"""
+CODE = re.compile(r"(?m)^(?:(?:def|class) \w+.*:|import [\w.]+( as \w+)?|from \S+ import .*)\s*$")
 PICTURE = re.compile(
     r"!?\[[^\]\n]{0,300}\]\( ?<?(data:[\w/;,+=.-]+|[^()<>\n]{1,300}?)>?(?: \"[^\"\n]{0,300}\")?\)"
     r"|<img\b[^<>]{0,300}?src=[\"']?([^\"'<>\n]+)(?:[\"'][^<>]{0,300})?>"
     r"|^\[[^\]\n]{1,100}\]: *<?(data:[^\s>]+)>?",
     re.M,
 )
-BADGE = re.compile(r"\[!\[[^\]\n]{0,99}\]\(https?://[^\s)]{1,300}\.svg[^\s)]{0,99}\)\]")
-COMMENTS = re.compile(r"(?:^[ \t]*#.*\n?)+|\"\"\"[^\0]*?\"\"\"|'''[^\0]*?'''", re.M)
-INDENTED = re.compile(r"[ \t]+\S")
-LONG = 200  # Letters. So much may be an answer in any language.
+BADGE = re.compile(r"\[!\[[^\]\n]{0,99}\]\(https?://[^\s)]{1,300}\)\]\(https?://[^\s)]{1,300}\)")
+COMMENTS = re.compile(r"(?m)(?:^[ \t]*#.*\n?)+|^[ \t]*r?(\"\"\"|''')[^\0]*?\1")
 
 
 def problem_named(name: str, course: Course) -> str:
@@ -43,63 +33,43 @@ def problem_named(name: str, course: Course) -> str:
     return found[0] if len(found) == 1 else ""
 
 
-def argues(text: str) -> bool:
-    """Whether it may be an answer, and not only a title or a word on how to run the code."""
-    text = BADGE.sub("", text)
-    if re.search(r"!\[|<img", text):
-        return True
-    text = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`|https?://\S+", "", text)
-    letters = sum(map(str.isalpha, text))
-    return letters >= LONG or any(sign.search(text) for sign in (PROOF, REASONING, MATHEMATICS))
+def is_prose(path: str, start: str) -> bool:
+    """Any text is, but for code, a table of numbers, and a program's file with no sentence."""
+    ending = ending_of(path)
+    if CODE.search(start) and ending not in (".md", ".rmd", ".qmd", ".tex", ".txt"):
+        return False
+    if ending in FOR_PROGRAMS.split():
+        return bool(SENTENCE.search(start))
+    return start.count("\n") < 10 or bool(re.search(r"[^\W\d_]{2}", start.replace("nan", "")))
 
 
-def answers_in(path: str, raw: bytes, course: Course) -> dict[str, str]:
-    """By problem. Under "" is all of a text whose headings leave in doubt what it answers."""
-    text = HTML_COMMENT.sub(b"", raw).decode()
-    if not path.lower().endswith(".md") and not SENTENCE.search(text):
+def answers_in(text: str, problem: str, given: str, course: Course) -> dict[str, str]:
+    """What to show first for each problem, and under "" for all. The lines `given` are ours."""
+    ours = {line.strip() for line in given.split("\n")}
+    bare = BADGE.sub("", HTML_COMMENT.sub(b"", text.encode()).decode())
+    if not problem and all(line.strip() in ours for line in bare.split("\n")):
         return {}
     answers: dict[str, str] = {}
-    for _, name, cell in by_section([Cell(False, text)], course):
+    for _, name, cell in by_section([Cell(False, bare)], course):
+        name = name if name and course.problems[name].asks_for_answer else ""
         answers[name] = f"{answers.get(name, '')}{cell.source}\n"
-    loose = re.sub(r"(?m)^#.*", "", answers.pop("", "")).strip()
-    astray = [answers.pop(name) for name in [*answers] if not course.problems[name].asks_for_answer]
-    name = problem_named(basename(path), course)
-    if name and course.problems[name].asks_for_answer:
-        return answers | ({name: text} if loose or astray else {})
-    unplaced = any(re.search(r"(?m)^#+ .{0,12}(\d|\(?[a-z]\))", a) for a in answers.values())
-    named = ANSWERS.search(basename(path)) or "written" in path.lower().split("/")
-    if unplaced or any(map(argues, [loose, *astray])) or (loose and named and not answers):
-        answers[""] = text
+    if problem or "" in answers:
+        answers.pop("", None)
+        answers[problem] = text
     return answers
 
 
-def answers_in_comments(code: str, problem: str, stubs: str, course: Course) -> dict[str, str]:
-    """Comments and docstrings that read as answers. `problem` is the one that the code is for."""
-    own = problem if problem and course.problems[problem].asks_for_answer else ""
-    is_all_comments = not COMMENTS.sub("", code).strip()
-    answers: dict[str, str] = {}
+def comments_in(code: str, stubs: str) -> tuple[str, str]:
+    """The student's own comments and docstrings that have words: the unindented ones, and all."""
+    outer, every = [], []
     for block in COMMENTS.finditer(code):
         lines = [line for line in block[0].split("\n") if line.strip() not in stubs]
         text = "\n".join(line.strip().strip("#\"'").strip() for line in lines).strip()
-        words = len(re.findall(r"(?<!\S)[^\W\d_]+[,.:]?(?!\S)", text))
-        if words < 4:
-            continue
-        named = problem_named(f"{lines[0][:40]}.", course)
-        named = named if named and course.problems[named].asks_for_answer else ""
-        # Any one sign is common in a comment on code.
-        strong = sum(map(bool, [named or own, PROOF.search(text), is_all_comments]))
-        weak = sum(map(bool, [REASONING.search(text), MATHEMATICS.search(text), words >= 12]))
-        if strong > 1 or (strong and weak) or (weak == 3 and not _explains_code(block)):
-            answers[named or own] = f"{answers.get(named or own, '')}{text}\n\n"
-    return answers
-
-
-def _explains_code(block: re.Match[str]) -> bool:
-    """A docstring does, and so does a comment right above a line of a function."""
-    if block[0].lstrip().startswith("#"):
-        return bool(INDENTED.match(block.string, block.end()))
-    before = block.string[max(0, block.start() - 200) : block.start()].rstrip("ru \t\n")
-    return before.endswith(":") or not COMMENTS.sub("", before).strip()
+        if WORDS.search(text):
+            every.append(text)
+            if not block[0][0].isspace():
+                outer.append(text)
+    return "\n\n".join(outer), "\n\n".join(every)
 
 
 @lru_cache(maxsize=1024)

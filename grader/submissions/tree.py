@@ -65,9 +65,9 @@ class Node:
         with _reading(self.name), self.open() as stream:
             return stream.read(self.size)
 
-    def head(self) -> bytes:
+    def head(self, size: int = HEAD) -> bytes:
         with _reading(self.name), self.open() if self.open else io.BytesIO() as stream:
-            return stream.read(HEAD)
+            return stream.read(size)
 
     @property
     def is_zip(self) -> bool:
@@ -95,7 +95,7 @@ def unzipped(node: Node) -> Iterator[Node]:
             if end and end[zipfile._ECD_SIZE] > MAX_ZIP_INDEX:  # type: ignore[attr-defined]
                 raise GraderError(f"{node.name} lists too many files.")
             archive = zipfile.ZipFile(stream)
-        yield _folder(node.name, [_zip_member(archive, info) for info in archive.infolist()])
+        yield folder_of(node.name, [_zip_member(archive, info) for info in archive.infolist()])
 
 
 def in_memory(name: str, raw: bytes) -> Node:
@@ -178,7 +178,7 @@ class Walk:
                 self._spend(len(raw))
             if not re.match(TAR, raw, re.S):
                 name = splitext(node.name)[0]
-                return _folder(node.name, [([name], in_memory(name, raw))])
+                return folder_of(node.name, [([name], in_memory(name, raw))])
             archive = tarfile.TarFile(fileobj=io.BytesIO(raw), errors="replace")
             members = list(islice(archive, 10 * MAX_FILES + 1))
             if len(members) > 10 * MAX_FILES:
@@ -186,7 +186,7 @@ class Walk:
             # `tarfile` takes a damaged or missing header for the end, which is a block of zeros.
             if raw[archive.offset : archive.offset + tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
                 raise ValueError("it is damaged, or ends early")
-            return _folder(node.name, [_tar_member(archive, info) for info in members])
+            return folder_of(node.name, [_tar_member(archive, info) for info in members])
 
     def _spend(self, size: int) -> None:
         self._bytes += size
@@ -228,7 +228,7 @@ def _list_folder(path: str) -> Iterator[Node]:
 Member = tuple[list[str], Node]  # A path in an archive. A folder's ends in "".
 
 
-def _member(name: str, size: int, opener: Callable[[], Any] | None) -> Member:
+def member(name: str, size: int, opener: Callable[[], Any] | None) -> Member:
     parts = [part for part in name.split("/" if "/" in name else "\\") if part not in ("", ".")]
     if ESCAPES.search(name):  # Left whole for `Walk` to refuse, under the student whose it is.
         parts, opener = [*takewhile(lambda part: not ESCAPES.search(part), parts[:-1]), name], None
@@ -243,15 +243,15 @@ def _zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
         with suppress(UnicodeError):  # macOS writes UTF-8 without setting the flag for it.
             name = name.encode("cp437").decode()
     link = stat.S_ISLNK(info.external_attr >> 16)
-    return _member(name, info.file_size, None if link else partial(_unpack, archive, info))
+    return member(name, info.file_size, None if link else partial(_unpack, archive, info))
 
 
 def _tar_member(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Member:
     opener = partial(archive.extractfile, info) if info.isfile() else None
-    return _member(info.name + "/" * info.isdir(), info.size, opener)
+    return member(info.name + "/" * info.isdir(), info.size, opener)
 
 
-def _folder(name: str, members: list[Member], depth: int = 0) -> Node:
+def folder_of(name: str, members: list[Member], depth: int = 0) -> Node:
     def children() -> Iterator[Node]:
         folders: dict[str, list[Member]] = {}
         for parts, node in members:
@@ -260,7 +260,7 @@ def _folder(name: str, members: list[Member], depth: int = 0) -> Node:
             elif node.name:
                 yield node
         for inner, inside in folders.items():
-            yield _folder(inner, inside, depth + 1)
+            yield folder_of(inner, inside, depth + 1)
 
     return Node(name, list=children, packed=depth > 0)
 

@@ -51,7 +51,7 @@ def people_of(
     for student, row in listed.items():
         person(student, row.name).other_ids = tuple(filter(None, map(row.get, IDS)))
     for assignment, book in books.items():
-        missing, names = set(book.students("missing")), book.names()
+        missing, names = set(book.students("missing")), book.summaries.names()
         for row_id in sorted(names, key=missing.__contains__):
             rows = person(found[assignment][row_id], names[row_id]).rows.setdefault(assignment, [])
             if not (rows and row_id in missing):  # Their work came under another id.
@@ -61,7 +61,10 @@ def people_of(
 
 def _ids(book: Gradebook, roster: Roster | None) -> dict[str, str]:
     """The term's id for each of a gradebook's."""
-    names, numbered = book.names(), book.lms == "moodle"  # It numbers each assignment afresh.
+    names, numbered = (
+        book.summaries.names(),
+        book.lms == "moodle",
+    )  # It numbers each assignment afresh.
     ids = {student: f"Participant {student}" if numbered else student for student in names}
     if roster:
         own = UPLOADS[book.lms].KEYS if book.lms in OWN_IDS else IDS + NAMES

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, receiving, uploads
 from grader.gradebook.edition import edition
 from grader.gradebook.uploads import Upload
 from grader.grading.lanes import Lane, public_turn, warm_up
@@ -44,7 +44,8 @@ class Checker:
         self.book, self.closed, self._outlined = book, False, False
         with book() as opened:
             self.course, self.checks = opened.course, opened.scheme.checks
-            cache, waiting = opened.out / CACHE, opened.waiting_uploads()
+            cache, waiting = opened.out / CACHE, uploads.waiting_uploads(opened)
+            owners = [opened.log.owner(upload.sender) for upload in waiting]
             unscored = opened.students() if self.course.serve.scored_attempts else []
         cache.mkdir(exist_ok=True)
         self.quick: Lane[Upload] = Lane(partial(self._try, partial(self._check, hurry=True)))
@@ -58,8 +59,8 @@ class Checker:
             self._workers.append(Worker(self.course, isolation, cache, hidden, niceness))
             threading.Thread(target=serve, args=[self._workers[-1]], daemon=True).start()
 
-        for upload in waiting:
-            self.quick.put(upload.owner, upload)
+        for owner, upload in zip(owners, waiting, strict=True):
+            self.quick.put(owner, upload)
         for student in unscored:
             self.hidden.put(student, student)
         for _ in range(jobs):
@@ -105,29 +106,36 @@ class Checker:
         """Queues the work that has no result, whoever stored it or chose it."""
         failed, now = dict(self._failed), time.monotonic()
         with self.book() as book:
-            jobs: list[Upload | str] = [*book.ungraded(), *book.waiting_uploads(), *failed]
+            jobs: list[Upload | str] = [
+                *book.summaries.ungraded(),
+                *uploads.waiting_uploads(book),
+                *failed,
+            ]
             for job in jobs:
                 if not job or (job in failed and now < failed[job].until):
                     continue
                 if isinstance(job, str):
                     self.hidden.put(job, job)
-                elif job.owner not in self.quick and job.owner not in self.slow:
-                    (self.slow if job in failed else self.quick).put(job.owner, job)
+                elif (
+                    owner := book.log.owner(job.sender)
+                ) not in self.quick and owner not in self.slow:
+                    (self.slow if job in failed else self.quick).put(owner, job)
 
     def _check(self, worker: Worker, upload: Upload, hurry: bool) -> None:
         with self.book() as book:
-            if book.upload(upload.attempt) != upload:  # A newer one has come.
+            if uploads.upload(book, upload.attempt) != upload:  # A newer one has come.
                 return
-            files = book.work_of(upload.sender, upload.attempt).code
-            results, members = book.public(upload.attempt), book.sharing(upload.sender)
+            files = uploads.work_of(book, upload.sender, upload.attempt).code
+            chain = uploads.chain(book, upload.sender, upload.attempt)
+            results, members = uploads.public(book, chain), book.sharing(upload.sender)
         names = [name for name in self.course.coding if name not in results]
         results |= worker.call(public_turn, files, names, hurry)
         left = not results.keys() >= self.course.coding.keys()
         with self.book() as book:
-            book.store_public(upload.attempt, results, waiting=left)
-            if left and book.upload(upload.attempt) == upload:
+            uploads.store_public(book, upload, chain, results, waiting=left)
+            if left and uploads.upload(book, upload.attempt) == upload:
                 self._slow_students.update(members)
-                self.slow.put(upload.owner, upload)
+                self.slow.put(book.log.owner(upload.sender), upload)
             elif hurry:
                 self._slow_students.difference_update(members)
         for member in members if hurry else ():
@@ -139,16 +147,16 @@ class Checker:
             entry, shown = book.entry(student), self.course.serve.scored_attempts
             told = [one for one in entry.attempts if not one.replaced]
             wanted = [*told[:shown], *entry.attempts[entry.counted :][:1]]
-            missing = [one for one in wanted if not book.verdict(one.work)]
+            missing = [one for one in wanted if not book.store.verdict(one.work)]
             if not missing:
                 return
-            work = book.work_of(student, missing[-1].id)
+            work = uploads.work_of(book, student, missing[-1].id)
         outline = None if self._outlined else worker.outline()
         result = worker.grade(work)
         if edition(self.course) == self.checks:  # Or else a worker may have read some of each.
             with self.book() as book:
                 if outline is not None:
                     book.set_outline(outline)
-                book.store_result(work, result, self.checks)
+                receiving.store_result(book, work, result, self.checks)
             self._outlined = True
             self.hidden.put(student, student)

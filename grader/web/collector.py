@@ -13,8 +13,7 @@ from pathlib import Path
 from flask import abort
 from msgspec import structs
 
-from grader.gradebook import Gradebook
-from grader.gradebook.marks import TEAM
+from grader.gradebook import Gradebook, receiving, uploads
 from grader.gradebook.uploads import Upload
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -78,10 +77,15 @@ class Collector:
     def _enrol(self) -> None:
         with self.book() as book:
             stat = self.roster and self.roster.stat()
-            state = (stat.st_mtime_ns, stat.st_size) if stat else book.state
+            changed = (stat.st_mtime_ns, stat.st_size) if stat else book.state
+            state = changed, book.course.serve.groups
             if state == self._roster_state:
                 return
+            work = book.work_state
             before, self.students = self.students, enrol(book, self.roster)
+            with book.db.transaction(durable=False):
+                for student in self.students if work != book.work_state else ():
+                    uploads.queue_newest(book, student)
         if self.students != before or self._roster_state is None:
             self._read_again()
             self.write_links()
@@ -121,51 +125,33 @@ class Collector:
             abort(400, read.unreadable or "It holds no work yet. Have you saved your files?")
         with self.book() as book, book.db.transaction():
             attempts = [one for one in book.attempts(student) if not one.replaced]
-            last = book.upload(attempts[-1].id) if attempts else None
+            last = uploads.upload(book, attempts[-1].id) if attempts else None
             if last and (last.file, last.sha256) == (file, digest):
                 return last.attempt  # Its receipt may have been lost.
-            if book.report_is_open(student, at):
+            if uploads.report_is_open(book, student, at):
                 abort(409, "The reports are released, so work is no longer taken.")
             if len(attempts) >= (most := book.course.serve.max_attempts):
                 abort(409, f"The course allows {most} attempts, and you have made them all.")
-            owner, members = self._team(student)
-            self._receive(book, structs.replace(read, submitted_at=at), members)
-            attempts = book.attempts(student)
-            new = next(one for one in attempts if one.upload.about.submitted_at == at)
+            receiving.receive(book, [self._sent(read, at)], direct=True)
+            new = next(a for a in book.store.sent_by(student) if a.upload.about.submitted_at == at)
+            uploads.add_upload(book, Upload(new.id, student, file, digest, waiting=False), content)
             # A later upload may have overtaken it while it was read.
-            waiting = new is attempts[-1] and not new.work.about.unreadable
-            upload = Upload(new.id, owner, student, file, digest, waiting)
-            book.add_upload(upload, content)
+            upload, owner = uploads.queue_newest(book, student), book.log.owner(student)
         self.fault = ""
-        if upload.waiting:
+        if upload and upload.waiting:
             self.checker.quick.put(owner, upload)
         return new.id
 
-    def _team(self, student: str) -> tuple[str, list[str]]:
-        """Whose the student's uploads are, and who gets them."""
-        group = self.students[student].group_id
-        if not (group and self.course.serve.groups):
-            return student, [student]
-        return TEAM + group, [key for key, one in self.students.items() if one.group_id == group]
-
-    def _receive(self, book: Gradebook, read: Submission, members: list[str]) -> None:
-        read = structs.replace(read, sought=self._handout.sought)
-        for member in members:
-            student = self.students[member]
-            own = structs.replace(read, student=member, name=student.name)
-            if self._team(member)[0] != member:
-                own = structs.replace(own, group=student.group, group_id=student.group_id)
-            book.receive([own])
+    def _sent(self, read: Submission, at: datetime | None) -> Submission:
+        return structs.replace(read, submitted_at=at, sought=self._handout.sought)
 
     def _read_again(self) -> None:
-        """A group's uploads for a member who has joined, and anyone's if the course has grown."""
+        """Each upload that was read before the course had all of its files."""
         for student in self.students:
             with self.book() as book, book.db.transaction(durable=False):
-                held = {one.id: one.upload.about.sought for one in book.attempts(student)}
-                for upload in book.uploads_of(self._team(student)[0]):
-                    if not set(held.get(upload.attempt, ())) >= set(self._handout.sought):
-                        first = book.work_of(upload.sender, upload.attempt)
-                        node = in_memory(upload.file, book.original(upload.attempt))
+                for attempt in book.store.sent_by(student):
+                    about, upload = attempt.upload.about, uploads.upload(book, attempt.id)
+                    if upload and not set(about.sought) >= set(self._handout.sought):
+                        node = in_memory(upload.file, uploads.original(book, attempt.id))
                         read = read_nodes(student, [node], self._handout)
-                        read = structs.replace(read, submitted_at=first.submitted_at)
-                        self._receive(book, read, [student])
+                        receiving.receive(book, [self._sent(read, about.submitted_at)], direct=True)

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import json
+from msgspec import json, structs
 
-from grader.gradebook import Gradebook
-from grader.gradebook.marks import TEAM
+from grader.gradebook import Gradebook, receiving, teams
+from grader.gradebook.attempts import TEAM
 from grader.lms.roster import Roster, plain_id
 from grader.lms.sheet import GROUPS, IDS, NAMES, read_sheet, write_table
 from grader.model.errors import GraderError
@@ -23,10 +23,6 @@ class Student(NamedTuple):
     email: str = ""
     group: str = ""  # As the roster has it, whether or not the course has groups hand in.
 
-    @property
-    def group_id(self) -> str:
-        return " ".join(self.group.casefold().split())
-
 
 def last_roster(book: Gradebook) -> Path | None:
     """The file that was last given, if it is still there."""
@@ -36,16 +32,29 @@ def last_roster(book: Gradebook) -> Path | None:
 
 def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
     """By id. With no roster they are those of the last one, or else all in the gradebook."""
-    known = {one: book.name(one) for one in (*book.students(), *book.students("missing"))}
+    known = {one: book.summaries.name(one) for one in (*book.students(), *book.students("missing"))}
     if roster is None:
         stored = json.decode(book.db.meta("roster") or "{}", type=dict[str, Student])
+        _follow(book, stored)
         return stored or {one: Student(name * (name != one)) for one, name in known.items()}
     students = _read(roster, known)
     with book.db.transaction():
+        _follow(book, students)
         book.db.put("meta", "roster", json.encode(students))
         book.db.put("meta", "roster file", bytes(roster.absolute()))
-        book.set_missing({key: student.name for key, student in students.items()})
+        receiving.set_missing(book, {key: student.name for key, student in students.items()})
     return students
+
+
+def _follow(book: Gradebook, students: dict[str, Student]) -> None:
+    with book.db.transaction():
+        receiving.expect(book, {key: student.name for key, student in students.items()})
+        teams.follow_roster(book, {key: one.group for key, one in students.items()})
+        for key, student in students.items():
+            person = book.store.person(key)
+            teams.derive(
+                book, teams.move(book, structs.replace(person, name=student.name or person.name))
+            )
 
 
 def _read(path: Path, known: dict[str, str]) -> dict[str, Student]:

@@ -37,7 +37,7 @@ def export() -> str:
         "export.html",
         systems=[*UPLOADS, "gradescope"],
         unsettled=book().table(show="unsettled", limit=LISTED),
-        counts={show: book().count(show=show) for show in ("unsettled", "missing")},
+        counts={show: book().summaries.count(show=show) for show in ("unsettled", "missing")},
     )
 
 

@@ -1,6 +1,7 @@
 """Marking the written answers, one question at a time."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -12,7 +13,7 @@ from grader.gradebook import Target, handing
 from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.text import decode
-from grader.submissions.kinds import ending_of, kind_of, picture_type
+from grader.submissions.kinds import ending_of, kind_of, picture_type, shown_picture
 from grader.web.access import allow, asker
 from grader.web.by_hand import work_on
 from grader.web.context import (
@@ -50,7 +51,9 @@ def step() -> Reply:
     problem, student = choice("problem", _questions()), unveiled()
     way, reading = choice("to", get_args(handing.Way)), request.args.get("reading")
     if reading and way != "unmarked":
-        found = book().next_answer(problem, student, unmarked=False, backwards=way == "previous")
+        found = book().summaries.next_answer(
+            problem, student, unmarked=False, backwards=way == "previous"
+        )
     else:
         found, reading = handing.next_for(book(), problem, asker().name, student, way), None
     if found is None and way == "previous":
@@ -80,7 +83,7 @@ def answer() -> str:
         model=_text(course.solutions / "written" / f"{problem}.md"),
         holder=handing.holder(book(), problem, student),
         waiting=handing.waiting_with(book(), problem),
-        pdf_page=book().pdf_page(student, problem),
+        pdf_page=book().log.pdf_page(student, problem),
         reading=reading,
         alias=fingerprint([student, problem])[:4] if request.cookies.get("blind") else "",
     )
@@ -103,7 +106,7 @@ def _typed(template: str, answer: bytes) -> str:
 def rubric() -> str:
     problem = choice("problem", _questions())
     # The same until the rubric changes, and never an id that an earlier item had.
-    version = book().version(Target(kind="rubric", problem=problem))
+    version = book().log.version(Target(kind="rubric", problem=problem))
     fresh = f"item-{fingerprint([version, book().rubric(problem)])[:6]}"
     return render("rubric.html", problem=problem, fresh=fresh)
 
@@ -137,19 +140,22 @@ def share_out() -> dict[str, str]:
 @routes.get("/file")
 @allow(*STAFF)
 def file() -> Response:
-    """An answer or a passed-over file. Whatever its bytes are, it is never served as a page."""
+    """Any file of the work. Whatever its bytes are, it is never served as a page."""
     submission = book().submission(unveiled())
-    name = choice("file", submission.files.keys() - submission.code.keys())
+    name = choice("file", submission.files)
     content, origins = submission.files[name], {f.key: f.origin for f in submission.passed_over}
     ending = ending_of(origins[name].path if name in origins else name)
     # The student's own name for it might say who they are.
     saved_as = "answer" + ending * bool(re.fullmatch(r"\.\w{1,8}", ending, re.A))
     headers = {"Content-Disposition": f'inline; filename="{saved_as}"'}
-    if name.endswith(".pdf"):  # Its type and `nosniff` keep it in the browser's PDF viewer.
+    if name.endswith(".pdf") and name.startswith(
+        "written/"
+    ):  # Its type and `nosniff` keep it in the browser's PDF viewer.
         return Response(content, mimetype="application/pdf", headers=headers)
     headers["Content-Security-Policy"] = "default-src 'none'; sandbox"
     if picture := picture_type(name):
-        return Response(content, mimetype=picture, headers=headers)
-    if name in origins and kind_of(saved_as, content) == "text":
+        with suppress(GraderError):  # A damaged photograph can still be saved, and tried elsewhere.
+            return Response(shown_picture(content), mimetype=picture, headers=headers)
+    elif kind_of(saved_as, content) == "text":
         return Response(decode(content), mimetype="text/plain", headers=headers)
     return attachment(content, saved_as)

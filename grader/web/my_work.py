@@ -8,7 +8,7 @@ from msgspec import json
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
 from werkzeug.wrappers import Response as Reply
 
-from grader.gradebook import Gradebook, requests
+from grader.gradebook import Gradebook, requests, uploads
 from grader.gradebook.attempts import Attempt
 from grader.gradebook.grades import Marks
 from grader.gradebook.term_link import term_link
@@ -23,7 +23,7 @@ from grader.web.context import (
     collector,
     link,
 )
-from grader.web.receipts import numbered, receipt
+from grader.web.receipts import receipt, told_of
 from grader.web.rendering import attachment, render, report_of
 from grader.web.server import arrival
 
@@ -41,9 +41,12 @@ def home() -> str:
 def _home(refusal: str = "", draft: str = "") -> str:
     student = asker().name
     with collector().book() as book:
-        course, attempts = book.course, numbered(book, student)
-        receipts = [receipt(book, student, attempts, number) for number in reversed(attempts)]
-        extension, is_open = Marks(book.marks(student)).extension, book.report_is_open(student)
+        course, attempts = book.course, told_of(book, student)
+        receipts = [receipt(book, student, attempts, n) for n in reversed(range(len(attempts)))]
+        extension, is_open = (
+            Marks(book.log.marks(student)).extension,
+            uploads.report_is_open(book, student),
+        )
         asked = requests.asked_by(book, student) if is_open else []
     return render(
         "my-work.html",
@@ -67,11 +70,11 @@ def upload() -> Reply:
     collector().admit(student)
     attempt = collector().take(student, *_one_file(), arrival())
     with collector().book() as book:
-        attempts = numbered(book, student)
-        number = next(number for number, one in attempts.items() if one.id == attempt)
-        if _wants_json():
-            return _as_json(receipt(book, student, attempts, number))
-    return redirect(link("attempt", number=number), 303)
+        attempts = told_of(book, student)
+        told = receipt(book, student, attempts, [one.id for one in attempts].index(attempt))
+    if _wants_json():
+        return _as_json(told)
+    return redirect(link("attempt", number=told.number, by=told.by), 303)
 
 
 def _one_file() -> tuple[str, bytes]:
@@ -114,15 +117,20 @@ def attempt() -> Reply | str:
 def my_file() -> Response:
     """An upload as it came. It is only ever saved, whatever it holds."""
     with collector().book() as book:
-        attempts, number = _asked_for(book)
-        found = book.upload(attempts[number].id) or abort(404, "That attempt has no file here.")
-        content = book.original(found.attempt)
+        attempts, place = _asked_for(book)
+        found = uploads.upload(book, attempts[place].id) or abort(
+            404, "That attempt has no file here."
+        )
+        content = uploads.original(book, found.attempt)
     return attachment(content, found.file)
 
 
-def _asked_for(book: Gradebook) -> tuple[dict[int, Attempt], int]:
-    attempts, number = numbered(book, asker().name), request.args.get("number", 0, type=int)
-    return attempts, number if number in attempts else abort(404, "No such attempt.")
+def _asked_for(book: Gradebook) -> tuple[list[Attempt], int]:
+    """Two who handed in before the course had groups may have one number, so `by` says whose."""
+    attempts, number = told_of(book, asker().name), request.args.get("number", 0, type=int)
+    places = [place for place, one in enumerate(attempts) if one.number == number]
+    places.sort(key=lambda place: attempts[place].sender != request.args.get("by", asker().name))
+    return attempts, places[0] if places else abort(404, "No such attempt.")
 
 
 @routes.get("/my-report")
@@ -148,7 +156,7 @@ def ask() -> Reply | tuple[str, int]:
 
 
 def _require_report(book: Gradebook) -> None:
-    if not book.report_is_open(asker().name):
+    if not uploads.report_is_open(book, asker().name):
         abort(404, "Your report is not released yet.")
     if book.grade(asker().name).status in ("missing", "withdrawn"):
         abort(404, "There is no report, because no work of yours is graded here.")

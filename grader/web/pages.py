@@ -32,11 +32,11 @@ def _view() -> tuple[Sort, bool, str, Show]:
 @allow(*STAFF)
 def table() -> str:
     sort, descending, search, show = _view()
-    paging = Paging(book().count(search, show), ROWS)
+    paging = Paging(book().summaries.count(search, show), ROWS)
     return render(
         "class.html",
         grades=book().table(sort, descending, search, show, ROWS, paging.offset),
-        counts={name: book().count(show=name) for name in get_args(Show)},
+        counts={name: book().summaries.count(show=name) for name in get_args(Show)},
         paging=paging,
         sort=sort,
         descending=descending,
@@ -49,10 +49,10 @@ def table() -> str:
 @allow(*STAFF)
 def groups() -> str:
     """A problem's groups or, with `key`, all the members of one."""
-    sizes = book().group_counts()
+    sizes = book().summaries.group_counts()
     by_size = sorted(book().course.coding, key=lambda name: -sizes.get(name, (0, 0))[1])
     problem, key = choice("problem", by_size), request.args.get("key")
-    found = book().groups(problem, key)
+    found = book().summaries.groups(problem, key)
     if key and found:
         paging = Paging(max(found[0].size, found[0].excluded), ROWS)
         limit, offset = ROWS, paging.offset
@@ -61,7 +61,9 @@ def groups() -> str:
         found, limit, offset = found[paging.offset :][:GROUPS], MEMBERS, 0
     cards = []
     for group in found:
-        members, out = (book().members(problem, group.key, o, limit, offset) for o in (False, True))
+        members, out = (
+            book().summaries.members(problem, group.key, o, limit, offset) for o in (False, True)
+        )
         sample = next(iter(members + out), None)
         verdict = book().result(sample).problems.get(problem) if sample else None
         cards.append((group, members, out, sample, verdict))
@@ -88,7 +90,7 @@ def student() -> str:
     entry, owned = book().entry(name), {each.file for each in course.coding.values()}
     comments = {
         mark.target.place[1]: Field(mark.target, mark)
-        for mark in book().marks(name)
+        for mark in book().log.marks(name)
         if file and mark.target.place[0] == file
     }
     return render(
@@ -101,7 +103,7 @@ def student() -> str:
         file=file,
         helpers=sorted(path for path in submission.files.keys() - owned if path.endswith(".py")),
         comments=comments,
-        neighbours=book().neighbours(name, *_view()),
+        neighbours=book().summaries.neighbours(name, *_view()),
     )
 
 
@@ -115,8 +117,8 @@ def report() -> Response:
 @allow(*STAFF)
 def history() -> str:
     name = request.args.get("id")
-    paging = Paging(book().history_length(name), 20)
-    marks = book().history(name, paging.size, paging.offset)
+    paging = Paging(book().log.history_length(name), 20)
+    marks = book().log.history(name, paging.size, paging.offset)
     return render("history.html", marks=marks, paging=paging, student=name)
 
 

@@ -4,13 +4,13 @@ from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
-from grader.gradebook import Gradebook
+from grader.gradebook import Gradebook, uploads
 from grader.gradebook.attempts import Attempt
 from grader.gradebook.grades import Marks
 from grader.gradebook.late import lateness
 from grader.gradebook.questions import Work
 from grader.model.receipt import Receipt
-from grader.model.records import ProblemResult, answer_files
+from grader.model.records import ProblemResult, own_answers
 from grader.reports.templating import points
 from grader.submissions import notes_for_student
 
@@ -18,20 +18,21 @@ UNCHANGED = "This upload changes nothing: its files came before, or are no part 
 NO_LATER = " Your work is no later for it."
 
 
-def numbered(book: Gradebook, student: str) -> dict[int, Attempt]:
-    return dict(enumerate((one for one in book.attempts(student) if not one.replaced), 1))
+def told_of(book: Gradebook, student: str) -> list[Attempt]:
+    """The attempts that a student is shown, oldest first."""
+    return [one for one in book.attempts(student) if not one.replaced]
 
 
-def receipt(book: Gradebook, student: str, attempts: dict[int, Attempt], number: int) -> Receipt:
-    """For one of the `numbered` attempts."""
-    attempt, before = attempts[number], attempts.get(number - 1)
-    course, work, upload = book.course, attempt.work.about, book.upload(attempt.id)
-    late = lateness(course.late, work, Marks(book.marks(student)).extension, None)
+def receipt(book: Gradebook, student: str, attempts: list[Attempt], place: int) -> Receipt:
+    """For one of the attempts that the student is `told_of`."""
+    attempt, before = attempts[place], attempts[place - 1] if place else None
+    course, work, upload = book.course, attempt.work.about, uploads.upload(book, attempt.id)
+    late = lateness(course.late, work, Marks(book.log.marks(student)).extension, None)
     when = work.submitted_at and work.submitted_at.astimezone(ZoneInfo(course.late.timezone))
     written = [name for name, problem in course.problems.items() if problem.asks_for_answer]
-    public = book.public(attempt.id)
-    scored = number <= course.serve.scored_attempts
-    verdict = book.verdict(attempt.work) if scored else None
+    public = uploads.public(book, uploads.chain(book, student, attempt.id))
+    scored = place < course.serve.scored_attempts
+    verdict = book.store.verdict(attempt.work) if scored else None
     score = "no score yet" if verdict else ""
     if verdict and verdict.result.status == "graded":
         problems = verdict.result.problems.values()
@@ -44,17 +45,18 @@ def receipt(book: Gradebook, student: str, attempts: dict[int, Attempt], number:
     if before and before.work.substance == attempt.work.substance:
         notes = (UNCHANGED + NO_LATER * bool(late.days), *notes)
     return Receipt(
-        number=number,
+        number=attempt.number,
+        by=attempt.sender if attempt.direct and attempt.sender != student else "",
         time=f"{when.day} {when:%b %Y, %H:%M:%S %Z}" if when else "",
         late="after the cut-off" if late.past_cutoff else days,
         file=upload.file if upload else "",
         sha256=upload.sha256 if upload else "",
-        sender=book.name(upload.sender) if upload and upload.sender != student else "",
+        sender=book.summaries.name(upload.sender) if upload and upload.sender != student else "",
         notes=notes,
         unreadable=work.unreadable,
         titles={name: problem.title for name, problem in course.problems.items()},
-        answered=tuple(name for name in written if answer_files(name, work.files)),
-        unanswered=tuple(name for name in written if not answer_files(name, work.files)),
+        answered=tuple(name for name in written if own_answers(name, work.files)),
+        unanswered=tuple(name for name in written if not own_answers(name, work.files)),
         public={
             name: _without_our_faults(public[name]) for name in course.coding if name in public
         },

@@ -11,9 +11,9 @@ from flask import Response, request, send_file
 from jinja2 import Environment
 from msgspec import json
 
-from grader.gradebook import Gradebook, Mark, Target, Value, requests
+from grader.gradebook import Gradebook, Mark, Target, Value, requests, uploads
 from grader.model.hashing import fingerprint
-from grader.model.records import answer_files
+from grader.model.records import answer_files, own_answers
 from grader.reports import environment, student_page
 from grader.reports.tally import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
@@ -44,7 +44,7 @@ class Field(NamedTuple):
 
 def field(kind: Any, student: str = "", problem: str = "", slot: str = "") -> Field:
     target = Target(kind=kind, student=student, problem=problem, slot=slot)
-    return Field(target, book().mark(target))
+    return Field(target, book().log.mark(target))
 
 
 def report_of(book: Gradebook, student: str) -> Response:
@@ -73,7 +73,7 @@ def _local(when: datetime | str) -> datetime:
 def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES, TERM_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
-    made.globals.update(request=request, asker=asker, in_view=in_view, work=work)
+    made.globals.update(request=request, asker=asker, uploads=uploads, in_view=in_view, work=work)
     made.globals.update(waiting_requests=lambda: requests.count(book(), waiting=True))
     made.filters.update(
         highlighted=highlighted,
@@ -81,6 +81,8 @@ def templates() -> Environment:
         fingerprint=fingerprint,
         shade=shade,
         answer_files=answer_files,
+        own_answers=own_answers,
+        pdfs=lambda paths: [path for path in paths if path.endswith(".pdf")],
         json=lambda value: json.encode(value).decode(),
         local=_local,
     )

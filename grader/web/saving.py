@@ -7,9 +7,9 @@ import msgspec
 from flask import Blueprint, request
 from msgspec import Meta, Struct
 
-from grader.gradebook import Conflict, Mark, RubricItem, Target, Value
+from grader.gradebook import Conflict, Mark, RubricItem, Target, Value, entering, receiving
+from grader.gradebook.attempts import TEAM
 from grader.gradebook.late import read_moment
-from grader.gradebook.marks import TEAM
 from grader.model.errors import GraderError
 from grader.model.text import CONTROL, clean
 from grader.web.access import allow, asker
@@ -57,14 +57,16 @@ def save() -> dict[str, object]:
         raise GraderError("Answer a question on its own page.")
     if form.work and form.target.student and form.work != work(form.target.student):
         raise GraderError("The student's work has changed. Copy your text, and reload the page.")
-    return _saved(book().save(form.target, _value(form), who=asker().name, seen=form.seen))
+    return _saved(
+        entering.save(book(), form.target, _value(form), who=asker().name, seen=form.seen)
+    )
 
 
 @routes.post("/undo")
 @allow(*STAFF)
 def undo() -> dict[str, object]:
     form = _read(Undo)
-    return _saved(book().undo(form.entry, who=asker().name))
+    return _saved(entering.undo(book(), form.entry, who=asker().name))
 
 
 @routes.post("/missing")
@@ -76,7 +78,7 @@ def add_missing() -> dict[str, str]:
         raise GraderError("Give the student's id, of up to 200 characters.")
     if student in book():
         raise GraderError(f"{student} is in the gradebook already.")
-    book().expect({student: name})
+    receiving.expect(book(), {student: name})
     site().publisher.start()
     return {}
 
@@ -99,7 +101,7 @@ def _value(form: Save) -> Value | None:
         return None
     if form.target.kind == "rubric":
         return Value(rubric=tuple(_rubric(form)))
-    mark = book().mark(form.target)
+    mark = book().log.mark(form.target)
     held = mark.value if mark else None
     if form.target.kind == "ticks":
         return Value(items=_ticked(form, held or Value()), offered=form.offered)
@@ -141,7 +143,7 @@ def _rubric(form: Save) -> Iterator[RubricItem]:
 def _saved(mark: Mark) -> dict[str, object]:
     """A choice may change the work that counts, which the page is about to show."""
     site().publisher.start()
-    if mark.target.kind in ("file", "attempt", "extension", "withdrawn"):
+    if mark.target.kind in ("file", "attempt", "mend", "extension", "withdrawn"):
         site().grader.start()
     if mark.target.kind == "answer":  # One was undone.
         site().regrader.start()

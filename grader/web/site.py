@@ -88,7 +88,7 @@ class Site:
     def _grade_new_work(self) -> None:
         """Work that a choice of staff's has changed has no result yet."""
         with self.open() as book:
-            students = book.ungraded()
+            students = book.summaries.ungraded()
         if students and not self.collector:  # Or else its warm workers find that work.
             self._grade(students)
 

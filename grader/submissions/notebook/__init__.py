@@ -16,7 +16,7 @@ from grader.source.statements import FILE_COMMENT, keeping, statements
 from grader.submissions.notebook.answer_cells import answers_by_place
 from grader.submissions.notebook.asked import fills, has_unnamed_answers
 from grader.submissions.notebook.placing import Placing
-from grader.submissions.prose import answers_in_comments, argues
+from grader.submissions.prose import comments_in
 from grader.submissions.sections import GUIDE, by_section
 
 MAX_STATEMENTS = 4000
@@ -45,8 +45,9 @@ def notebook_files(raw: bytes, course: Course) -> tuple[dict[str, bytes], tuple[
         if section and cell.grade_id == section and not course.problems[section].file:
             prose.append((section, f"```python\n{cell.source}\n```"))
         else:
-            comments = answers_in_comments(cell.source, section, stubs, course)
-            prose += comments.items()
+            outer, every = comments_in(cell.source, stubs)
+            is_asked = section and course.problems[section].asks_for_answer
+            prose += [(section, text) for text in [every if is_asked else outer] if text]
         prose += [(section, cell.pictures)] if cell.pictures else []
         sections[number] = course.problems[section].file if section else ""
         if magic := WRITEFILE.match(cell.source):
@@ -85,13 +86,12 @@ def _code(placing: Placing) -> dict[str, bytes]:
 
 def _answers(prose: list[tuple[str, str]], course: Course) -> dict[str, bytes]:
     answers: dict[str, dict[str, None]] = {}
-    is_asked = any(problem.asks_for_answer for problem in course.problems.values())
     for section, text in prose:
         if FILE_COMMENT.match(text):
             continue
         if section and course.problems[section].asks_for_answer:
             answers.setdefault(f"written/{section}.md", {})[text] = None  # A copy counts once.
-        elif is_asked and (course.notebooks or argues(text)):  # A notebook's own text is known.
+        else:
             answers.setdefault("written/all.md", {})[text] = None  # It may answer any part.
     return {name: ("\n\n".join(parts) + "\n").encode() for name, parts in answers.items()}
 

@@ -297,6 +297,8 @@ AREA = [
     ),
     answer("mean", "def mean(f):\n" + SOLUTION.format("return mid(f, 0, 2, 8) / 2")),
     graded("average", 1, "assert np.isclose(mean(abs), 1)"),
+    graded("why", 2, "It is exact for lines.", "markdown", solution=True),
+    graded("how", 2, "Halve the width.", "markdown", solution=True),
 ]
 
 
@@ -313,7 +315,9 @@ def test_grading_follows_the_master_and_keeps_what_staff_have_set(area, grader):
         "[problems.average]\n",
         '[problems.average]\nbuilds_on = { area = ["mid"] }\n',
     )
+    edit(course / "solutions/written/how.toml", "Answers the question", "Names a way")
     more = changed(AREA, ("mean(abs), 1)", "mean(abs), 1) and mean(float)"))
+    more[-2]["metadata"]["nbgrader"]["points"] = 5
     save(master, [*more, text("# More"), graded("more", 4, "assert mean(lambda x: 3) == 3")])
     slip = changed(AREA, ("points + width / 2", "points - width / 2"))
     save(course.with_name("class") / "slip" / "hw.ipynb", slip)
@@ -324,6 +328,8 @@ def test_grading_follows_the_master_and_keeps_what_staff_have_set(area, grader):
         "points = points - width / 2"
         in (course.with_name("out") / "students/slip.html").read_text()
     )
+    assert "points = 5" in (course / "solutions/written/why.toml").read_text()
+    assert "Names a way" in (course / "solutions/written/how.toml").read_text()
     assert "mean(float)" in (course / "assignment/hw.ipynb").read_text()
 
 

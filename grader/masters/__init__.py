@@ -6,6 +6,7 @@ makes the hand-out. `grader.checks.master` runs its tests.
 
 import os
 from collections.abc import Callable
+from fnmatch import fnmatch
 from pathlib import Path
 
 import msgspec
@@ -25,6 +26,7 @@ from grader.model.wheel import visible_files
 __all__ = ["adopt_masters", "follow", "read_masters"]
 
 RECORD = "solutions/made.json"
+RUBRICS = "solutions/written/*.toml"  # Each follows the master until staff edit it.
 PROBLEM_KEYS = ("title", "file", "names", "written", "by_hand")  # The author owns the others.
 
 
@@ -58,15 +60,16 @@ def follow(course: Course, say: Callable[[str], None], retries: bool) -> Course:
         last = msgspec.json.decode((root / RECORD).read_bytes(), type=Record)
     except (OSError, msgspec.DecodeError):
         last = Record({}, {}, [], [])
-    present = {name: _hash(root / name) for name in last.files if (root / name).exists()}
-    for name in (name for name in present if present[name] != last.files[name]):
+    present = {name for name in last.files if (root / name).exists()}
+    edited = {name for name in present if _hash(root / name) != last.files[name]}
+    for name in sorted(name for name in edited if not fnmatch(name, RUBRICS)):
         raise GraderError(
             f"{root / name} has been edited, but it is made from {source}. Make the change there. "
             "Then delete this file, and it will be made again."
         )
     is_current = all(_hash(root / name) == known for name, known in last.inputs.items())
     is_named = any((root / name).resolve().is_relative_to(source) for name in last.inputs)
-    if is_current and is_named and present == last.files and not (retries and last.failing):
+    if is_current and is_named and present == {*last.files} and not (retries and last.failing):
         return course
 
     if not (masters := read_masters(source)):
@@ -74,14 +77,11 @@ def follow(course: Course, say: Callable[[str], None], retries: bool) -> Course:
     derived = derive(masters, course)
     for check in sorted(derived.failing.keys() - last.failing):
         raise GraderError(f"{derived.failing[check]}\nThe course was not changed.")
-    files = _made(derived.draft)
-    for name in last.files.keys() - files.keys():
-        (root / name).unlink(missing_ok=True)
-    rubrics = {name for name in files_of(derived.draft, course.id) if _is_rubric(name)}
-    files |= {name: derived.draft.files[name] for name in rubrics if not (root / name).exists()}
-    files[COURSE_FILE] = _settings(course, derived.draft, last)
-    for name, content in files.items():
-        write_whole(root / name, content)
+    files = _made(derived.draft) | {COURSE_FILE: _settings(course, derived.draft, last)}
+    for name in present - edited - files.keys():
+        (root / name).unlink()
+    for name in files.keys() - edited:
+        write_whole(root / name, files[name])
     # From here on, a build that fails is tried again, since no input is on record.
     write_whole(root / RECORD, _record(Derived(derived.draft, [], derived.failing), root))
     course = load_course(root)
@@ -93,27 +93,20 @@ def follow(course: Course, say: Callable[[str], None], retries: bool) -> Course:
     return load_course(root)
 
 
-def _is_rubric(name: str) -> bool:
-    return name.startswith("solutions/written/") and name.endswith(".toml")
-
-
 def _made(draft: Draft) -> dict[str, bytes]:
-    """The files that follow the master. Staff own the others, once they have been written."""
     files = files_of(draft, "").items()
-    own = (COURSE_FILE, *FROM_TEMPLATE)
-    return {name: raw for name, raw in files if name not in own and not _is_rubric(name)}
+    return {name: raw for name, raw in files if name not in (COURSE_FILE, *FROM_TEMPLATE)}
 
 
 def _hash(path: Path) -> str:
-    files = visible_files(path) if path.is_dir() else {"": path}
-    return fingerprint(
-        [(name, file.read_bytes()) for name, file in files.items() if file.is_file()]
-    )
+    if path.is_dir():
+        return fingerprint({name: _hash(file) for name, file in visible_files(path).items()})
+    return fingerprint(path.read_bytes()) if path.is_file() else ""
 
 
 def _record(derived: Derived, root: Path) -> bytes:
     inputs = {Path(os.path.relpath(path, root)).as_posix(): _hash(path) for path in derived.inputs}
-    files = {name: _hash(root / name) for name in _made(derived.draft)}
+    files = {name: fingerprint(raw) for name, raw in _made(derived.draft).items()}
     record = Record(inputs, files, [*derived.draft.problems], sorted(derived.failing))
     return msgspec.json.format(msgspec.json.encode(record))
 

@@ -186,7 +186,8 @@ def test_only_a_constant_message_reaches_the_student(made):
 
 def test_titles_come_from_the_headings(made):
     problems = load_course(made[0]).problems
-    assert (problems["middle"].title, problems["deleted"].title) == ("The median (1)", "Spread (1)")
+    titles = [problems[name].title for name in ("middle", "earlier", "deleted")]
+    assert titles == ["The median (median)", "The median (median, 2)", "Spread (median)"]
 
 
 def test_a_test_that_the_master_fails_is_named_and_goes_to_staff(made):

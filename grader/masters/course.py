@@ -11,12 +11,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from grader.authoring.draft import Draft, DraftProblem, counted, rubric_file, staged
 from grader.authoring.modules import notebook_module, packages_in, unused_name
 from grader.checks.master import TESTS, Notebook
 from grader.grading.engine import engine_for_own_code
-from grader.masters.master import Case, Master, Question, files_named
+from grader.masters.master import Master, Question, files_named
 from grader.masters.names import answers_of, constant_messages, given_names
 from grader.masters.nbgrader import nbgrader_notebooks, read_nbgrader
 from grader.masters.otter import otter_notebooks, read_otter
@@ -104,10 +105,18 @@ def derive(masters: dict[str, Master], course: Course | None = None) -> Derived:
             "holds the solutions, with its data beside it and its packages installed."
         )
 
-    titles = _titles(ids)
-    for (module, master), notebook in zip(masters.items(), sides[True], strict=True):
+    names = {
+        question: _names(question, master, notebook)
+        for master, notebook in zip(masters.values(), sides[False], strict=True)
+        for question in master.questions
+    }
+    titles = _titles(ids, names)
+    for module, master in masters.items():
         for question in master.questions:
-            _add_problem(derived, ids[question], titles[question], question, master, notebook)
+            settings = Problem(
+                title=titles[question], file=f"{module}.ipynb", names=names[question]
+            )
+            _add_problem(derived, ids[question], settings, question, master)
         for cell in (cell for cell in master.handout["cells"] if "attachments" in cell):
             pictures = cell["attachments"].items()  # One that is no longer shown was a solution's.
             cell["attachments"] = {n: p for n, p in pictures if n in unquote(cell["source"])}
@@ -136,16 +145,20 @@ def _problem_ids(masters: dict[str, Master], draft: Draft) -> dict[Question, str
     return ids
 
 
-def _titles(ids: dict[Question, str]) -> dict[Question, str]:
-    """Questions under one heading are numbered."""
-    under = defaultdict(list)
+def _titles(
+    ids: dict[Question, str], names: dict[Question, tuple[str, ...]]
+) -> dict[Question, str]:
+    """Questions under one heading are told apart by a name, and then by a number."""
+    headings, seen = Counter(question.heading for question in ids), Counter[tuple[str, ...]]()
+    titles = {}
     for question, name in ids.items():
-        under[question.heading or name].append(question)
-    return {
-        question: f"{heading} ({number})" if questions[1:] else heading
-        for heading, questions in under.items()
-        for number, question in enumerate(questions, 1)
-    }
+        labels = [question.label] if question.label else [*names[question][:1]]
+        seen[key := (question.heading, *labels)] += 1
+        if seen[key] > 1 or not labels:
+            labels.append(str(seen[key]))
+        detail = f" ({', '.join(labels)})" if headings[question.heading] > 1 else ""
+        titles[question] = question.heading + detail if question.heading else name
+    return titles
 
 
 def _add_files(
@@ -229,7 +242,7 @@ def _try(
 
 
 def _add_problem(
-    derived: Derived, name: str, title: str, question: Question, master: Master, notebook: Notebook
+    derived: Derived, name: str, settings: Problem, question: Question, master: Master
 ) -> None:
     draft, cases = derived.draft, [case for case in master.cases if case.question is question]
     if failing := [why for check, why in derived.failing.items() if check.startswith(f"{name}::")]:
@@ -243,13 +256,9 @@ def _add_problem(
     if not points and not written:
         return
     is_code = bool(question.unchecked) and not question.written
-    settings = Problem(
-        title=title,
-        file=notebook.file.replace(".py", ".ipynb") if points or is_code else "",
-        names=_names(cases, notebook) if points or is_code else (),
-        written=written,
-        by_hand="code" if is_code else "answer",
-    )
+    if not points and not is_code:
+        settings = Problem(title=settings.title)
+    settings = replace(settings, written=written, by_hand="code" if is_code else "answer")
     public = {case.visible.check: None for case in cases if case.visible and case.visible.check}
     covered = f"{counted(sum(points.values()), 'point')} from {counted(len(points), 'check')}"
     draft.problems[name] = DraftProblem(
@@ -259,16 +268,17 @@ def _add_problem(
         item = "answer", "Passes its tests" if is_code else "Answers the question", written
         draft.files[f"solutions/written/{name}.toml"] = rubric_file([item]).encode()
         model = "" if is_code else question.model_answer.strip()
-        draft.files[f"solutions/written/{name}.md"] = f"# {title}\n\n{model}\n".encode()
+        draft.files[f"solutions/written/{name}.md"] = f"# {settings.title}\n\n{model}\n".encode()
     for cell in question.answer_cells if question.written else ():
         tags = cell["metadata"].get("tags", [])
         cell["metadata"]["tags"] = [*tags, ANSWER_CELL.format(problem=name)]
 
 
-def _names(cases: list[Case], notebook: Notebook) -> tuple[str, ...]:
-    text = "\n".join(s.source for case in cases for s in case.whole.statements)
-    asked = names_in(ast.parse(text)) & {*notebook.answers}
-    return tuple(sorted(asked))
+def _names(question: Question, master: Master, notebook: Notebook) -> tuple[str, ...]:
+    """The answers that its tests use."""
+    tests = (case.whole for case in master.cases if case.question is question)
+    text = "\n".join(statement.source for test in tests for statement in test.statements)
+    return tuple(sorted(names_in(ast.parse(text)) & {*notebook.answers}))
 
 
 def _checks(points: dict[str, float] | dict[str, None]) -> str:
@@ -277,6 +287,6 @@ def _checks(points: dict[str, float] | dict[str, None]) -> str:
     for check, worth in points.items():
         mark = "" if worth is None else f"@pytest.mark.points({worth:.15g})\n"
         function = check.partition("::")[2]
-        title = "Its tests" if len(points) == 1 else function.replace("test_", "Test ")
+        title = function.replace("test_all", "All the tests").replace("test_", "Test ")
         functions.append(CHECK.format(mark=mark, function=function, title=title, check=check))
     return HEAD + "".join(functions) if functions else ""

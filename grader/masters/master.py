@@ -25,6 +25,7 @@ FENCED = re.compile(r"^ *```.*?^ *```", re.M | re.S)
 class Question:
     name: str
     heading: str = ""  # The nearest above it.
+    label: str = ""  # What students know it by, if that is its name.
     written: float = 0  # Points that a person marks.
     model_answer: str = ""
     answer_cells: list[Json] = field(default_factory=list)  # In the hand-out.

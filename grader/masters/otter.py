@@ -255,7 +255,7 @@ def _read_solved(path: Path, name: str, notebook: Json) -> Master:
 def _add_questions(
     master: Master, settings: dict[str, Json], specs: Specs, tests: dict[str, list[TestCell]]
 ) -> None:
-    questions = {name: Question(name) for name in settings}
+    questions = {name: Question(name, label=name) for name in settings}
     specs = {str(name): spec for name, spec in specs.items()}
     owner, cells = "", master.handout["cells"]
     for index, cell in enumerate(cells):

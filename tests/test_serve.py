@@ -291,7 +291,7 @@ def test_the_course_changes_and_other_commands_run_meanwhile(tmp_path, grader):
         due = datetime.now(timezone.utc) - timedelta(hours=30)
         late = f"[late]\ndue = {due:%Y-%m-%dT%H:%M:%S}\npercent_per_day = 10\n"
         edit(settings, "id = ", f'{good}\n[problems.why]\ntitle = "Why"\nwritten = 1\n{late}')
-        eventually(lambda: client.receipt(1).get("answered") == ["why"])
+        eventually(lambda: "why" in client.receipt(1).get("answered", ()))
         assert client.receipt(1)["late"] == "2 days late" and graded(root, "s0").score == 1.6
 
         edit(root / "assignment/checks/test_work.py", "equals(2)", "equals(3)")

@@ -9,7 +9,7 @@ from grader.submissions.kinds import ending_of
 from grader.submissions.sections import by_section, labels
 
 HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
-WORDS = re.compile(r"(?:[^\W\d_]+[,.:]? ){2}[^\W\d_]|[^\x00-\x7f]{3}")
+WORDS = re.compile(r"(?:[^\W\d_]+[,.:]? ){3}[^\W\d_]|[^\x00-\x7f]{3}")
 SENTENCE = re.compile(r"(?m)^(?:[^\W\d_]+[,:]? ){4}")
 # Texts that programs write and read.
 FOR_PROGRAMS = """.csv .tsv .dat .json .jsonl .xml .yml .yaml .toml .cfg .ini .lock .log .out .aux

@@ -98,7 +98,7 @@ def new(tmp_path, in_process):
 
 def test_a_drafted_check_holds_those_who_fail_it_until_a_student_passes(new):
     class_ = new(marks="drafted=True")
-    said = class_.grade(ann=REVERSED)
+    said = class_.grade(ann=HALVED)
     assert "work/hidden-1: It was drafted" in said
     assert (class_.held, class_.scores) == ({"ann": ["work/hidden-1"]}, {"ann": 2})
     assert "Not final" in (class_.out / "students/ann.html").read_text()
@@ -111,8 +111,22 @@ def test_a_drafted_check_holds_those_who_fail_it_until_a_student_passes(new):
     (pages,) = class_.out.glob("export/*.zip")
     assert len(zipfile.ZipFile(pages).namelist()) == 2
 
-    class_.grade(cy=REVERSED)  # Two that agree are enough, where nobody has vetted the check.
+    class_.grade(cy=HALVED)  # Two that agree are enough, where nobody has vetted the check.
     assert class_.held.keys() == {"ann", "cy"}
+
+
+def test_one_result_in_another_order_is_enough_to_ask_about_a_drafted_check(new):
+    class_ = new(marks="drafted=True")
+    class_.grade(ann=REVERSED, bob=RIGHT, cy=HALVED)
+    assert class_.held == {"ann": ["work/hidden-1"]}
+
+
+def test_staff_can_open_the_question_of_any_failed_check(new):
+    class_ = new()
+    assert "Questions" not in class_.grade(ann=HALVED, bob=RIGHT)
+    assert "There is no question" in class_.answer("work/length", code=2)
+    class_.answer("work/hidden-1", "accept", "ann")
+    assert class_.scores == {"ann": 6, "bob": 6}
 
 
 def test_a_disputed_check_holds_even_where_classmates_pass(new):
@@ -300,7 +314,8 @@ def test_one_click_in_the_review_answers_for_the_class_and_regrades(new, browser
     class_.grade(ann=HALVED, bob=HALVED, cy="def f(n):\n    return ['<b>x</b>', 0, 0]\n")
     with reviewed(browser, class_.root) as review:
         page = review.open()
-        follow(page, "Questions")
+        page.goto(f"{page.url}student?id=ann&problem=work")
+        follow(page, "See the class's results")
         cards = page.locator("details[open] .result")
         expect(page.locator("details[open] .given")).to_have_text("work.f(4)")
         expect(cards).to_contain_text(["[4, 5, -7]", "[2.0, 2.5, -3.5]", "'<b>x</b>'"])
@@ -312,14 +327,15 @@ def test_one_click_in_the_review_answers_for_the_class_and_regrades(new, browser
         cards.nth(1).get_by_role("button", name="Accept this result too").click()
         expect(page.locator("#given")).to_contain_text("Answered")
         expect(page.locator("[data-poll]")).to_have_count(0)
-        assert (class_.held, class_.scores) == ({}, {"ann": 6, "bob": 6, "cy": 2})
+        eventually(lambda: class_.scores == {"ann": 6, "bob": 6, "cy": 2})
+        eventually(lambda: not any("unsettled" in line for line in class_.lines.values()))
 
         follow(page, "History")
         press(page, "Undo")
         expect(page.locator("#history")).to_contain_text("removed")
+        eventually(lambda: class_.scores["ann"] == 2)
         follow(page, "Questions")
-        expect(page.locator("[data-poll]")).to_have_count(0)
-        assert (class_.held.keys(), class_.scores["ann"]) == ({"ann", "bob", "cy"}, 2)
+        expect(page.locator("#questions")).to_contain_text("It holds the grades of 3 students.")
 
 
 ODD_RESULTS = {

@@ -102,7 +102,8 @@ class _Roomy(reprlib.Repr):
         return super().repr_int(x, level) if x.bit_length() < 2000 else "<a huge integer>"
 
     def repr_ndarray(self, array: Any, level: int) -> str:
-        text = np.array2string(array, precision=6, threshold=48, separator=", ")
+        width = 200 if array.ndim > 1 else 75  # A row of a matrix stays on one line.
+        text = np.array2string(array, width, precision=6, threshold=48, separator=", ")
         return f"array({text}, shape={array.shape})" if array.size > 48 else text
 
 

@@ -91,7 +91,7 @@ def _show(book: "Gradebook", question: "Question") -> None:
     def block(title: str, text: str) -> None:
         click.echo(clean(f"  {title}\n{textwrap.indent(text, ' ' * 6)}".rstrip(), 4000))
 
-    click.echo(f"{question.id}: {question.why or 'It is answered.'}")
+    click.echo(f"{question.id}: {question.why or 'It is not open, and holds no grade.'}")
     if question.held:
         click.echo(clean(f"It holds the grades of {some_of(list(question.held))}."))
     samples = samples_of(book, question)

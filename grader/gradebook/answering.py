@@ -11,6 +11,7 @@ from grader.gradebook import entering
 from grader.gradebook.book import Gradebook
 from grader.gradebook.marks import Target, Value
 from grader.gradebook.questions import ENVIRONMENT, Agreement, Question
+from grader.gradebook.survey import survey
 from grader.model.course import Course
 from grader.model.decisions import UP_TO, Accepted, Answer, Decision, store_accepted
 from grader.model.errors import GraderError, did_you_mean
@@ -59,6 +60,8 @@ class Sample(NamedTuple):
 def find_question(book: Gradebook, name: str) -> Question:
     questions = {question.id: question for question in book.questions()}
     if name not in questions:
+        questions = {question.id: question for question in survey(book, also=name)}
+    if name not in questions:
         raise GraderError(f"There is no question {name}.{did_you_mean(name, list(questions))}")
     return questions[name]
 
@@ -76,7 +79,7 @@ def samples_of(book: Gradebook, question: Question) -> dict[str, list[Sample]]:
             if check.id == group.check and name in book.course.coding:
                 code = excerpt(book.course, book.submission(student).files, check)
                 samples.append(Sample(group, check, code))
-    return {name: found[name] for name in question.checks or [ENVIRONMENT] if found.get(name)}
+    return {name: samples for name, samples in found.items() if samples}
 
 
 def excerpt(course: Course, files: dict[str, bytes], check: CheckResult) -> str:
@@ -102,7 +105,7 @@ def offers(question: Question, samples: dict[str, list[Sample]]) -> list[tuple[A
     found: list[tuple[Answer, str]] = [("keep", "")] if question.reasons else []
     if question.id == ENVIRONMENT:
         return found + [("allow", sample.package) for sample in shown if sample.package]
-    if question.reasons:
+    if question.reasons or any(sample.check.max for sample in shown):
         found.append(("drop", ""))
     if any(not sample.check.max + sample.check.extra for sample in shown):
         found.append(("charge", ""))

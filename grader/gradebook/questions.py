@@ -16,11 +16,20 @@ from grader.model.hashing import fingerprint
 from grader.model.records import CheckResult, ProblemResult, Record
 
 Reason = Literal[
-    "environment", "private", "disputed", "drafted", "most", "agree", "copied", "splits"
+    "environment",
+    "private",
+    "rearranged",
+    "disputed",
+    "drafted",
+    "most",
+    "agree",
+    "copied",
+    "splits",
 ]
 WHY: dict[Reason, str] = {
     "environment": "Points were lost to the grading environment, and the work may be right.",
     "private": "The result differs, but all that is computed from it or asserted of it is right.",
+    "rearranged": "It was drafted, and a result is right but for its order or its signs.",
     "disputed": "A solution that was given as right fails it.",
     "drafted": "It was drafted, and no solution but the reference has passed it.",
     "most": "Most who attempted it fail it, and no named mistake explains that.",
@@ -49,7 +58,7 @@ class Agreement(Record, frozen=True, kw_only=True):
 
 class Question(Record, frozen=True, kw_only=True):
     id: str
-    reasons: tuple[Reason, ...]  # The most telling first. Empty once it is answered.
+    reasons: tuple[Reason, ...]  # The most telling first. Empty if it is not open.
     checks: tuple[str, ...]
     groups: tuple[Agreement, ...]  # Largest first.
     held: tuple[str, ...]
@@ -139,6 +148,8 @@ class Asker:
         is_open = not (is_explained or check.id in self.closed or key in self.seen)
         if is_open and check.passed_on:
             reason = "private"
+        elif is_open and check.drafted and check.mismatch and check.mismatch.up_to:
+            reason = "rearranged"
         elif is_open and check.disputed:
             reason = "disputed"
         elif is_open and check.drafted and check.id not in confirmed:

@@ -56,8 +56,11 @@ class Topic:
         return found
 
 
-def survey(book: Gradebook) -> None:
-    """Brings the stored questions up to date, and with them which grades are settled."""
+def survey(book: Gradebook, also: str = "") -> list[Question]:
+    """Brings the stored questions up to date, and with them which grades are settled.
+
+    Staff may open the question of any check that somebody fails. `also` names one, to be returned.
+    """
     topics: dict[str, Topic] = defaultdict(Topic)
     members: dict[str, list[str]] = defaultdict(list)  # By the first member of each group.
     first: dict[tuple[str, str], str] = {}
@@ -96,18 +99,33 @@ def survey(book: Gradebook) -> None:
             held[name].append(student)
     # One that is answered can still be read, and answered further.
     answered = {one.question: list(one.checks) for one in book.asker.decisions}
+    stored = answered | asked
     questions = [
         Question(
             id=name,
-            reasons=tuple(why for why in WHY if any(why in reasons.get(c, ()) for c in checks)),
+            reasons=tuple(
+                why for why in WHY if any(why in reasons[c] for c in asked.get(name, ()))
+            ),
             checks=() if name == ENVIRONMENT else tuple(checks),
             groups=_groups([topics[check] for check in checks], members),
             held=tuple(held[name]),
         )
-        for name, checks in (asked | {n: c for n, c in answered.items() if n not in asked}).items()
+        for name, checks in (_opened(also, topics) | stored).items()
     ]
     questions.sort(key=lambda question: (not question.reasons, -len(question.held)))
-    book.set_questions(questions, findings)
+    book.set_questions([question for question in questions if question.id in stored], findings)
+    return questions
+
+
+def _opened(name: str, topics: dict[str, Topic]) -> dict[str, list[str]]:
+    """That question, about its check and the problem's others that the same students fail."""
+    failing = {
+        check: (check.partition("::")[0], {student for student, _ in topic.failures})
+        for check, topic in topics.items()
+        if topic.failures
+    }
+    named = [failing[check] for check in failing if question_about(check) == name]
+    return {name: [check for check in failing if failing[check] in named]} if named else {}
 
 
 def _merged(reasons: dict[str, dict[Reason, set[str]]]) -> Iterator[tuple[str, list[str]]]:

@@ -18,7 +18,7 @@ import pytest
 from grader.checks import evidence, leeway
 from grader.checks.fixtures import Fixtures, forbidden_in, problem_of
 from grader.grading.explain import locate
-from grader.grading.verdict import Check, Forms, Judge, Verdict
+from grader.grading.verdict import Check, Forms, Judge, Verdict, reweighed
 from grader.model.course import Course
 from grader.model.decisions import load_decisions
 from grader.model.errors import GraderError
@@ -176,6 +176,8 @@ class Suite:
                 self._add(item)
             except GraderError as error:
                 self.errors.setdefault(item.path, str(error))
+        for _, own in groupby([*self.checks.values()], lambda check: check.id.partition("::")[0]):
+            self.checks |= {check.id: check for check in reweighed([*own], self.decisions)}
         return True
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:

@@ -23,10 +23,10 @@ routes = Blueprint("questions", __name__)
 @allow(*STAFF)
 def questions() -> Response | str:
     course, found = book().course, book().questions()
-    named = [question for question in found if question.id == request.args.get("id")]
-    if found and not named:  # An answer changes the order, and the page must stay on its question.
+    name = request.args.get("id")
+    if found and not name:  # An answer changes the order, and the page must stay on its question.
         return redirect(link("questions", id=found[0].id))
-    question = next(iter(named), None)
+    question = answering.find_question(book(), name) if name else None
     samples = answering.samples_of(book(), question) if question else {}
     return render(
         "questions.html",
@@ -47,7 +47,8 @@ def answer() -> dict[str, str]:
     work = partial(_answer, form=form, who=asker().name, no_sandbox=site().no_sandbox)
     if apart(work, site().root, site().out):  # To accept a result, it runs the student's code.
         site().regrader.start()
-    site().publisher.start()
+    else:
+        site().publisher.start()
     return {}
 
 

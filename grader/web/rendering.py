@@ -12,6 +12,7 @@ from jinja2 import Environment
 from msgspec import json
 
 from grader.gradebook import Gradebook, Mark, Target, Value, requests, uploads
+from grader.model.decisions import question_about
 from grader.model.hashing import fingerprint
 from grader.model.records import answer_files, own_answers
 from grader.reports import environment, student_page
@@ -85,6 +86,7 @@ def templates() -> Environment:
         pdfs=lambda paths: [path for path in paths if path.endswith(".pdf")],
         json=lambda value: json.encode(value).decode(),
         local=_local,
+        question=question_about,
     )
     return made
 

@@ -28,7 +28,8 @@ Reason = Literal[
 ]
 WHY: dict[Reason, str] = {
     "environment": "Points were lost to the grading environment, and the work may be right.",
-    "private": "The result differs, but all that is computed from it or asserted of it is right.",
+    "private": "The result differs, but all that is computed from it or asserted of it is right. "
+    "That may not be enough to make it right.",
     "rearranged": "It was drafted, and a result is right but for its order or its signs.",
     "disputed": "A solution that was given as right fails it.",
     "drafted": "It was drafted, and no solution but the reference has passed it.",

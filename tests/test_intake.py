@@ -286,7 +286,8 @@ def test_a_part_of_a_problems_code_in_another_script_goes_to_staff(cs229, tmp_pa
 def test_what_explains_the_code_is_no_answer(read):
     text = "Each column has mean 0 here, so that r = S^T S / m is the matrix that we want."
     code = f'def correlations(t):\n    """{text}"""\n    # {text}\n    return t\n'
-    assert not answer_files("bounds", read({"correlate.py": code}).files)
+    headed = f'"""{text}"""\n\n# {text}\n{code}'
+    assert not answer_files("bounds", read({"correlate.py": headed}).files)
     for end in f"# {text}\n", f'\n"""{text}"""\n':
         assert answer_files("bounds", read({"correlate.py": code + end}).files)
 
@@ -467,6 +468,10 @@ def test_the_course_notebook_when_broken_blocks_only_if_it_may_hold_work(read, c
     broken = {f"{course.id}.ipynb": "{"}
     assert course.id in reasons(read(HALF | broken), course)
     assert not doubts(read(RIGHT | broken), [], [], course)
+
+
+def test_a_tool_is_no_solution_of_a_blank_problem(read, course):
+    assert not reasons(read(HALF | {"make_zip.py": "import zipfile\ndef pack(): 1"}), course)
 
 
 def test_a_single_file(course, tmp_path):

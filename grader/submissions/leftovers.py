@@ -90,15 +90,18 @@ def _doubt_text(walk: Walk, draft: Draft, file: File, blank: set[str]) -> None:
         is_copy = BACKUP.search(file.node.name) or ending_of(file.path) in (".md", ".tex", ".rmd")
         draft.pass_over(origin_of(file), raw, () if is_copy else new, new if is_copy else ())
     elif blank and not versions:
-        # A script that imports a problem's file is a test or a driver, and no solution.
-        modules = {f"{path}.py" for path in imported(file.node.name, code)}
-        is_driver = not modules.isdisjoint(handout.problem_files)
-        if (
-            parts := blank
-            if is_script and code.strip() and not is_driver
-            else _named_for(file, blank)
-        ):
+        parts = blank if is_script and _stands_alone(draft, file, code) else _named_for(file, blank)
+        if parts:
             draft.pass_over(origin_of(file), raw, if_missing=parts)
+
+
+def _stands_alone(draft: Draft, file: File, code: bytes) -> bool:
+    """A script that imports a problem's file, or none of the course's packages, is only a tool."""
+    modules, handout = {f"{path}.py" for path in imported(file.node.name, code)}, draft.handout
+    computes = not modules or any(f"{name}.py" in modules for name in handout.course.packages)
+    has_no_other = not draft.code.keys() & handout.problem_files
+    is_solution = computes and bool(code.strip()) and modules.isdisjoint(handout.problem_files)
+    return has_no_other or is_solution or not file.path.endswith(".py")
 
 
 def _doubt_notebook(walk: Walk, draft: Draft, file: File, found: dict[str, bytes]) -> None:

@@ -60,14 +60,18 @@ def answers_in(text: str, problem: str, given: str, course: Course) -> dict[str,
 
 
 def comments_in(code: str, stubs: str) -> tuple[str, str]:
-    """The student's own comments and docstrings that have words: the unindented ones, and all."""
+    """The student's own comments and docstrings that have words: those that stand apart, and all.
+
+    One that is indented belongs to the code, and so does a single line that heads some code.
+    """
     outer, every = [], []
     for block in COMMENTS.finditer(code):
         lines = [line for line in block[0].split("\n") if line.strip() not in stubs]
         text = "\n".join(line.strip().strip("#\"'").strip() for line in lines).strip()
         if WORDS.search(text):
             every.append(text)
-            if not block[0][0].isspace():
+            is_head = len(lines) == 1 and (code[block.end() :][:1].strip() or not block.start())
+            if not (block[0][0].isspace() or (is_head and code[block.end() :].strip())):
                 outer.append(text)
     return "\n\n".join(outer), "\n\n".join(every)
 

@@ -75,7 +75,7 @@ class Placing:
             files,
             lambda file: each.names.uses & self._own_names(file),
             lambda file: own == given[file],
-            lambda file: own <= given[file],
+            lambda file: own <= given[file] or own >= given[file],
         )
         if each.label in files:  # Unless its names are plainly those of another file's.
             return [each.label] if each.label in named else [each.label, *named]

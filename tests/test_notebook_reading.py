@@ -164,7 +164,7 @@ def test_a_method_added_in_a_later_cell_is_kept():
 def test_a_bare_main_is_placed_by_what_it_uses_and_takes():
     mains = {
         "p01e_gda.py": "def main(train_path, eval_path, pred_path):\n    GDA()",
-        "p01b_logreg.py": "def main(train_path, eval_path, pred_path, k=1):\n    LogisticRegression",
+        "p01b_logreg.py": "def main(train_path, eval_path, pred_path, k):\n    LogisticRegression",
         "p02cde_posonly.py": "def main(train_path, valid_path, test_path):\n    LogisticRegression",
         "p05c_tau.py": "def main(tau_values):\n    LocallyWeightedLinearRegression",
     }

@@ -75,6 +75,9 @@ def _adopt_solved(
     for name in costs:
         points = [check.points for check in outline[name] if check.points]
         worth = f"{counted(sum(points), 'point')} in {counted(len(points), 'check')}"
-        parts = [worth + draft.problems[name].covered, caught.get(name)]
-        draft.problems[name].covered = "; ".join(filter(None, parts))
+        parts = [
+            worth + draft.problems[name].covered,
+            caught.get(name, "`grader audit` tries its mutants"),
+        ]
+        draft.problems[name].covered = "; ".join(parts)
     return draft

@@ -9,7 +9,7 @@ from grader.adopt.probes import probes_near
 from grader.adopt.targets import Place
 from grader.adopt.trial import Trial, UnfairError
 
-MAX_CHECKS, MAX_PUBLIC, MAX_NESTED, MAX_TINY = 6, 3, 2, 32
+MAX_CHECKS, MAX_PUBLIC, MAX_NESTED, MAX_TINY = 6, 3, 2, 100
 DEAR = 20_000  # In the units of `Example.cost`.
 TINY, MAX_PUBLIC_SIZE = 200, 300_000  # Numbers in the arguments.
 
@@ -114,7 +114,10 @@ class _Chooser:
                 is_wanted = any(group is other for other in wanted)
             if not is_new and not is_wanted:
                 continue
-            count = max(2, MAX_TINY // len(kinds)) if first.call.size < TINY else 2
+            is_many = first.call.size < TINY and not (first.call.is_nested and direct)
+            count = (
+                max(2, min(MAX_TINY, 10 * DEAR // (first.cost + 1)) // len(kinds)) if is_many else 2
+            )
             count = 1 if first.cost > DEAR or first.draws else count
             # A solution may use its own helper in a way that the hand-out never mentions.
             is_odd = first.call.is_nested and direct and (is_new or not _is_like(first, direct))

@@ -39,6 +39,7 @@ class Trial(ExitStack):
     def __init__(self, examples: Examples, of_stubs: bool = False) -> None:
         super().__init__()
         self.examples, self.arrays, workshop = examples, examples.arrays, examples.workshop
+        self.changed: set[tuple[str, str]] = set()  # Functions, and the arguments that they change.
         texts = {
             one.file.replace(".ipynb", ".py"): stub_of(one.text, one.path) if of_stubs else one.text
             for one in workshop.source.held
@@ -98,6 +99,8 @@ class Trial(ExitStack):
             is_returned = any(scope[name] is scope[result] for result in last.results)
             is_read = not last.results or (label in example.call.read_later and not is_returned)
             if is_read and written(scope[name], {}) != case.given[name]:
+                self.changed.add((last.function, label))
+            if (last.function, label) in self.changed:  # Some calls rightly leave it as it is.
                 looks[f"{label} afterwards"] = name
             elif isinstance(scope[name], dict):
                 for key in (key for key in scope[name] if key in keys):

@@ -371,6 +371,21 @@ def test_a_large_input_is_kept_whole_and_a_copied_answer_is_held(tmp_path, grade
 
 
 @slow
+def test_staff_are_asked_when_only_a_helper_that_passed_its_checks_differs(tmp_path):
+    text = (
+        ONE.format("x.split(' ')")
+        + "def g(xs):\n    #<\n    return [len(f(x)) for x in xs]\n    #>\n"
+    )
+    script = (
+        "from hw import g\ng(['a line that is long enough'] * 40 + ['and then  two blanks in it'])"
+    )
+    adopted = Adopted(tmp_path, {"hw.py": text, "try.py": script})
+    results = adopted.grade([("split(' ')", "split()")], [("len(f(x))", "len(x)")])
+    assert [losses(result) for result in results] == [{"g"}, {"g"}]
+    assert [result.problems["g"].checks[0].passes_helped for result in results] == [True, False]
+
+
+@slow
 def test_students_get_the_questions_and_the_data_but_no_answer(tmp_path):
     questions = notebook(
         "> Why centre? ![](figure.png)\nBEGIN SOLUTION\nBecause of a secret reason.\nEND SOLUTION",

@@ -40,8 +40,10 @@ class Solved:
     def __init__(self, workshop: Workshop, title: str) -> None:
         self.title, self.source = title, workshop.source
         self.targets = find_targets(self.source)
+        notes.progress("Running your scripts.")
         self.scripts = Scripts(workshop, self.targets)
         self.examples = Examples(workshop, self.targets, self.scripts.recordings)
+        notes.progress("Trying their calls on your solution.")
         choices = choose(self.examples)
         self.choices = {name: choices[name] for name in in_order(self.targets, choices)}
         drop_later_answers(self.choices)
@@ -63,12 +65,17 @@ class Solved:
         choice.probes = [probe for probe in choice.probes if compares(probe)]
 
     def costs(self) -> dict[str, int]:
-        """Of one run of each problem's hidden checks."""
+        """Of a failed run of each problem's checks, which also tries what follows from it."""
         chosen = {name: choice.scored for name, choice in self.choices.items() if choice.hidden}
-        return {name: sum(one.cost for one in scored) for name, scored in chosen.items()}
+        costs = {name: sum(one.whole_cost for one in scored) for name, scored in chosen.items()}
+        for name in costs:
+            fed = (feed.check.partition("/")[0] for feed in self.writer.feeds(name, "solutions"))
+            costs[name] += sum(chosen[other][0].whole_cost for other in fed)
+        return costs
 
     def write(self, folder: Path) -> Draft:
         draft = self._draft()
+        notes.progress("Building the course, and testing its checks.")
         try:
             write_course(draft, folder)
         except GraderError:

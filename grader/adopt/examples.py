@@ -32,7 +32,8 @@ class Example:
     origin: str
     lines: set[Place]  # Of any solution, in the steps that always run.
     draws: bool  # One of those lines draws random numbers.
-    cost: int
+    cost: int  # Of the steps that always run: their lines, and a tenth of their numbers.
+    whole_cost: int  # Of all its steps.
     shapes: list[str]  # These two describe its arguments.
     settings: list[str]
     is_fixed: bool = True  # The script makes it under any seed.
@@ -103,7 +104,7 @@ class Examples:
         lines = {place for one in ran for place in one.lines}
         if not lines & self.targets[call.problem].lines:
             return None
-        cost = sum(one.steps + one.size // 10 for one in ran)
+        cost, whole = (sum(c.steps + c.size // 10 for c in calls) for calls in (ran, writer.made))
         code = next(one for one in self.workshop.source.code if one.name == call.origin[0])
         origin = code.place(call.origin[1])
         origin += ", under another seed" if recording.shift else ""
@@ -111,7 +112,7 @@ class Examples:
         shapes = [text for text in details if " of shape " in text]
         settings = [text for text in details if text not in shapes]
         return Example(
-            case, call, origin, lines, bool(lines & self.drawing), cost, shapes, settings
+            case, call, origin, lines, bool(lines & self.drawing), cost, whole, shapes, settings
         )
 
 

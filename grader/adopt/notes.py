@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +13,11 @@ from grader.adopt.source import Source
 from grader.adopt.targets import Target
 
 MAX_NAMES = 12
+
+
+def progress(text: str) -> None:
+    """A large source takes a minute or two."""
+    print(text, file=sys.stderr, flush=True)
 
 
 def by_hand(reasons: dict[str, str]) -> list[str]:

@@ -17,10 +17,11 @@ END = "# *** END CODE HERE ***"
 Marker = Literal["start", "prompt", "end", "doubtful"]
 PHRASES: dict[Marker, str] = {
     "start": "START CODE HERE, BEGIN SOLUTION, START OF YOUR CODE, YOUR CODE STARTS HERE, "
-    "START YOUR CODE, START YOUR CODE HERE, BEGIN YOUR CODE, YOUR CODE BEGINS HERE, START SOLUTION",
+    "START YOUR CODE, START YOUR CODE HERE, BEGIN YOUR CODE, YOUR CODE BEGINS HERE, "
+    "START SOLUTION, CODE STARTS HERE",
     "prompt": "YOUR CODE HERE, REPLACE PASS STATEMENT WITH YOUR CODE",
     "end": "END CODE HERE, END SOLUTION, END OF YOUR CODE, YOUR CODE ENDS HERE, END YOUR CODE, "
-    "END YOUR CODE HERE",
+    "END YOUR CODE HERE, CODE ENDS HERE",
 }
 KINDS = {phrase: kind for kind, phrases in PHRASES.items() for phrase in phrases.split(", ")}
 SURE = [phrase.replace(" ", "") for phrase, kind in KINDS.items() if kind != "prompt"]

@@ -18,6 +18,7 @@ from grader.model.records import CheckResult, ProblemResult, Record
 Reason = Literal[
     "environment",
     "private",
+    "helped",
     "rearranged",
     "disputed",
     "drafted",
@@ -31,6 +32,7 @@ WHY: dict[Reason, str] = {
     "private": "The result differs, but all that is computed from it or asserted of it is right. "
     "That may not be enough to make it right.",
     "rearranged": "It was drafted, and a result is right but for its order or its signs.",
+    "helped": "It passes with the reference's earlier problems, though their own checks passed.",
     "disputed": "A solution that was given as right fails it.",
     "drafted": "It was drafted, and no solution but the reference has passed it.",
     "most": "Most who attempted it fail it, and no named mistake explains that.",
@@ -151,6 +153,8 @@ class Asker:
             reason = "private"
         elif is_open and check.drafted and check.mismatch and check.mismatch.up_to:
             reason = "rearranged"
+        elif is_open and check.passes_helped:
+            reason = "helped"
         elif is_open and check.disputed:
             reason = "disputed"
         elif is_open and check.drafted and check.id not in confirmed:

@@ -135,17 +135,28 @@ def _follow_through(
         is_unchecked = runner.course.problems[base].by_hand == "code"
         return lost or is_unchecked or bool(earlier[base].follow_through)
 
+    def with_reference(bases: list[str]) -> list[Verdict]:
+        checks, forms = reference.checks, reference.forms
+        program = lending(runner.program(name, code, checks), runner.course, name, bases)
+        apart = Code(code.files)  # What hung with the student's own definitions may not with these.
+        return runner.run(name, True, checks, apart, program, right_forms=forms).verdicts
+
     runner, reference = baseline.runner, baseline.reference_run(name)
-    builds_on = runner.course.problems[name].builds_on
+    builds_on = list(runner.course.problems[name].builds_on)
     bases = [base for base in builds_on if base in earlier and may_be_wrong(base)]
     if any(verdict.forbidden for verdict in first):  # It may be allowed where it was used.
-        bases = list(builds_on)
-    if not bases:
-        return first, []
-    program = lending(runner.program(name, code, reference.checks), runner.course, name, bases)
-    apart = Code(code.files)  # What hung with the student's own definitions may not with these.
-    run = runner.run(name, True, reference.checks, apart, program, right_forms=reference.forms)
-    return better(first, run.verdicts), bases if score_of(run.verdicts) > score_of(first) else []
+        bases = builds_on
+    second = with_reference(bases) if bases else first
+    counted = better(first, second) if bases else first
+    # An earlier problem may differ on an input that its own drafted checks never gave it.
+    if bases != builds_on and any(one.result.drafted and not one.passed for one in counted):
+        counted = [
+            Verdict(replace(own.result, passes_helped=True), own.evidence)
+            if helped.passed and not own.passed
+            else own
+            for own, helped in zip(counted, with_reference(builds_on), strict=True)
+        ]
+    return counted, bases if score_of(second) > score_of(first) else []
 
 
 def conclude(

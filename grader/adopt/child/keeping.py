@@ -66,6 +66,7 @@ class Keeper:
         self.files: dict[str, str] = course["files"]
         self.held = set(course["held"])  # The files that students get.
         self.blocks = {(name, n) for name, lines in course["blocks"].items() for n in lines}
+        self.builds = 0  # Since the watcher last counted them.
         self.trees: dict[str, ast.Module] = {}
 
     def kept(self, value: Any) -> Any:
@@ -81,7 +82,7 @@ class Keeper:
             return None
 
     def built(self, value: Any) -> dict[str, Any]:
-        recipe = _Recipe(self)
+        recipe, self.builds = _Recipe(self), self.builds + 1
         try:
             recipe.bind("value", value)
         except RecursionError:

@@ -38,6 +38,7 @@ class Recorder:
         self.tracer = Tracer(set(keeper.files), keeper.blocks, Seeding(shift))
         self.watcher = Watcher(self.tracer, keeper)
         self.failures: list[str] = []
+        self.begun: set[int] = set()
         self.read: dict[str, None] = {}
         self.written: set[str] = set()
         self.statements = _statements(ast.parse(course["files"][file]), course["examples"][file])
@@ -102,6 +103,9 @@ class Recorder:
 
     @contextmanager
     def _passing(self, *bound: str) -> Iterator[None]:
+        if (line := sys._getframe(2).f_lineno) not in self.begun:  # Each statement has a turn.
+            self.begun.add(line)
+            self.tracer.limit = max(self.tracer.limit, self.tracer.steps + LAST_STEPS)
         self.tracer.start()
         self.watcher.passed.clear()
         try:

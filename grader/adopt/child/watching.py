@@ -243,7 +243,9 @@ class Watcher:
                 owner.busy = False
             tracer.reached, call.steps = outer, tracer.steps - start
             outer.update(call.lines)
-            tracer.steps += call.size // 100  # A line that works on a large array takes longer.
+            # A large array takes longer than a line, and so does writing down an object.
+            tracer.steps += call.size // 100 + 500 * self.keeper.builds
+            self.keeper.builds = 0
 
     def _note_changes(self, call: Call, owner: Tracked, is_whole: bool) -> None:
         now = _attributes(owner.instance)

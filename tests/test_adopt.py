@@ -159,8 +159,7 @@ SCRIPT = """
 import numpy as np
 from hw import *
 
-class Corpus:
-    pass
+Corpus = type("Bare", (), {})
 
 def main():
     np.random.seed(1)

@@ -8,6 +8,7 @@ import inspect
 import pickle
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path, PurePath
 from textwrap import indent
 from typing import Any
@@ -67,7 +68,8 @@ class Keeper:
         self.held = set(course["held"])  # The files that students get.
         self.blocks = {(name, n) for name, lines in course["blocks"].items() for n in lines}
         self.builds = 0  # Since the watcher last counted them.
-        self.trees: dict[str, ast.Module] = {}
+        self.tree = cache(lambda file: ast.parse(self.files[file]))
+        self.nodes = cache(lambda file: list(ast.walk(self.tree(file))))
 
     def kept(self, value: Any) -> Any:
         return copied(value, self.built)
@@ -97,10 +99,6 @@ class Keeper:
             recipe.bind(name, variables[name])
         return {BUILT: ["\n".join([*recipe.lines, sequel.function(passed)]), recipe.values]}
 
-    def tree(self, file: str) -> ast.Module:
-        self.trees[file] = self.trees.get(file) or ast.parse(self.files[file])
-        return self.trees[file]
-
     def file_of(self, thing: Any) -> str:
         if thing.__module__ == "__main__":
             return self.script
@@ -108,12 +106,11 @@ class Keeper:
         return next((f for f in (f"{name}.py", f"{name}/__init__.py") if f in self.files), "")
 
     def node_of(self, thing: Any, file: str) -> Any:
-        tree = self.tree(file)
         if isinstance(thing, type):
-            found = [n for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
+            found = [n for n in self.nodes(file) if isinstance(n, ast.ClassDef)]
             matches: list[ast.AST] = [node for node in found if node.name == thing.__name__]
         else:
-            functions = (n for n in ast.walk(tree) if isinstance(n, ast.Lambda | ast.FunctionDef))
+            functions = (n for n in self.nodes(file) if isinstance(n, ast.Lambda | ast.FunctionDef))
             matches = [node for node in functions if node.lineno == thing.__code__.co_firstlineno]
             if len(matches) > 1:  # Several on one line are told apart by their constants and names.
                 matches = [node for node in matches if _compiles_to(node, thing.__code__)]
@@ -174,11 +171,15 @@ class _Recipe:
         """The student's own, if they have it, and else as the script wrote it."""
         keeper, name = self.keeper, thing.__name__
         module = keeper.module if file == keeper.script else thing.__module__
-        is_held = file in keeper.held and thing.__qualname__ == name != "<lambda>"
+        is_held = file in keeper.held and thing.__qualname__ == name
+        is_held = is_held and hasattr(sys.modules[thing.__module__], name)
         line = getattr(getattr(thing, "__code__", None), "co_firstlineno", 0)
         is_given = file != keeper.script and (file, line) not in keeper.blocks
         if is_held and (is_given or getattr(thing, "__marked__", False)):
             return f"{self._imported(module)}.{name}"
+        is_bare = all(key[:2] == "__" and not callable(part) for key, part in vars(thing).items())
+        if isinstance(thing, type) and thing.__bases__ == (object,) and is_bare and not is_held:
+            return f"type({name!r}, (), {{}})"
         node = keeper.node_of(thing, file)
         if (file, node.lineno) in keeper.blocks:
             raise CannotKeepError("something that is defined in a solution")

@@ -243,8 +243,8 @@ class Watcher:
                 owner.busy = False
             tracer.reached, call.steps = outer, tracer.steps - start
             outer.update(call.lines)
-            # A large array takes longer than a line, and so does writing down an object.
-            tracer.steps += call.size // 100 + 500 * self.keeper.builds
+            # Watching a call takes longer than a line, most of all with large arrays or objects.
+            tracer.steps += 20 + call.size // 100 + 2000 * self.keeper.builds
             self.keeper.builds = 0
 
     def _note_changes(self, call: Call, owner: Tracked, is_whole: bool) -> None:

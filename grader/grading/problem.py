@@ -133,7 +133,9 @@ def _follow_through(
         results = zip(baseline.reference_run(base).checks, earlier[base].checks, strict=True)
         lost = any(result.score < check.points and not check.plumbing for check, result in results)
         is_unchecked = runner.course.problems[base].by_hand == "code"
-        return lost or is_unchecked or bool(earlier[base].follow_through)
+        # Its points may come from another answer than the one that this problem has met.
+        is_doubted = any(result.doubt for result in earlier[base].checks)
+        return lost or is_unchecked or is_doubted or bool(earlier[base].follow_through)
 
     def with_reference(bases: list[str]) -> list[Verdict]:
         checks, forms = reference.checks, reference.forms

@@ -341,6 +341,8 @@ def test_a_build_refuses_a_broken_master_a_leak_and_an_edited_copy(area, in_proc
         "hw.ipynb, cell 4: the master fails its own"
         in in_process("build", "--course", course).stderr
     )
+    master.write_text('{"cells": [')
+    assert "hw.ipynb: The notebook is truncated" in in_process("build", "--course", course).stderr
     save(master, AREA)
 
     save(master.with_name("scratch.ipynb"), [code(f"def draft():\n    {SUM}")])

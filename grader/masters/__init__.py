@@ -15,7 +15,7 @@ import tomlkit
 from grader.authoring.build import generate, update_assignment
 from grader.authoring.draft import FROM_TEMPLATE, Draft, files_of, write_course
 from grader.masters.course import Derived, derive, read_masters
-from grader.masters.master import Master
+from grader.masters.master import Master, notebook_at, notebooks_in
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.model.files import write_whole
@@ -73,6 +73,8 @@ def follow(course: Course, say: Callable[[str], None], retries: bool) -> Course:
         return course
 
     if not (masters := read_masters(source)):
+        for path in notebooks_in(source):
+            notebook_at(path)  # It says so if the file is damaged.
         raise GraderError(f"{source} is not a master for nbgrader or Otter.")
     derived = derive(masters, course)
     for check in sorted(derived.failing.keys() - last.failing):

@@ -87,7 +87,7 @@ def as_nodes(notebook: Json) -> Any:
 
 
 @contextmanager
-def using(tool: str, path: Path) -> Iterator[None]:
+def using(tool: str, path: Path | str) -> Iterator[None]:
     """The block calls the tool's own code, whose errors are about the master at `path`."""
     if not find_spec(tool.lower()):
         raise GraderError(

@@ -183,7 +183,7 @@ def _processed(whole: Any, names: tuple[str, ...], path: Path, config: Any) -> A
     notebook.metadata.pop("celltoolbar", None)
     for index, cell in enumerate(notebook.cells):
         number = cell.metadata.pop("number", index + 1)
-        with using("nbgrader", Path(f"{path}, cell {number}")):
+        with using("nbgrader", f"{path}, cell {number}"):
             for step in steps:
                 step.preprocess_cell(cell, {"language": "python"}, index)
     return notebook

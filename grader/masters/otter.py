@@ -136,7 +136,8 @@ def _mark_questions(
     for cell in cells:
         number = cell.metadata.pop("number", 0)
         if is_block_boundary_cell(cell, BlockType.QUESTION):
-            config = get_cell_config(cell)
+            with using("Otter", f"{path}, cell {number}"):
+                config = get_cell_config(cell)
             if not isinstance(config, dict) or "name" not in config:
                 raise GraderError(f"{path}, cell {number}: a question needs a `name`.")
             if (name := str(config["name"])) in settings:

@@ -5,7 +5,8 @@ import mimetypes
 from urllib.parse import urlencode
 
 import pytest
-from downloads import HEIC, PNG, RIGHT, put
+from books import enter
+from downloads import HEIC, OTHER_SCALE, PNG, RIGHT, put
 from PIL import Image
 
 from grader.authoring.init import create_course
@@ -29,6 +30,7 @@ def course(grader, tmp_path_factory):
         course.root / "class/cy",
         RIGHT | {"IMG_1.HEIC": HEIC, "IMG_2.heic": HEIC[:60], "run.csv": "1"},
     )
+    put(course.root / "class/di", RIGHT | {"old/scale.py": OTHER_SCALE})
     grader("grade", "class", "--jobs", 1, cwd=course.root)
     return course
 
@@ -58,6 +60,16 @@ def test_a_heic_photograph_is_shown_and_a_damaged_one_can_be_saved(course):
     assert shown.mimetype == "image/jpeg" and red > 180 and green < 50
     assert get("file", answer=cy, file="written/all-2.heic").data == HEIC[:60]
     assert 'src="data:image/jpeg' in (course.root / "reports/staff/cy.html").read_text()
+
+
+def test_the_table_of_attempts_drops_an_error_once_it_is_settled(course):
+    assert (
+        "two versions" in visit(course)("student", id="di", problem="*").text.partition("<table")[2]
+    )
+    with Gradebook(course.root / "reports", course) as book:
+        enter(book, "file", "di", "", book.grade("di").doubts[0].key)
+    table = visit(course)("student", id="di", problem="*").text.partition("<table")[2]
+    assert "scale.py" in table and "two versions" not in table
 
 
 def test_no_file_is_served_as_a_page(course):

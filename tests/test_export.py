@@ -319,6 +319,20 @@ def test_where_canvas_deducts_a_late_grade_leaves_only_with_no_penalty_of_ours(t
         assert ("Canvas calls it late" in trip.run("export", "canvas")) == bool(percent)
 
 
+def test_a_rosters_wrong_time_or_team_is_undone_by_mending_it(trip):
+    def grade(day, team):
+        rows = f"ID,Group,Submitted at\ns1,,2026-03-{day} 12:00\ns2,{team},2026-03-01 12:00\n"
+        trip.grade(under("s1/", RIGHT) | under("Owls/", HALF), "--roster", trip.sheet(rows))
+        with Gradebook(trip.out, trip.course) as book:
+            return {
+                one.student: (one.score, len(book.attempts(one.student))) for one in book.grades()
+            }
+
+    assert grade("01", "Owls") == {"s1": (12, 1), "s2": (6, 1)}
+    assert grade("03", "Olws") == {"s1": (10.8, 1)}
+    assert grade("01", "Owls") == {"s1": (12, 1), "s2": (6, 1)}
+
+
 def test_a_download_with_no_roster_keeps_the_rosters_names(trip):
     trip.grade(downloads.CANVAS)
     trip.grade(downloads.CANVAS, "--roster", trip.sheet(downloads.CANVAS_BOOK))

@@ -257,6 +257,8 @@ def test_an_answer_of_any_kind_reaches_the_marker(read, course, path, content):
         ("work.Rmd", b"We have $|r| \\le 1$.", "all.md"),
         ("README.md", b"It follows from the inequality.", "all.md"),
         ("mine.txt", b"Yes", "all.md"),
+        ("answers.json", b'{"3": "By Cauchy-Schwarz the product is small."}', "all.md"),
+        ("answers.py", b'"""By Cauchy-Schwarz the product is small."""\n', "all.md"),
         ("LICENSE.txt", b"It follows from the inequality.", "all.md"),
         ("run.log", b"It follows from the inequality.", "all.md"),
         ("output/fig1.png", PNG + b"Software\0Matplotlib", "all.png"),

@@ -110,6 +110,7 @@ def test_each_commit_that_changes_the_work_is_an_attempt(in_process, toy, tmp_pa
         "soon": ({"README.md": "My portfolio"}, 3),
         "bot": ({".github/ci.yml": "on: push", "plot.py": "import scale"}, 3),
         "worse": ({"correlate.py": "def correlations(table):\n    return 0\n"}, 10),
+        "emptied": ({"scale.py": ""}, 3),
         "late": ({"scale.py": RIGHT["scale.py"] + "x = 1\n"}, 3),
     }
     for name, (files, day) in later.items():
@@ -140,6 +141,7 @@ def test_each_commit_that_changes_the_work_is_an_attempt(in_process, toy, tmp_pa
             "soon": (10.8, 3, True),  # A marker sees the README, and staff then choose.
             "bot": (12, 2, False),
             "worse": (12, 3, False),
+            "emptied": (12, 3, False),
             "late": (10.8, 3, False),
         }
 
@@ -162,6 +164,12 @@ def test_a_team_is_credited_to_its_members(course, tmp_path):
         "ann": "Red Team",
         "bo": "Red Team",
     }
+
+
+def test_a_folder_that_lost_its_repository_is_not_taken_to_be_on_time(course, tmp_path):
+    for name in "ada", "bo":
+        repository(put(tmp_path / "class", under("cy/", HALF)) / name)
+    assert read(tmp_path / "class", course)[1]["cy"].lms["no time"] == "cy is no repository"
 
 
 def test_one_repository_in_a_plain_class_gives_no_time(course, tmp_path):

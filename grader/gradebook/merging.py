@@ -106,8 +106,8 @@ def same_files(attempt: Attempt, new: Listing) -> bool:
 
 
 def _may_be(old: Attempt, new: Submission) -> bool:
-    """Of the same files: a time may have been unknown or wrong, but a later one is a new upload."""
-    return not _before(old.upload.about, new)
+    """Of the same files: a time may have been wrong, but an LMS's later one is a new upload."""
+    return new.time_from_roster or not _before(old.upload.about, new)
 
 
 def _update(attempts: list[Attempt], place: int, new: Listing, source: str, make: Make) -> None:

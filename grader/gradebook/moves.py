@@ -123,7 +123,8 @@ def _move(student: str, old: Snapshot, new: Snapshot) -> Move:
         "other work counts": not same_work,
         "the checks give another score": same_work
         and any(old.automatic[name] != new.automatic[name] for name in kept),
-        "the rubric changed": any(old.written[name] != new.written[name] for name in kept),
+        "the rubric changed": same_work
+        and any(old.written[name] != new.written[name] for name in kept),
         "the course's problems changed": kept != names,
         f"the late penalty went from {old.late:g}% to {new.late:g}%": old.late != new.late,
     }

@@ -30,8 +30,8 @@ def receive(
     with book.db.transaction(durable=direct):
         last, folder = uploads[-1], fingerprint(bytes(source.resolve())) if source else ""
         arrivals = [book.store.put_files(upload) for upload in uploads]
-        members, moved = _members_named(book, last), set[str]()
-        if members:
+        members, moved = book.store.enrolled(last.student), set[str]()
+        if _is_a_teams(book, last):
             sent = {TEAM + last.student: [_for_team(one, "") for one in arrivals]}
         else:
             book.store.add_student(last.student, "")
@@ -43,6 +43,9 @@ def receive(
                     (TEAM + team, _for_team(one, one.about.group)) if team else (last.student, one)
                 )
                 sent.setdefault(sender, []).append(one)
+        if not members:  # Today's roster has nobody in that team.
+            _store(book, TEAM + last.student, sent[TEAM + last.student], folder, direct, [])
+            return []
         entry = book.entry(members[0])
         counted = entry.attempts[entry.counted] if entry.attempts else None
         everyone = book.store.enrolled(book.store.person(members[0]).group_id) or members
@@ -151,13 +154,15 @@ def _for_team(upload: Listing, name: str) -> Listing:
     return structs.replace(upload, about=about)
 
 
-def _members_named(book: Gradebook, upload: Submission) -> list[str]:
-    """With no roster, a team's work comes under the team's id, which a student may have too."""
-    is_known = not upload.group_id and book.store.sent_by(TEAM + upload.student)
-    members = book.store.enrolled(upload.student) if is_known else []
-    if members and upload.student in book:
-        return members if upload.name == book.store.person(members[0]).group else []
-    return members
+def _is_a_teams(book: Gradebook, upload: Submission) -> bool:
+    """With no members known, a team's work comes under its id, which a student may have."""
+    earlier = [] if upload.group_id else book.store.sent_by(TEAM + upload.student)
+    if not earlier:
+        return False
+    is_its_name = upload.name == earlier[-1].upload.about.group
+    if upload.student in book:
+        return is_its_name
+    return is_its_name or not upload.name or bool(book.store.enrolled(upload.student))
 
 
 def regroup(book: Gradebook, groups: Collection[str]) -> None:

@@ -184,7 +184,9 @@ class Download:
         # A reopened attempt's time is when staff reopened it.
         needs_time = (entry.commit or not entry.submitted_at) and not (status and status.reopened)
         if needs_time and (time := self._time(row)):
-            entry = replace(entry, submitted_at=time, commit="", no_time="")
+            entry = replace(
+                entry, submitted_at=time, time_from_roster=not status, commit="", no_time=""
+            )
         if match.group:
             group_id, student = entry.student, roster.id_of(row)
             return replace(
@@ -235,6 +237,7 @@ class Download:
             submitted_at=self._zoned(entry),
             marked_late=any(each.marked_late for each in entries),
             order=max(each.order for each in entries),
+            time_from_roster=entry.time_from_roster,
             commit=entry.commit,
             whole=bool(entry.commit),
             on_roster=entry.on_roster,

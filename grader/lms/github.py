@@ -40,6 +40,9 @@ def read(nodes: Sequence[Node], course: Course) -> Iterator[Entry]:
     repositories = [(node, git) for node in nodes if (git := find(node, ".git"))]
     if 2 * len(repositories) <= sum(bool(node.list or node.is_zip) for node in nodes):
         return  # A few students of a plain class left theirs in.
+    for node in nodes:
+        if node.list and not find(node, ".git"):
+            yield Entry(node.name, node.name, (node,), no_time=f"{node.name} is no repository")
     for node, git in repositories:
         entry = Entry(node.name, node.name, (node,))
         try:

@@ -21,6 +21,7 @@ class Entry:
     nodes: tuple[Node, ...]  # Under the names that the student gave them.
     name: str = ""  # The student's, or a group's.
     submitted_at: datetime | None = None  # With no zone, it is in the course's.
+    time_from_roster: bool = False
     marked_late: bool = False
     order: int = 0
     commit: str = ""  # It is then all of the work, as it stood at that commit.

@@ -62,7 +62,7 @@ class Submission(Record, frozen=True, kw_only=True):
     origins: dict[str, Origin] = {}  # Of each file that is used, or was left out as untouched.
     passed_over: tuple[PassedOver, ...] = ()
     spare: tuple[str, ...] = ()  # Files that no part of the course has a use for.
-    whole: bool = False  # It is all of the work, as a commit is, and adds to no earlier upload.
+    whole: bool = False  # As a commit does, it takes the place of all but earlier problems' files.
     missing: tuple[str, ...] = ()  # Parts with no work, if a passed-over file could matter.
     unreadable: str = ""  # Why staff must look. Such a submission gets no score.
     notebook: str = ""  # The notebook that the code came from, if it did.
@@ -70,6 +70,7 @@ class Submission(Record, frozen=True, kw_only=True):
     name: str = ""
     on_roster: bool = False  # The name is a roster's, and not one that an LMS made of it.
     submitted_at: datetime | None = None  # With its time zone.
+    time_from_roster: bool = False  # Staff typed it, and may correct it.
     marked_late: bool = False  # The LMS says so, perhaps with no time.
     lms_status: LmsStatus | None = None  # None if no worksheet came with the download.
     order: int = 0  # Where an LMS gives no time: higher for a later attempt. 0 if unknown.

@@ -87,7 +87,10 @@ class Answers:
     def _take_comments(self) -> None:
         """Those in a function are for its own problem. The others may answer any."""
         stubs = b"\n".join(self.handout.stubs.values()).decode()
-        scripts = {file.path for file in self.walk.files if file.kind == "text"}
+        shown = {
+            one.path for name, one in self.draft.origins.items() if name.startswith("written/")
+        }
+        scripts = {file.path for file in self.walk.files if file.kind == "text"} - shown
         for name, code in self.draft.code.items() if self.handout.answers else ():
             origin = self.draft.origins[name]
             if not name.endswith(".py") or origin.path not in scripts:

@@ -37,7 +37,14 @@ class Combined(NamedTuple):
     notebooks: tuple[str, ...] = ()  # Of each upload.
 
     def then(self, attempt: Submission) -> "Combined":
-        before = Submission(student="") if attempt.whole else self.held
+        before = self.held
+        if attempt.whole:  # To leave out a problem's file takes no work back.
+            kept = before.files.keys() & self.handout.problem_files
+            before = Submission(
+                student="",
+                files={name: before.files[name] for name in kept},
+                origins={name: before.origins[name] for name in kept},
+            )
         draft, upload = Draft(self.handout, before), len(self.notebooks) + 1
         origins = {name: Origin(path=basename(name)) for name in attempt.files} | attempt.origins
         origins = {

@@ -10,7 +10,7 @@ from grader.submissions.sections import by_section, labels
 
 HTML_COMMENT = re.compile(rb"<!--(?:(?!<!--).)*?-->", re.S)
 WORDS = re.compile(r"(?:[^\W\d_]+[,.:]? ){3}[^\W\d_]|[^\x00-\x7f]{3}")
-SENTENCE = re.compile(r"(?m)^(?:[^\W\d_]+[,:]? ){4}")
+SENTENCE = re.compile(r"(?<!\w)(?:[^\W\d_]{1,30}(?:[-'][^\W\d_]{1,30})?[,:]? ){4}[^\W\d_]")
 # Texts that programs write and read.
 FOR_PROGRAMS = """.csv .tsv .dat .json .jsonl .xml .yml .yaml .toml .cfg .ini .lock .log .out .aux
     .fls .fdb_latexmk .toc .bbl .blg .bib .sty .cls .iml .sh .bat .ps1 .css .js .py .c .cpp .pyx"""

@@ -16,7 +16,7 @@ from grader.model.course import Table
 from grader.sandbox.host.errors import StudentError
 
 ASSERTS = "asserts"  # Its variable in a case.
-BUILDER = "lambda source, values: exec(source, scope := dict(values)) or scope['value']"
+BUILDER = "lambda text, given: exec(text, scope := dict(given, __name__='built')) or scope['value']"
 
 CONTENTS = """
 def value(thing, above=()):
@@ -132,9 +132,7 @@ class Replay:
 
     def _contents(self, thing: object) -> Any:
         """The attributes of an object of the course's, and of those that it holds, as dicts."""
-        return self._built(CONTENTS, {"modules": ["builtins", *self.process.program.modules]})(
-            thing
-        )
+        return self._built(CONTENTS, {"modules": ["built", *self.process.program.modules]})(thing)
 
     def _path(self, name: str, is_text: bool) -> Path | str:
         return str(self.files / name) if is_text else self.files / name

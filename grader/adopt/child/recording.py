@@ -96,6 +96,7 @@ class Recorder:
         tracer.limit = tracer.steps + max(
             min(STATEMENT_STEPS, SCRIPT_STEPS - tracer.steps), LAST_STEPS
         )
+        self.watcher.turns.clear()
         with suppress(Cut), self._passing():
             work()
         sys.settrace(None)

@@ -21,12 +21,12 @@ from .sequel import Sequel, sequel_of
 from .tracing import Cut, Place, Tracer
 
 # Of the calls to one function: by the script, and as many by other solutions.
-MAX_KINDS, MAX_CALLS = 24, 80
+MAX_KINDS, MAX_LATE = 24, 80
 MAX_SIZE = 8_000_000  # Numbers in one call's arguments.
 MAX_KEPT = 40_000_000  # In all the calls that are kept, and as many in those that may yet be.
 SMALL, MOST_SMALL, MOST_LARGE = 200, 8, 2  # How many calls of one kind are kept, by their size.
 # Calls from one line are kept at these turns too, so that a long loop is seen to its end.
-TURNS, SMALL_ENOUGH = {round(1.6**power) for power in range(2, 24)}, 20_000
+TURNS, SMALL_ENOUGH = {round(1.6**power) for power in range(24)}, 20_000
 MAX_REPEATS = 12  # Calls in a row with the very same arguments, as a numerical gradient makes.
 MAX_CHAIN = 12  # Earlier calls that one call's arguments are traced back through.
 SELF = -1  # In a link, in the place of a result's index.
@@ -71,7 +71,8 @@ class Watcher:
         self.marked: set[str] = set()
         self.origin = keeper.script, 1
         self.sequels: dict[tuple[str, int, str], Sequel] = {}
-        self.turns: Counter[object] = Counter()  # Calls of each function from each line.
+        self.turns: Counter[object] = Counter()  # Calls from each line, in this statement.
+        self.late: Counter[object] = Counter()  # Those that were kept only for their turn.
         self.kinds: dict[tuple[str, str, bool], Counter[str]] = defaultdict(Counter)
         self.refused: dict[str, str] = {}  # Problem: why a call of it could not be kept.
         self.named: dict[str, set[str]] = defaultdict(set)  # The attributes that given lines use.
@@ -264,8 +265,9 @@ class Watcher:
         call.kind += call.raises
         most = MOST_SMALL if call.size < SMALL and not call.is_nested else MOST_LARGE
         is_wanted = kinds[call.kind] < most and (call.kind in kinds or len(kinds) < MAX_KINDS)
-        if call.size < SMALL_ENOUGH and (self.turns[line] == 1 or self.turns[line] in TURNS):
-            is_wanted |= kinds.total() < MAX_CALLS
+        if not is_wanted and call.size < SMALL_ENOUGH and self.turns[line] in TURNS:
+            self.late[call.problem, call.method, call.is_nested] += 1
+            is_wanted = self.late[call.problem, call.method, call.is_nested] <= MAX_LATE
         is_repeat = self.passed[call.problem, call.method][1] and kinds[call.kind]
         has_room = self.kept_size + call.size < MAX_KEPT and call.chain <= MAX_CHAIN
         if is_wanted and has_room and not is_repeat:

@@ -21,7 +21,6 @@ ENGINE = (
     "model/*.py",
     "source/*.py",
     "sandbox/**/*.py",
-    "source/*.py",
     "masters/*.py",
     "checks/*.py",
     "grading/**/*.py",

@@ -13,6 +13,7 @@ import nbformat
 import pytest
 from books import enter
 from downloads import HALF, RIGHT, put, set_due, under
+from msgspec import structs
 
 from grader.gradebook import Gradebook
 from grader.lms.upload import UPLOADS, plan_upload
@@ -331,6 +332,16 @@ def test_a_rosters_wrong_time_or_team_is_undone_by_mending_it(trip):
     assert grade("01", "Owls") == {"s1": (12, 1), "s2": (6, 1)}
     assert grade("03", "Olws") == {"s1": (10.8, 1)}
     assert grade("01", "Owls") == {"s1": (12, 1), "s2": (6, 1)}
+
+
+def test_a_time_with_no_zone_follows_the_courses_zone(trip):
+    trip.grade(
+        under("s1/", RIGHT), "--roster", trip.sheet("ID,Submitted at\ns1,2026-03-03 03:00\n")
+    )
+    moved = structs.replace(trip.course.late, timezone="America/Los_Angeles")
+    for late in trip.course.late, moved:
+        with Gradebook(trip.out, structs.replace(trip.course, late=late)) as book:
+            assert book.grade("s1").score == 10.8
 
 
 def test_a_download_with_no_roster_keeps_the_rosters_names(trip):

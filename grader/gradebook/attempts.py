@@ -116,7 +116,7 @@ def with_receipt(work: Submission, upload: Submission) -> Submission:
         "lms",
         "lms_status",
     )
-    fields = {name: getattr(upload, name) for name in (*receipt, "group", "group_id")}
+    fields = {name: getattr(upload, name) for name in (*receipt, "by_clock", "group", "group_id")}
     return structs.replace(work, **fields)
 
 

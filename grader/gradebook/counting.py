@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import takewhile
-from zoneinfo import ZoneInfo
 
 from msgspec import structs
 
@@ -118,7 +117,7 @@ def _why(course: Course, attempts: list[Attempt], place: int, marks: Marks, rese
         why = " What came later was after the cut-off."
     if attempt.mended:
         why += " The staff mended its files."
-    when, zone = attempt.upload.about.submitted_at, ZoneInfo(course.late.timezone)
-    time = f", from {when.astimezone(zone):%Y-%m-%d %H:%M %Z}" if when else ""
+    when = lateness(course.late, attempt.upload.about, None).submitted_at
+    time = f", from {when:%Y-%m-%d %H:%M %Z}" if when else ""
     among = f" of {len(attempts)}" if max(a.number for a in attempts) == len(attempts) else ""
     return f"Attempt {attempt.number}{among} counts{time}.{why}"

@@ -62,7 +62,8 @@ def lateness(
     # With no due date of ours, the LMS's may be everyone's, and so is no extension.
     own = _latest(policy, extension, status.extension, status.due if policy.due else None)
     due = _local(policy, _latest(policy, policy.due, own))
-    submitted = _local(policy, submission.submitted_at)
+    sent = submission.submitted_at
+    submitted = _local(policy, sent.replace(tzinfo=None) if sent and submission.by_clock else sent)
     days, past_cutoff, percent = _penalty(policy, own, submitted)
     extended = bool(extension or status.extension)
     if submission.marked_late and not extended:

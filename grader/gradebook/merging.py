@@ -115,6 +115,8 @@ def _update(attempts: list[Attempt], place: int, new: Listing, source: str, make
     old = attempts[place]
     kept = {name: getattr(old.upload.about, name) for name in UNSAID}
     kept = {name: value for name, value in kept.items() if not getattr(new.about, name)}
+    if "submitted_at" in kept:
+        kept["by_clock"] = old.upload.about.by_clock
     upload = structs.replace(new, about=structs.replace(new.about, **kept))
     unchanged = same_files(old, new)
     newest = all(one.replaced for one in attempts[place + 1 :])

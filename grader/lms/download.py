@@ -61,7 +61,7 @@ class Download:
         timed = lms is canvas or any(entry.submitted_at for entry in entries)
         if self._has_deadline and not timed:
             self.notices.append(
-                "The course has a deadline, but no submission has a time, so none counts as late. "
+                "The course has a deadline, but this download has no times and makes nobody late. "
                 "Give --roster a file with times, such as Moodle's grading worksheet."
             )
         self.notices = [clean(notice) for notice in self.notices]
@@ -237,6 +237,7 @@ class Download:
             submitted_at=self._zoned(entry),
             marked_late=any(each.marked_late for each in entries),
             order=max(each.order for each in entries),
+            by_clock=bool(entry.submitted_at and not (entry.submitted_at.tzinfo or entry.status)),
             time_from_roster=entry.time_from_roster,
             commit=entry.commit,
             whole=bool(entry.commit),

@@ -70,6 +70,7 @@ class Submission(Record, frozen=True, kw_only=True):
     name: str = ""
     on_roster: bool = False  # The name is a roster's, and not one that an LMS made of it.
     submitted_at: datetime | None = None  # With its time zone.
+    by_clock: bool = False  # The time came with no zone, so it is in whichever the course has now.
     time_from_roster: bool = False  # Staff typed it, and may correct it.
     marked_late: bool = False  # The LMS says so, perhaps with no time.
     lms_status: LmsStatus | None = None  # None if no worksheet came with the download.

@@ -267,6 +267,7 @@ def test_a_solution_outside_any_block_is_not_handed_out(tmp_path, in_process):
             ],
             "cell 4: this test is outside any question",
         ),
+        ([*one_question(), cell("Code", DOUBLE)], "cell 10: Jupyter has no 'Code' cells"),
         (one_question("points: 1"), "cell 1: a question needs a `name`"),
         (one_question("name: [q1"), "Otter cannot release .*, cell 1: "),
         (one_question("name: q1\npoints: [1, 2]"), "'points' is 2 but there are 1 tests"),

@@ -69,6 +69,9 @@ def notebook_at(path: Path) -> Json:
         notebook = read_notebook(path.read_bytes())
     except GraderError as error:
         raise GraderError(f"{path}: {error}") from error
+    for number, cell in enumerate(notebook["cells"], 1):
+        if cell["cell_type"] not in ("code", "markdown", "raw"):  # Its solution would be kept.
+            raise GraderError(f"{path}, cell {number}: Jupyter has no {cell['cell_type']!r} cells.")
     kernel = {"name": "python3", "display_name": "Python 3"}
     kernel |= notebook["metadata"].get("kernelspec") or {}
     language = str(kernel.get("language") or "python")

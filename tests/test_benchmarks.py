@@ -81,10 +81,10 @@ def test_a_class_is_two_thirds_right_in_every_form(setting, cs229, tmp_path):
 
 @pytest.mark.slow
 def test_the_bare_computation_counts_each_run_of_student_code(toy, tmp_path):
-    """scale.py is imported for both problems' hidden checks, and for one plot."""
+    """scale.py is imported once for the hidden checks, and once for a plot."""
     write_files(tmp_path / "class" / "plain", toy.reference())
     slow = toy.reference()["scale.py"] + BURN.format(0.2).encode()
     write_files(tmp_path / "class" / "slow", toy.reference() | {"scale.py": slow})
     command = [sys.executable, "-m", "benchmarks.bare", toy.root, tmp_path / "class", "1"]
     costs = json.loads(subprocess.check_output(command, cwd=ROOT))
-    assert round((costs["slow"][1] - costs["plain"][1]) / 0.2) == 3
+    assert round((costs["slow"][1] - costs["plain"][1]) / 0.2) == 2

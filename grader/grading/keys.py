@@ -52,7 +52,7 @@ class Keys:
         problems = [(name, replace(p, title="", written=0)) for name, p in course.coding.items()]
         rules = problems, course.packages, course.limits, course.before_each_cell, course.where
         environment = platform.python_version(), versions(course.packages), isolation
-        self._settings = fingerprint(_harness(), environment, rules, course.copies_arguments)
+        self._settings = fingerprint(_harness(), environment, rules, bool(course.copies_arguments))
         self.whole = fingerprint(self._settings, self.files)
 
     def submission(self, submission: Submission) -> str:

@@ -155,8 +155,8 @@ class Course(Settings, frozen=True, kw_only=True):
         path = self.assignment / NEEDED_CELLS
         return _read_built(path, dict[str, tuple[int, ...]]) if path.exists() else {}
 
-    def public_files(self, code: bytes | None = None) -> tuple[str, ...]:
-        """The handed-out data, or that which `code` may name, by its path from `assignment/`."""
+    def public_files(self) -> tuple[str, ...]:
+        """The handed-out data, by its path from `assignment/`."""
         paths = (path.relative_to(self.assignment) for path in self.assignment.rglob("*"))
         names = self.original() or [
             path.as_posix()
@@ -168,7 +168,6 @@ class Course(Settings, frozen=True, kw_only=True):
             name
             for name in sorted(names)
             if not name.startswith(("src/", "checks/", "written/")) and not name.endswith(".ipynb")
-            if code is None or name.partition("/")[0].encode() in code
         )
 
     def original(self) -> dict[str, str]:

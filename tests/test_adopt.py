@@ -473,3 +473,12 @@ def test_a_case_that_version_0_2_wrote_is_still_read(tmp_path):
     (tmp_path / "1.json").write_text(json.dumps({"given": {"x": table}, "right": {"result": 3}}))
     stored, right = load_case(tmp_path / "1.json")
     assert stored.x.tolist() == [[1.5, 2.0]] and right.result == 3
+
+
+@slow
+def test_a_slip_costs_nothing_where_its_function_is_passed_to_another(tmp_path):
+    solved = "def score(fitter, x):\n    #<\n    return ((x - fitter(x)) ** 2).sum()\n    #>\n"
+    script = "import numpy as np\nfrom hw import *\nprint(score(f, np.random.rand(5)))\n"
+    adopted = Adopted(tmp_path, {"hw.py": solved + ONE.format("x.mean()"), "try.py": script})
+    slips = [("x.mean()", "x.max()")], [("** 2", "** 4")]
+    assert list(map(losses, adopted.grade(*slips))) == [{"f"}, {"score"}]

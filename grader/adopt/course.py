@@ -11,7 +11,7 @@ from grader.adopt import notes
 from grader.adopt.choosing import choose
 from grader.adopt.examples import Example, Examples
 from grader.adopt.handout import handed_out
-from grader.adopt.ordering import drop_later_answers, in_order
+from grader.adopt.ordering import drop_later_answers, in_order, passed_in
 from grader.adopt.scripts import Scripts
 from grader.adopt.source import Code
 from grader.adopt.targets import find_targets, marked_variables, problem_id
@@ -169,6 +169,7 @@ class Solved:
             items = [(m, f"`{target.node.name}.{m}` is right", METHOD_POINTS) for m in methods]
             draft.files[f"solutions/written/{name}.toml"] = rubric_file(items).encode()
         own = {step.problem for one in choice.scored for step in one.case.needed(())}
+        own |= {base for one in choice.scored for base in passed_in(one.case, self.targets)}
         bases = [b for b in draft.problems if b != name and (b in target.calls or b in own)]
         problem.settings = structs.replace(
             problem.settings,

@@ -1,5 +1,6 @@
 """The problems' order. In one pass, a later problem's code has seen earlier checks' inputs."""
 
+import re
 from graphlib import CycleError, TopologicalSorter
 
 from grader.adopt.choosing import Choice
@@ -18,6 +19,7 @@ def in_order(targets: dict[str, Target], choices: dict[str, Choice]) -> list[str
     for case in sorted((example.case for example in examples), key=lambda case: len(case.steps)):
         name = case.steps[-1].problem
         wishes += [(name, step.problem) for step in case.steps]
+        wishes += [(name, base) for base in passed_in(case, targets)]
         wishes += [(name, makers[text]) for text in case.given.values() if text in makers]
     needs: dict[str, set[str]] = {name: set() for name in targets}
     for name, base in dict.fromkeys(wishes):
@@ -30,6 +32,13 @@ def in_order(targets: dict[str, Target], choices: dict[str, Choice]) -> list[str
     while waiting := [name for name in needs if name not in order]:
         order.append(next(name for name in waiting if needs[name].issubset(order)))
     return order
+
+
+def passed_in(case: Case, targets: dict[str, Target]) -> list[str]:
+    """The problems whose own function or class the case passes as an argument, or within one."""
+    built = " ".join(text for text in case.given.values() if "Built(" in text)
+    names = set(re.findall(r"\w+(?:\.\w+)+", built))
+    return [key for key, one in targets.items() if f"{one.code.module}.{one.node.name}" in names]
 
 
 def drop_later_answers(choices: dict[str, Choice]) -> None:

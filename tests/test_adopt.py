@@ -482,3 +482,30 @@ def test_a_slip_costs_nothing_where_its_function_is_passed_to_another(tmp_path):
     adopted = Adopted(tmp_path, {"hw.py": solved + ONE.format("x.mean()"), "try.py": script})
     slips = [("x.mean()", "x.max()")], [("** 2", "** 4")]
     assert list(map(losses, adopted.grade(*slips))) == [{"f"}, {"score"}]
+
+
+OPTIMISER = """
+class Layer:
+    def __init__(self, weights):
+        self.weights = weights
+
+class Descent:
+    def __init__(self, layers):
+        self.layers, self.speed = layers, 0
+
+    def step(self, gradient):
+        #<
+        self.speed = 0.9 * self.speed + gradient
+        self.layers[0].weights -= 0.1 * self.speed
+        #>
+"""
+
+
+@slow
+def test_a_method_that_changes_a_given_object_is_not_judged_by_its_own_state(tmp_path):
+    script = "import numpy as np\nfrom hw import *\nprint(f(np.random.rand(3)))\n"
+    script += "Descent([Layer(np.random.rand(3))]).step(np.random.rand(3))\n"
+    adopted = Adopted(tmp_path, {"hw.py": OPTIMISER + ONE.format("2 * x"), "try.py": script})
+    (result,) = adopted.grade([])
+    assert [problem.max for problem in result.problems.values()] == [0, 6]
+    assert "changing an object that its class was given" in " ".join(adopted.said.split())

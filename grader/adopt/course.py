@@ -186,13 +186,11 @@ class Solved:
 
     def _why_unchecked(self, name: str, method: str) -> str:
         refused = (one.refused[name] for one in self.scripts.recordings if name in one.refused)
-        if reason := self.choices[name].reasons.get(method):
+        if reason := self.choices[name].reasons.get(method) or next(refused, ""):
             return reason
         calls = (call for one in self.scripts.recordings for call in one.kept)
         if any(call.problem == name and method in (call.method, "") for call in calls):
             return "it gives no result that can be compared"
-        if reason := next(refused, ""):
-            return f"{reason}. Add a call with small, plain inputs"
         node = self.targets[name].functions.get(method)
         if method and node and (node.decorator_list or method.startswith("_")):
             return "only the calls of ordinary, public methods are recorded"

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ SMALL, MOST_SMALL, MOST_LARGE = 200, 8, 2  # How many calls of one kind are kept
 TURNS, SMALL_ENOUGH = {round(1.6**power) for power in range(24)}, 20_000
 MAX_REPEATS = 12  # Calls in a row with the very same arguments, as a numerical gradient makes.
 MAX_CHAIN = 12  # Earlier calls that one call's arguments are traced back through.
+MAX_DEPTH, MAX_PARTS = 4, 12  # How far into a constructor's arguments objects are looked for.
 SELF = -1  # In a link, in the place of a result's index.
 
 
@@ -62,6 +64,7 @@ class Tracked:
     last: Call | None = None
     seen: dict[str, bytes] = field(default_factory=dict)  # Its attributes, after the last call.
     busy: bool = False
+    given: list[object] = field(default_factory=list)  # The course's objects that it was made with.
 
 
 class Watcher:
@@ -124,6 +127,9 @@ class Watcher:
             is_whole = self._copy_inputs(call, inputs, owner)
             if is_whole and not call.is_nested:
                 self._note_sequel(call, inputs, sys._getframe(1), function.__name__)
+            if owner and method == "__init__":
+                owner.given = self._objects_in(list(inputs.values()))
+            before = [*map(_attributes, owner.given)] if owner and is_whole else []
             try:
                 result = self._run(call, owner, lambda: function(*args, **kwargs))
             except Exception as error:
@@ -131,6 +137,11 @@ class Watcher:
                 if is_whole and call.raises and not call.is_nested:
                     self._keep(call)
                 raise
+            is_silent = result is None and method != "__init__"
+            if owner and before and is_silent and before != [*map(_attributes, owner.given)]:
+                # That change is its real result. What else it sets would be no fair test of it.
+                self.refused[problem] = "it works by changing an object that its class was given"
+                is_whole = False
             if owner:
                 self._note_changes(call, owner, is_whole)
             if is_whole:
@@ -198,7 +209,9 @@ class Watcher:
                 call.kind += f" after {min(call.owner.chain, 2)}"
             call.arguments = {name: self._argument(call, v) for name, v in inputs.items()}
         except CannotKeepError as error:
-            self.refused[call.problem] = f"it is passed {error}"
+            self.refused[call.problem] = (
+                f"it is passed {error}. Add a call with small, plain inputs"
+            )
             return False
         earlier = [*(link for link, _ in call.links), *filter(None, [call.owner])]
         call.chain = max((one.chain + 1 for one in earlier), default=0)
@@ -274,6 +287,16 @@ class Watcher:
             kinds[call.kind] += 1
             self.kept.append(call)
             self.kept_size += call.size
+
+    def _objects_in(self, value: Any, depth: int = 0) -> list[object]:
+        """The objects of the course's own classes that a value is or holds, as a model's layers."""
+        found = []
+        if self.keeper.file_of(type(value)) and hasattr(value, "__dict__"):
+            found, value = [value], vars(value)
+        if depth < MAX_DEPTH and isinstance(value, dict | list | tuple):
+            for part in islice(value.values() if isinstance(value, dict) else value, MAX_PARTS):
+                found += self._objects_in(part, depth + 1)
+        return found
 
     def _is_record(self, value: Any) -> bool:
         """Whether it is an object of a class that students are given, such as a tree's node."""

@@ -118,8 +118,9 @@ class Folder:
         def test(student: Student) -> None:
             __tracebackhide__ = True
             check, replay = read_check(path), self._replay(student, path)
-            for case in check.cases:
+            for number, case in enumerate(check.cases, 1):
                 evidence.show_input(_described(case, check.origin))
+                evidence.current().cases.append((path, number))
                 self._judge(replay, case, check.feeds)
 
         return test
@@ -140,6 +141,7 @@ class Folder:
         for own in self._attempts(case):
             with evidence.collecting() as seen:
                 name, scope = "", {}
+                seen.own.append(own)
                 try:
                     scope = replay.run(case, own)
                     for name in sorted(self._compared(case), key=passed_on.__contains__):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -31,6 +32,9 @@ class Evidence(Activity):
     credit: list[float] = field(default_factory=list)
     given: list[str] = field(default_factory=list)
     passed_on: list[bool] = field(default_factory=list)
+    # Of a drafted check: each case that it began, and which variables were the student's own.
+    cases: list[tuple[Path, int]] = field(default_factory=list)
+    own: list[set[str]] = field(default_factory=list)
 
     def extend(self, other: "Evidence") -> None:
         for name, entries in vars(other).items():

@@ -210,6 +210,7 @@ class Repair(Record, frozen=True, kw_only=True):
 
     diff: str  # Unified, with no context.
     key: str  # Equal for students whom the same edit mends, whatever their variables are called.
+    points: float = 0  # What it alone wins back. Students are told this much.
 
 
 class ProblemResult(Record, frozen=True, kw_only=True):

@@ -26,7 +26,7 @@ def logistic(reference, data):
 
 
 def newton_steps(reference, data):
-    """The first step on ds2, and the one that follows each share of it."""
+    """The first step on ds2, the one after each share of it, and the first and last Hessian."""
     x, y = table(data, "ds2_train")
     x = with_ones(x)
 
@@ -37,7 +37,12 @@ def newton_steps(reference, data):
 
     first, shares, gram = step_from(np.zeros(3)), np.linspace(0, 1, 21), x.T @ x
     parts = np.triu(gram), np.tril(gram), np.diag(np.diag(gram))
+    best = first
+    for _ in range(20):
+        best = best + step_from(best)
     return {
+        "first_matrices": [gram, *parts],
+        "last_matrix": reference.p01a_hessian.logistic_hessian(best, x, y),
         "first": first,
         "wrong_first": [np.linalg.solve(part, gram @ first) for part in parts],
         "shares": shares,

@@ -14,6 +14,7 @@ from small import EXPECTS_ONE, RETURNS_ONE, checks_of, failures, grade, with_pac
 
 import grader as package
 
+MAYBE = ", as another version may have"
 BOTH_WAYS = pytest.mark.parametrize("isolation", ["sandbox", "process"])
 
 
@@ -173,6 +174,9 @@ def test_a_cause_in_the_environment_is_named(make, isolation):
             "from numpy import string_": "removed-name: string_",
             "np.ones(1, dtype='complex_')": "removed-name: complex_",
             "np.ones(1, dtype='flaot')": "exception: ",
+            "import itertools; itertools.newer": f"exception: itertools.newer{MAYBE}",
+            "from os.path import newer": f"exception: posixpath.newer{MAYBE}",
+            "import work; work.newer": "exception: ",
             "np.maen([1])": "exception: ",
             "import numpy.lianlg": "exception: ",
             "import sklearn.svm": "package: sklearn",

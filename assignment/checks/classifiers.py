@@ -11,6 +11,8 @@ from grader.checks import FAULTS, advise, best_of, expect, fail, line, near, onc
 
 SAME = 2e-3  # Two readings of one boundary agree this well.
 FOLLOWS = 0.01  # predict may round or clip its probabilities.
+SOLVERS = [f"numpy.linalg.{name}" for name in ("solve", "inv", "pinv", "lstsq")]
+MAX_CALLS = 2000  # That a record keeps.
 PROBES = np.linspace(0, 1, 41)[1:-1]  # Each round narrows a crossing to a fortieth.
 
 
@@ -232,6 +234,35 @@ class Logistic(Classifier):
             if not near(unit(second - first), right, 5e-3 * np.abs(right).max()):
                 symptom("the second step turns away")
                 fail("The first step points where Newton's does, and the second does not.")
+
+    def check_matrices(self, steps):
+        """A loop that cannot be stopped early still shows the matrices that it solves with.
+
+        They are judged only if the first is that of theta = 0 on the features as they were given.
+        """
+        reading = self.basic()
+        if not near(reading.theta(), reading.right, 1e-3):
+            return
+        calls = self.calls_in_fit(*table(self.data, "ds2_train"), SOLVERS)
+        matrices = [call.args[0] for call in calls if call.args]
+        matrices = [np.asarray(one, float) for one in matrices if np.shape(one) == (3, 3)]
+        if not matrices or not any(
+            is_multiple(matrices[0], one) for one in steps["first_matrices"]
+        ):
+            return
+        if len(calls) >= MAX_CALLS and not is_multiple(matrices[-1], matrices[len(matrices) // 2]):
+            return  # The record is full, and the loop is still on its way.
+        if not any(is_multiple(matrix, steps["last_matrix"]) for matrix in matrices):
+            symptom("the last matrix is not the Hessian")
+            fail("fit reaches the right theta, but with a matrix that is not the Hessian.")
+
+
+def is_multiple(matrix, right):
+    """In every direction, to within the change that Newton's last step may still bring."""
+    if not np.isfinite(matrix).all():
+        return False
+    stretch = np.abs(np.linalg.eigvals(np.linalg.pinv(right) @ matrix))
+    return stretch.max() < 1.2 * stretch.min()
 
 
 class Discriminant(Classifier):

@@ -6,7 +6,16 @@ from functools import cached_property
 import numpy as np
 from tables import fits, has_ones, with_ones
 
-from grader.checks import StudentError, advise, as_vector, attributes, best_of, expect, parameters
+from grader.checks import (
+    StudentError,
+    advise,
+    as_vector,
+    attributes,
+    best_of,
+    expect,
+    parameters,
+    record,
+)
 
 ROUGHLY = 0.05  # A result this near to the right one came from the right convention.
 DEFAULTS = {"step_size": 0.2, "max_iter": 100, "eps": 1e-5}  # Of LinearModel.
@@ -20,6 +29,12 @@ class Convention:
     column_labels: bool = False
     settings: dict = field(default_factory=dict)  # For the constructor.
     options: dict = field(default_factory=dict)  # For fit.
+
+    def shaped(self, x, y):
+        return with_ones(x) if self.ones_in_fit else x, y[:, None] if self.column_labels else y
+
+    def starting(self, x):
+        return {} if self.start is None else {"theta_0": np.zeros((x.shape[1], *self.start))}
 
 
 class Model:
@@ -63,18 +78,22 @@ class Learner:
 
     def fit(self, x, y, *args, convention=None, **settings):
         way = convention or self.convention
-        x = with_ones(x) if way.ones_in_fit else x
-        y = y[:, None] if way.column_labels else y
+        x, y = way.shaped(x, y)
 
         def build():
-            start = {} if way.start is None else {"theta_0": np.zeros((x.shape[1], *way.start))}
-            handle = self.kind(*args, **way.settings | settings | start)
+            handle = self.kind(*args, **way.settings | settings | way.starting(x))
             returned = handle.fit(x.copy(), y.copy(), **way.options)
             if as_vector(returned) is not None and getattr(handle, "theta", None) is None:
                 handle.theta = returned  # As the student's own main must.
             return handle
 
         return Model(way, build)
+
+    def calls_in_fit(self, x, y, functions):
+        way = self.convention
+        x, y = way.shaped(x, y)
+        handle = self.kind(**way.settings | way.starting(x))
+        return record(handle.fit, x, y, watch=functions, **way.options).calls
 
     def given(self, theta, convention):
         """A model with a theta of ours, to try `predict` when `fit` leaves none."""

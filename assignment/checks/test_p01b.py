@@ -20,9 +20,10 @@ def test_fit(logistic, plot):
 
 
 def test_steps(logistic, answers):
-    """Its first two steps show no wrong Hessian, which might still creep to the right theta."""
+    """Its steps show no wrong Hessian, which might still creep to the right theta."""
     logistic.basic()
     logistic.check_steps(answers.newton_steps)
+    logistic.check_matrices(answers.newton_steps)
 
 
 def test_scales(logistic):

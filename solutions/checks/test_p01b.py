@@ -56,6 +56,7 @@ def test_newton_converges(logistic, answers):
     with on_failure(lambda: look_at_steps(logistic, answers.newton_steps)):
         check_theta(logistic.basic(), Logistic.tolerance)
     logistic.check_steps(answers.newton_steps)
+    logistic.check_matrices(answers.newton_steps)
 
 
 @pytest.mark.points(2.5)

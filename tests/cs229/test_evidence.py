@@ -79,6 +79,30 @@ def test_a_tau_that_was_not_searched_for_earns_nothing(grade, choice):
 
 
 @cases(
+    right=(HESSIAN, "1", True),
+    damped=(HESSIAN, "0.1", True),
+    damped_past_the_record=(HESSIAN, "0.005", True),
+    negated=(f"-{HESSIAN}", "-1", True),
+    with_jitter=(f"{HESSIAN} + 1e-8 * np.eye(n)", "1", True),
+    that_of_the_start=("x.T @ x / (4 * m)", "1", False),
+    other_weights=("(x.T * h) @ x / m", "1", False),
+)
+@pytest.mark.parametrize("solved", ["np.linalg.solve(hessian, gradient)", "by(hessian) @ gradient"])
+def test_a_loop_that_cannot_be_stopped_is_judged_by_its_hessian(grade, case, solved):
+    hessian, rate, is_right = case
+    result = grade(
+        "p01b",
+        ("import util", "import util\nfrom numpy.linalg import inv as by"),
+        (HESSIAN, hessian),
+        ("np.linalg.solve(hessian, gradient)", f"{rate} * {solved}"),
+        ("range(self.max_iter)", "range(5000)"),
+        ("< self.eps", "< 1e-8"),
+    )
+    assert (result.checks[0].outcome == "passed") == is_right
+    assert is_right or "not the Hessian" in result.checks[0].message
+
+
+@cases(
     printed=[("    best_tau =", "    return print(errors, on_test)\n    best_tau =")],
     saved=[
         ("    best_tau =", "    return np.savetxt(pred_path, np.transpose(all_))\n    best_tau =")

@@ -3,9 +3,10 @@
 import errno
 import re
 import socket
+import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from types import FrameType
+from types import FrameType, ModuleType
 
 import numpy as np
 
@@ -31,6 +32,7 @@ NOT_IN_NUMPY = re.compile(
 GONE_BEHAVIOUR = ("Calling np.sum(generator) is deprecated",)
 # The error is the same for an array of any size, so only staff can say whose fault it is.
 ARRAY_AS_NUMBER = "only 0-dimensional arrays can be converted"
+NOT_IMPORTED = re.compile(r"cannot import name '(\w+)'")
 KINDS: dict[type[BaseException], Fault] = {
     SyntaxError: "syntax",
     MemoryError: "memory",
@@ -47,6 +49,8 @@ def describe(error: BaseException, loader: Loader) -> Failure:
     frames = own_frames(traceback.walk_tb(error.__traceback__), loader)
     text = "".join(traceback.format_exception_only(error)).strip()
     kind, subject = _classify(error, f"{text} {error.__cause__ or ''}", frames)
+    if frames and (name := _not_in_library(error, loader)):
+        subject = f"{name}, as another version may have"
     if isinstance(error, SyntaxError) and error.filename in loader.program.files:
         frames.append((error.filename, error.lineno or 0))
     return Failure(
@@ -94,6 +98,23 @@ def _classify(error: BaseException, text: str, frames: list[Place]) -> tuple[Fau
     if isinstance(error, RuntimeError) and "can't allocate memory" in text:  # PyTorch's words.
         return "memory", ""
     return next((kind for base, kind in KINDS.items() if isinstance(error, base)), "exception"), ""
+
+
+def _not_in_library(error: BaseException, loader: Loader) -> str:
+    """The name that a library lacks, such as "itertools.batched" before Python 3.12.
+
+    Only NumPy says what it once had. For the others, a typing error looks just the same.
+    """
+    module, name = None, ""
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        module, name = error.obj, error.name or ""
+    elif isinstance(error, ImportError) and (found := NOT_IMPORTED.match(str(error))):
+        module, name = sys.modules.get(error.name or ""), found[1]
+    if module is None or module.__name__ in loader.modules:
+        return ""
+    package = module.__name__.partition(".")[0]
+    is_library = package in sys.stdlib_module_names or package in loader.program.allowed
+    return f"{module.__name__}.{name}" if is_library and package != "numpy" else ""
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

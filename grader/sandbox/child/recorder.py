@@ -1,7 +1,8 @@
-"""Records the calls that student code makes to its own methods."""
+"""Records the calls that student code makes to its own methods, or to a library's functions."""
 
 import functools
 import inspect
+import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -70,7 +71,10 @@ def keeping_variables(function: Any, kept: dict[str, object]) -> Iterator[None]:
 
 @contextmanager
 def watching(loader: Loader, methods: Iterable[str]) -> Iterator[list[tuple[Any, ...]]]:
-    """Records the outermost calls of these methods, on every class of the student's."""
+    """Records the outermost calls of these methods, on every class of the student's.
+
+    A full name, such as "numpy.linalg.solve", is a library's function, and all of its calls count.
+    """
     calls: list[tuple[Any, ...]] = []
     instances: list[object] = []
     copier = Copier()
@@ -99,6 +103,18 @@ def watching(loader: Loader, methods: Iterable[str]) -> Iterator[list[tuple[Any,
 
         return call
 
+    def watched_function(function: Any, library: str, name: str) -> Callable[..., object]:
+        @functools.wraps(function)
+        def call(*args: object, **kwargs: object) -> object:
+            if len(calls) >= MAX_CALLS:
+                return function(*args, **kwargs)
+            given = [copier.copy(value) for value in (*args, *kwargs.values())]
+            result = function(*args, **kwargs)
+            calls.append((library, 0, name, given, copier.copy(result), {}))
+            return result
+
+        return call
+
     own = {*loader.modules, *loader.program.borrowed}
     classes = {
         base
@@ -108,7 +124,7 @@ def watching(loader: Loader, methods: Iterable[str]) -> Iterator[list[tuple[Any,
         for base in value.__mro__
         if base.__module__ in own
     }
-    originals = [
+    originals: list[tuple[object, str, Any]] = [
         (owner, name, vars(owner)[name])
         for owner in classes
         for name in methods
@@ -116,6 +132,14 @@ def watching(loader: Loader, methods: Iterable[str]) -> Iterator[list[tuple[Any,
     ]
     for owner, name, method in originals:
         setattr(owner, name, watched(method, name))
+    for full_name in (name for name in methods if "." in name):
+        library, _, name = full_name.rpartition(".")
+        function = pkgutil.resolve_name(full_name)
+        # The student may have imported it under any name.
+        for module in (sys.modules[library], *loader.modules.values()):
+            for alias in [key for key, value in vars(module).items() if value is function]:
+                originals.append((module, alias, function))
+                setattr(module, alias, watched_function(function, library, name))
     try:
         yield calls
     finally:

@@ -57,7 +57,7 @@ def best(book):
 
 def test_an_attempt_is_kept_before_it_has_a_result(book):
     receiving.receive(book, [Submission(student="s", files=RIGHT)], direct=True)
-    assert standing(book) == (None, "needs attention: Not graded yet")
+    assert standing(book) == (None, "not graded yet")
     assert (book.summaries.ungraded(), book.submission("s").files) == (["s"], RIGHT)
 
 

@@ -48,6 +48,8 @@ TABLES = {
     # Each Request for a regrade.
     "requests": """(id INTEGER PRIMARY KEY, student TEXT NOT NULL, problem TEXT NOT NULL,
         text TEXT NOT NULL, at TEXT NOT NULL, score REAL, answer TEXT NOT NULL, who TEXT)""",
+    # The students who have opened their released report.
+    "readers": "(student TEXT PRIMARY KEY) WITHOUT ROWID",
     # The rest are summaries, which are rebuilt from the above.
     "works": """(student TEXT, place INTEGER, code TEXT NOT NULL, attempt BLOB NOT NULL,
         blobs TEXT NOT NULL, PRIMARY KEY (student, place))""",

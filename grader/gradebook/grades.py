@@ -68,6 +68,7 @@ class Grade(Record, frozen=True, kw_only=True):
     max: float
     penalty: float  # Points taken off for lateness.
     late: Lateness
+    queued: bool = False  # The work has no score only because it has not been graded yet.
     before_late_days: bool = False  # The term's total may count this assignment higher.
     problems: dict[str, ProblemGrade]  # All of the course's, in its order.
     pending: tuple[str, ...] = ()

@@ -53,6 +53,7 @@ def derive(scheme: Scheme, entry: Entry, marks: Marks, late_days: int = 0) -> Gr
         max=scheme.points(),
         penalty=penalty,
         late=late,
+        queued=status == "needs-attention" and not entry.verdict,
         before_late_days=scheme.late_days and (coverable or contested),
         problems=problems,
         pending=() if override else tuple(pending),

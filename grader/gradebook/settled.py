@@ -84,7 +84,9 @@ def _of_loose_files(grade: Grade, entry: Entry, marks: Marks, policy: LatePolicy
 
 
 def _of_work(grade: Grade, entry: Entry, scheme: Scheme) -> Iterator[str]:
-    if grade.score is None:
+    if grade.queued:
+        yield "not graded yet"
+    elif grade.score is None:
         yield f"needs attention: {grade.reason}"
     if entry.verdict and entry.verdict.checks != scheme.checks:
         yield "graded with older checks: regrade the class"

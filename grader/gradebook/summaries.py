@@ -18,6 +18,7 @@ Show = Literal[
     "all",
     "unsettled",
     "needs-attention",
+    "queued",
     "pending",
     "late",
     "stale",
@@ -31,7 +32,8 @@ LISTED = "status NOT IN ('missing', 'withdrawn')"
 FILTERS = {
     "all": LISTED,
     "unsettled": f"unsettled AND {LISTED}",
-    "needs-attention": "status = 'needs-attention'",
+    "needs-attention": "status = 'needs-attention' AND NOT ungraded",
+    "queued": "status = 'needs-attention' AND ungraded",
     "pending": f"pending AND {LISTED}",
     "late": f"late AND {LISTED}",
     "stale": f"stale AND {LISTED}",

@@ -63,6 +63,8 @@ class LatePolicy(Table, frozen=True, kw_only=True):
 class Serving(Table, frozen=True, kw_only=True):
     """How `grader serve` takes work in."""
 
+    opens: datetime | None = None  # Until then, students see only its title and dates.
+    requests_until: datetime | None = None  # The last moment to ask for a regrade.
     upload_mb: Annotated[int, Meta(gt=0, le=MAX_UPLOAD_MB)] = 20
     uploads_per_minute: Annotated[int, Meta(gt=0)] = 10  # For one student.
     max_attempts: Annotated[int, Meta(gt=0, le=1000)] = 100

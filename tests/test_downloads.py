@@ -215,7 +215,7 @@ def test_a_moodle_group_is_not_taken_for_the_participant_with_its_number(read):
 
 
 def test_the_moodle_worksheet_gives_times(read):
-    assert "no submission has a time" in read(MOODLE)[0].notices[0]
+    assert "this download has no times" in read(MOODLE)[0].notices[0]
     download, students = read(MOODLE, MOODLE_BOOK)
     assert students["7301"].submitted_at == utc(2, 13, 5)
     assert (download.notices, download.missing) == ([], {"7305": "Ed Sample"})

@@ -4,6 +4,7 @@ import importlib.util
 import site
 import sys
 import sysconfig
+import zoneinfo
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from grader.model.packages import top_level_entries, with_requirements
 
 SYSTEM_FILES = (
     *("/etc/ld.so.cache", "/etc/localtime", "/usr/share/zoneinfo", "/dev/urandom"),
+    *zoneinfo.TZPATH,  # A Python from conda has time zones of its own.
     # Libraries look at these to choose their code and to count their threads.
     *("/proc/cpuinfo", "/sys/devices/system/cpu", "/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu"),
 )

@@ -115,10 +115,17 @@ def test_a_drafted_check_holds_those_who_fail_it_until_a_student_passes(new):
     assert class_.held.keys() == {"ann", "cy"}
 
 
-def test_one_result_in_another_order_is_enough_to_ask_about_a_drafted_check(new):
-    class_ = new(marks="drafted=True")
-    class_.grade(ann=REVERSED, bob=RIGHT, cy=HALVED)
-    assert class_.held == {"ann": ["work/hidden-1"]}
+def test_one_answer_that_may_be_right_is_enough_to_ask_about_a_drafted_check(new):
+    class_ = new(marks="drafted=True, confirmed=True")
+    doubtful = {
+        "order": REVERSED,
+        "near": off_by(0.01),
+        "form": "def f(n):\n    return {n, n + 1, -n - 3}\n",
+        "lazy": "def f(n):\n    yield from [n, n + 1, -n - 3]\n",
+    }
+    rights = {f"right{number}": RIGHT for number in range(6)}
+    class_.grade(halved=HALVED, off=off_by(1), **doubtful, **rights)
+    assert class_.held == {student: ["work/hidden-1"] for student in doubtful}
 
 
 def test_staff_can_open_the_question_of_any_failed_check(new):
@@ -283,15 +290,24 @@ def test_a_probe_that_splits_the_class_is_an_offer(new):
     assert class_.scores == {"bob": 6, "cy": 3}
 
 
-def test_gradescope_says_that_a_held_score_is_not_final(tmp_path, monkeypatch):
-    make_course(tmp_path / "source/course", RIGHT, CHECKS.format(marks="drafted=True"))
-    write(tmp_path, {"submission/work.py": REVERSED})
-    monkeypatch.chdir(tmp_path)
-    autograde()
-    tests = json.loads((tmp_path / "results/results.json").read_text())["tests"]
-    said = {test["visibility"]: test["output"] for test in tests}
-    assert said["after_published"].startswith("Not final")
-    assert "work/hidden-1" in said["hidden"]
+def test_gradescope_gets_no_score_while_a_question_holds_it(new, tmp_path, monkeypatch):
+    class_ = new(marks="drafted=True")
+
+    def run(code):
+        class_.run("export", "gradescope")
+        with zipfile.ZipFile(class_.out / "export/gradescope-autograder.zip") as archive:
+            archive.extractall(tmp_path / "run/source")
+        write(tmp_path, {"run/submission/work.py": code})
+        monkeypatch.chdir(tmp_path / "run")
+        autograde()
+        return json.loads((tmp_path / "run/results/results.json").read_text())
+
+    with pytest.raises(SystemExit, match="work/hidden-1"):
+        run(HALVED)
+    results = (tmp_path / "run/results/results.json").read_text()
+    assert '"score"' not in results and "not a zero" in results
+    class_.grade(bob=RIGHT)
+    assert run(HALVED)["score"] == 2
 
 
 @pytest.mark.slow
@@ -342,6 +358,8 @@ ODD_RESULTS = {
     "columns": ("np.array([[1.0, 2], [3, 5]])", "np.array([[-1.0, 2], [-3, 5]])", "sign"),
     "words": ("['a', 'b', 'c']", "['c', 'a', 'b']", "order"),
     "parts": ("{'v': np.arange(3.0)}", "{'v': -np.arange(3.0)[::-1]}", "sign and order"),
+    "labels": ("[0, 0, 1, 2]", "[2, 2, 0, 1]", ""),
+    "more keys": ("{'a': 1.5}", "{'a': 1.5, 'b': 2}", ""),
     "shape": ("np.ones((2, 3))", "np.ones(6)", ""),
     "huge": ("(1.0, [2])", "(2.0, [10**5000])", ""),
     "not finite": ("[1.0, 2.0]", "[np.nan, np.inf]", ""),
@@ -363,6 +381,9 @@ def test_any_result_is_summed_up_with_the_comparison_that_would_pass_it(make):
     (result,) = grade(make(source(0), checks), source(1))
     found = [check.mismatch.up_to for check in checks_of(result)]
     assert found == [up_to for _, _, up_to in ODD_RESULTS.values()]
+    checks = zip(ODD_RESULTS, checks_of(result), strict=True)
+    unlike = [name for name, check in checks if not check.mismatch.is_alike]
+    assert unlike == ["huge", "not finite", "object"]
 
 
 def test_the_input_is_shown_as_it_was_before_the_call(make):

@@ -40,6 +40,7 @@ class Draft:
     packages: tuple[str, ...] = ("numpy",)
     limits: Limits = field(default_factory=Limits)
     ship: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
     shared_data: tuple[str, ...] = ()
     notebooks: tuple[str, ...] = ()
     master: str = ""
@@ -105,7 +106,7 @@ def files_of(draft: Draft, name: str) -> dict[str, bytes]:
 
 def _settings(draft: Draft, name: str) -> str:
     top = {"id": name, "title": draft.title, "packages": draft.packages}
-    for key in "master", "ship", "shared_data", "notebooks":
+    for key in "master", "ship", "reads", "shared_data", "notebooks":
         top |= {key: getattr(draft, key)} if getattr(draft, key) else {}
     usual, problems = structs.asdict(Problem(title="")), {}
     for key, problem in draft.problems.items():

@@ -5,6 +5,7 @@ The table is `assignment/checks/<problem>.toml`, and the cases lie in `data/<pro
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +27,7 @@ from grader.model.text import read_toml
 from grader.sandbox import tables, tensors
 from grader.sandbox.host.errors import CheckFailedError, StudentError
 
+AFTERWARDS = " afterwards"  # After the name of an argument, as the call leaves it.
 Amount = Annotated[float, msgspec.Meta(ge=0)]
 
 
@@ -59,6 +61,7 @@ class Check(Table, frozen=True, kw_only=True, omit_defaults=True):
     visible: bool = False  # Students can see these calls.
     confirmed: bool = False  # Another right solution has passed it.
     disputed: bool = False  # One has failed it.
+    parts: tuple[str, ...] = ()  # The results that earn their share though another is wrong.
     feeds: tuple[Feed, ...] = ()
     cases: tuple[Case, ...]
 
@@ -75,7 +78,7 @@ def drafted_checks(file: str, problem: str, table: str) -> dict[str, Callable[..
         check, test = read_check(path), folder.test_of(path)
         test.__doc__ = check.title
         if path in scored:
-            marks = {"drafted": not check.confirmed, "disputed": check.disputed}
+            marks = {"drafted": True, "confirmed": check.confirmed, "disputed": check.disputed}
             share = folder.rules(problem).points / len(scored)
             test = pytest.mark.points(share, visible=check.visible, **marks)(test)
         elif path.name.startswith("probe"):
@@ -121,7 +124,11 @@ class Folder:
             for number, case in enumerate(check.cases, 1):
                 evidence.show_input(_described(case, check.origin))
                 evidence.current().cases.append((path, number))
-                self._judge(replay, case, check.feeds)
+                try:
+                    self._judge(replay, case, check.feeds)
+                except CheckFailedError:
+                    self._credit_parts(replay, check)
+                    raise
 
         return test
 
@@ -166,8 +173,35 @@ class Folder:
             evidence.passed_on()
         elif name and replay.meets_asserts(case, scope):  # There may be several right results.
             evidence.passed_on()
+        last = case.steps[-1]
+        is_other_error = last.raises and isinstance(failure, StudentError) and not failure.fatal
+        is_habit = is_other_error or (last.results and name.endswith(AFTERWARDS))
+        seen.loose.append(case.loose or ("habit" if is_habit else ""))
         evidence.current().extend(seen)
         raise failure
+
+    def _credit_parts(self, replay: Replay, check: Check) -> None:
+        """A result earns its share if it is right in every case."""
+        compared = {name for case in check.cases for name in self._compared(case)}
+        earning = compared.intersection(check.parts)
+        for case in check.cases:
+            wrong = earning.intersection(case.right)
+            for own in self._attempts(case):
+                if wrong:
+                    wrong &= self._wrong_results(replay, case, own)
+            earning -= wrong
+        if earning and earning != compared:
+            evidence.credit(len(earning) / len(compared))
+
+    def _wrong_results(self, replay: Replay, case: Case, own: set[str]) -> set[str]:
+        rules, wrong = self.rules(case.steps[-1].problem).compare, set(self._compared(case))
+        with evidence.collecting(), suppress(CheckFailedError, StudentError):
+            scope = replay.run(case, own)
+            for name in sorted(wrong):
+                with suppress(CheckFailedError):
+                    _compare_result(replay, case, scope, name, rules)
+                    wrong.remove(name)
+        return wrong
 
     def _compared(self, case: Case) -> list[str]:
         rules = self.rules(case.steps[-1].problem).compare
@@ -206,15 +240,8 @@ class Folder:
     def _follows(self, student: Student, feed: Feed) -> bool:
         path = self.data / feed.check
         replay, case = self._replay(student, path), read_check(path).cases[0]
-        rules = self.rules(case.steps[-1].problem).compare
-        with evidence.collecting():
-            try:
-                scope = replay.run(case, case.following(feed.own) | self._private(case))
-                for name in self._compared(case):
-                    _compare_result(replay, case, scope, name, rules)
-            except (CheckFailedError, StudentError):
-                return False
-        return True
+        own = case.following(feed.own) | self._private(case)
+        return not self._wrong_results(replay, case, own)
 
 
 def _compare_result(

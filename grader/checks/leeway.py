@@ -23,6 +23,8 @@ from grader.sandbox.tables import is_pandas, is_sparse
 from grader.sandbox.tensors import as_array, is_tensor
 from grader.sandbox.values import copy_data, from_json
 
+NEAR = 0.01  # Of the largest entry. Another rounding or stopping rule may explain such a gap.
+
 _running: ContextVar[tuple[Course, str, Sequence[Decision]] | None] = ContextVar(
     "running", default=None
 )
@@ -113,17 +115,21 @@ def in_full(value: object) -> str:
 
 
 def mismatch_of(comparison: Comparison) -> Mismatch:
-    value = copy_data(comparison.value)
-    (exact, got), (_, wanted) = _split(value), _split(copy_data(comparison.right))
+    value, right = copy_data(comparison.value), copy_data(comparison.right)
+    if isinstance(value, dict) and isinstance(right, dict) and value.keys() > right.keys():
+        is_alike = comparison.passes({key: value[key] for key in right}, right)
+    else:  # What is no plain data, such as a generator, may still hold the right values.
+        is_alike = value is None and comparison.value is not None
+    (exact, got), (right_exact, wanted) = _split(value), _split(right)
     up_to: UpTo = ""
     with np.errstate(all="ignore"):
         # Matching rows takes long, so it is tried only if the same sizes are there.
-        if got.shape == wanted.shape:
-            gap = np.abs(np.sort(np.abs(got)) - np.sort(np.abs(wanted))).max(initial=0)
-            if gap <= 0.01 * np.abs(wanted).max(initial=0):
-                up_to = next(
-                    filter(comparison._replace(value=value).passes_up_to, UP_TO.values()), ""
-                )
+        if got.shape == wanted.shape and _has_same_sizes(got, wanted):
+            passes = comparison._replace(value=value).passes_up_to
+            up_to = next(filter(passes, UP_TO.values()), "")
+            is_alike |= bool(up_to) or sorted(exact) == sorted(right_exact)
+        elif got.shape == wanted.shape and exact == right_exact:
+            is_alike |= _is_relabelled(got, wanted)
         key = fingerprint(exact, _sketch(got, wanted))[:12]
     return Mismatch(
         name=comparison.name,
@@ -131,7 +137,22 @@ def mismatch_of(comparison: Comparison) -> Mismatch:
         right=in_full(comparison.right),
         key="" if value is None else key,
         up_to=up_to,
+        is_alike=is_alike,
     )
+
+
+def _has_same_sizes(got: Any, wanted: Any) -> bool:
+    """In any order. Whole numbers must be equal, and others near."""
+    gap = np.abs(np.sort(np.abs(got)) - np.sort(np.abs(wanted))).max(initial=0)
+    is_whole = (wanted == np.round(wanted)).all() and (got == np.round(got)).all()
+    return bool(gap <= (0 if is_whole else NEAR * np.abs(wanted).max(initial=0)))
+
+
+def _is_relabelled(got: Any, wanted: Any) -> bool:
+    """Whether both put the entries into the same groups, as two numberings of clusters do."""
+    counts = {len(np.unique(each)) for each in (got, wanted, got + 1j * wanted)}
+    is_whole = (wanted == np.round(wanted)).all()
+    return bool(is_whole) and len(counts) == 1 and 1 < counts.pop() < len(wanted)
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -153,9 +174,9 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _split(value: Any) -> tuple[list[object], Any]:
+def _split(value: Any) -> tuple[list[str], Any]:
     """What agreeing results have exactly alike, and the numbers that they have roughly alike."""
-    exact: list[object] = []
+    exact: list[str] = []
     arrays, single = [], []
     for leaf in _leaves(value):
         if isinstance(leaf, np.ndarray):

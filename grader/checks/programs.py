@@ -22,7 +22,7 @@ def shared_program(program: Program, course: Course, stubs: Stubs, skips: bool =
     if course.master:
         return _for_master(program, course, stubs)
     if not (notebooks := _notebooks_in(program, course)):
-        return program
+        return replace(program, public=course.reads)
     public, texts = course.public_files(), list(program.files.values())
     for file in notebooks:
         script = program.files[file].decode()
@@ -30,7 +30,8 @@ def shared_program(program: Program, course: Course, stubs: Stubs, skips: bool =
         program = _with_notebook(program, file, course, stubs, public, skips, start=copies)
         texts += map(str.encode, [with_our_paths(script, public), *named_alone(script, public)])
     code = b" ".join(texts)  # Only the data that it may name is laid out.
-    return replace(program, public=tuple(n for n in public if n.partition("/")[0].encode() in code))
+    named = (name for name in public if name.partition("/")[0].encode() in code)
+    return replace(program, public=tuple(sorted({*named, *course.reads})))
 
 
 def own_programs(
@@ -55,7 +56,7 @@ def own_programs(
         lines = [step.line for step in steps if not {*problem.names}.isdisjoint(step.names)]
         program = replace(program, judged=frozenset((problem.file, line) for line in lines))
     if not notebooks:
-        return [program]
+        return [replace(program, public=course.reads)]
     first = shared_program(program, course, stubs, first_skips)
     if not is_attempted(problem, program.files.get(problem.file), stubs.get(problem.file, b"")):
         alone_skips = True  # There is no answer that the slow cells could help.

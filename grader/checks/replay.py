@@ -13,6 +13,7 @@ from grader.checks import literals
 from grader.checks.evidence import collecting, fail
 from grader.checks.fixtures import Student
 from grader.model.course import Table
+from grader.model.records import Loose
 from grader.sandbox.host.errors import StudentError
 
 ASSERTS = "asserts"  # Its variable in a case.
@@ -68,6 +69,7 @@ class Case(Table, frozen=True, kw_only=True, omit_defaults=True):
     )  # By name in the table: what to look at after the last step.
     right: dict[str, str] = field(default_factory=dict)
     asserts: str = ""  # Python that makes the script's own assertions about the result.
+    loose: Loose = ""  # Why it may have other right results. Such cases come last in a check.
 
     @property
     def inputs(self) -> dict[str, str]:

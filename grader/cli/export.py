@@ -25,6 +25,8 @@ def run(lms: str, course: Path, out: Path, gradebook: Path | None, column: str |
     `pages` is a zip of the reports, which suits any class.
     """
     from grader.gradebook import Gradebook
+    from grader.gradebook.database import FILE_NAME
+    from grader.gradebook.questions import Findings
     from grader.gradebook.survey import survey
     from grader.lms.autograder import BEFORE_PUBLISHING, ZIP_NAME, write_autograder
     from grader.lms.export import plan_pages
@@ -36,7 +38,12 @@ def run(lms: str, course: Path, out: Path, gradebook: Path | None, column: str |
         raise GraderError(f"`grader export {lms}` takes no --gradebook or --column.")
     if lms == "gradescope":
         target = folder / ZIP_NAME
-        points = write_autograder(loaded, target)
+        findings = Findings()
+        if (out / FILE_NAME).is_file():
+            with Gradebook(out, loaded) as book:
+                survey(book)
+                findings = book.findings
+        points = write_autograder(loaded, target, findings)
         click.echo(f"Upload {target}, and set Autograder Points to {points:g}.")
         click.echo("It holds the solutions, so it is for staff only.")
         click.echo(BEFORE_PUBLISHING)

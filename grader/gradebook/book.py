@@ -159,11 +159,11 @@ class Gradebook:
         return Asker(load_decisions(self.course))
 
     @cached_property
-    def _findings(self) -> Findings:
+    def findings(self) -> Findings:
         return json.decode(self.db.meta("findings") or "{}", type=Findings)
 
     def holds(self, work: Work) -> dict[str, tuple[str, ...]]:
-        return self.asker.holds(work, self._findings)
+        return self.asker.holds(work, self.findings)
 
     def questions(self) -> list[Question]:
         """As of the last survey: those that hold most grades first, and the answered ones last."""
@@ -173,7 +173,7 @@ class Gradebook:
         with self.db.transaction(durable=False):
             self.db.put("meta", "questions", json.encode(questions))
             self.db.put("meta", "findings", json.encode(findings))
-        if findings != self._findings:
+        if findings != self.findings:
             self.forget_scheme()
         self.refresh()
 
@@ -182,7 +182,7 @@ class Gradebook:
         course, scheme = self.course, self.scheme
         policy = repr((course.problems, course.late, course.attempts, scheme.rubrics))
         return fingerprint(
-            [policy, scheme.outline, scheme.checks, self.asker.decisions, self._findings]
+            [policy, scheme.outline, scheme.checks, self.asker.decisions, self.findings]
         )
 
     def set_outline(self, outline: Outline) -> None:
@@ -321,7 +321,7 @@ class Gradebook:
         self.summaries.put_summaries(members, self._scheme_key, marked)
 
     def forget_scheme(self) -> None:
-        for name in ("scheme", "asker", "_findings", "_scheme_key"):
+        for name in ("scheme", "asker", "findings", "_scheme_key"):
             vars(self).pop(name, None)
 
     def entry_and_marks(

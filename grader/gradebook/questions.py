@@ -19,7 +19,12 @@ Reason = Literal[
     "environment",
     "private",
     "helped",
-    "rearranged",
+    "alike",
+    "choice",
+    "draws",
+    "nested",
+    "habit",
+    "slow",
     "disputed",
     "drafted",
     "most",
@@ -31,13 +36,20 @@ WHY: dict[Reason, str] = {
     "environment": "Points were lost to the grading environment, and the work may be right.",
     "private": "The result differs, but all that is computed from it or asserted of it is right. "
     "That may not be enough to make it right.",
-    "rearranged": "It was drafted, and a result is right but for its order or its signs.",
+    "alike": "A result is nearly right, or right but for its order, signs, labels or form.",
+    "choice": "It is failed only where the reference's own result changes, if a tie is broken the "
+    "other way or a loop ends sooner.",
+    "draws": "It is failed only where the result depends on the order of random draws.",
+    "nested": "It is failed only on calls that your solution makes, and no script does.",
+    "habit": "It is failed only by raising another error, or by how an argument is left.",
+    "slow": "It is failed only for time or memory, and you did not choose those limits.",
     "helped": "It passes with the reference's earlier problems, though their own checks passed.",
     "disputed": "A solution that was given as right fails it.",
     "drafted": "It was drafted, and no solution but the reference has passed it.",
     "most": "Most who attempted it fail it, and no named mistake explains that.",
     "agree": "Several fail it with results that agree, and no named mistake explains that.",
-    "copied": "Some pass the visible calls and fail every probe, as copied answers would.",
+    "copied": "Some pass the scored calls and fail most probes. Those calls may be too few, or "
+    "the answers copied.",
     "splits": "This probe charges nothing, and it splits the students who have full marks.",
 }
 ENVIRONMENT = "environment"  # The one question that is about no check.
@@ -151,13 +163,17 @@ class Asker:
         is_open = not (is_explained or check.id in self.closed or key in self.seen)
         if is_open and check.passed_on:
             reason = "private"
-        elif is_open and check.drafted and check.mismatch and check.mismatch.up_to:
-            reason = "rearranged"
+        elif is_open and check.drafted and check.mismatch and check.mismatch.is_alike:
+            reason = "alike"
         elif is_open and check.passes_helped:
             reason = "helped"
         elif is_open and check.disputed:
             reason = "disputed"
-        elif is_open and check.drafted and check.id not in confirmed:
+        elif is_open and check.loose:
+            reason = check.loose
+        elif is_open and check.drafted and check.fault in ("timeout", "memory"):
+            reason = "slow"
+        elif is_open and check.drafted and not check.confirmed and check.id not in confirmed:
             reason = "drafted"
         return Failure(problem, check, key, reason, is_open)
 
@@ -168,9 +184,9 @@ class Asker:
         # To keep these students' points says nothing of the next who may copy the answers.
         own_key = fingerprint(name, work.code)[:12]
         all_visible = all(check.visible for check in problem.checks if check.max)
-        as_copied = problem.max and all_visible and len(failed) == len(probes)
+        fails_most = 2 * len(failed) > len(probes) and (all_visible or len(failed) > 1)
         for probe in failed:
-            if as_copied and own_key not in self.seen:
+            if problem.max and fails_most and own_key not in self.seen:
                 yield Failure(name, probe, own_key, "copied", True)
             elif probe.id not in self.closed and _key_of(probe) not in self.seen:
                 yield Failure(name, probe, _key_of(probe), "splits", True)

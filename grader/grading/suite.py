@@ -31,7 +31,8 @@ from grader.sandbox.messages import Program
 T = TypeVar("T")
 P = TypeVar("P", bound=StudentProcess)
 
-FLAGS = ("plumbing", "extra", "probe", "drafted", "disputed", "visible")  # Of the mark `points`.
+# Of the mark `points`.
+FLAGS = ("plumbing", "extra", "probe", "drafted", "confirmed", "disputed", "visible")
 ID = pytest.StashKey[str]()
 UNUSED_PLUGINS = (
     "terminal debugging legacypath pastebin junitxml doctest cacheprovider setuponly setupplan "

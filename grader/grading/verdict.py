@@ -46,7 +46,8 @@ class Check(NamedTuple):
     draws: bool
     forbid: tuple[str, ...]
     probe: bool = False  # It charges nothing, and only staff hear of it.
-    drafted: bool = False  # This and the next two are as in CheckResult.
+    drafted: bool = False  # This and the next three are as in CheckResult.
+    confirmed: bool = False
     disputed: bool = False
     visible: bool = False
 
@@ -56,7 +57,8 @@ class Check(NamedTuple):
 
     def result(self, **fields: Any) -> CheckResult:
         fields.setdefault("score", 0)
-        fields |= {name: getattr(self, name) for name in ("drafted", "disputed", "visible")}
+        for name in "drafted", "confirmed", "disputed", "visible":
+            fields[name] = getattr(self, name)
         extra = self.points - self.max
         return CheckResult(id=self.id, title=self.title, max=self.max, extra=extra, **fields)
 
@@ -150,6 +152,7 @@ class Judge:
                 fields["given"] = _input(seen)
                 fields["obstacle"] = self._obstacle(seen, fields["fault"])
                 fields["passed_on"] = is_passed_on
+                fields["loose"] = seen.loose[-1] if seen.loose else ""
                 error = next((error for _, error in phases if error), None)
                 if is_wrong and isinstance(error, MismatchError):
                     name, value, right, _ = error.comparison

@@ -27,9 +27,16 @@ UNFINISHED = (
 )
 
 BEFORE_PUBLISHING = (
-    "Before you publish grades, export the submissions, run `grader grade` on them and answer its "
-    "questions. If an answer changes the course, upload the autograder again and regrade."
+    "Work that raises a question gets no score. Before you publish grades, export the submissions, "
+    "run `grader grade` on them and answer its questions. Then export the autograder again, upload "
+    "it and regrade."
 )
+
+HELD = (
+    "This submission has no score yet, because the staff must first decide something about it. "
+    "That is not a zero, and you need do nothing."
+)
+FINDINGS = "findings.json"  # What the class showed when the autograder was exported.
 
 SETUP = """#!/usr/bin/env bash
 set -euo pipefail
@@ -61,7 +68,7 @@ timeout --kill-after=10 540 "$PWD/venv/bin/python" -I -c \\
 Test = dict[str, Any]  # One of the `tests` of results.json.
 
 
-def write_autograder(course: Course, target: Path) -> float:
+def write_autograder(course: Course, target: Path, findings: Findings) -> float:
     """Returns the points that it awards."""
     from grader.grading.pool import Pool
     from grader.model.wheel import install_files, make_zip, visible_files
@@ -72,6 +79,7 @@ def write_autograder(course: Course, target: Path) -> float:
         outline = pool.outline()
     files = {"setup.sh": SETUP.encode(), "run_autograder": RUN.encode(), **install_files(course)}
     files[f"course/{COURSE_FILE}"] = (course.root / COURSE_FILE).read_bytes()
+    files[FINDINGS] = json.encode(findings)
     for folder in course.assignment, course.solutions:
         for name, path in visible_files(folder).items():
             files[f"course/{folder.name}/{name}"] = path.read_bytes()
@@ -97,7 +105,12 @@ def autograde() -> None:
         # Grading runs them only where points were lost, which would give the hidden verdict away.
         with Engine(course, isolation="sandbox") as engine:
             tests = _public_tests(course, engine.problems(submission.code, course.coding))
-        report |= {"output": UNFINISHED} if failure else _scored(course, submission, result, tests)
+        if failure:
+            report |= {"output": UNFINISHED}
+        elif failure := _why_unsettled(course, submission, result):
+            report |= {"output": "\n".join([HELD, *_notes(course, submission)]), "tests": tests}
+        else:
+            report |= _scored(course, submission, result, tests)
     write_whole(Path("results/results.json"), json.encode(report))
     if failure:
         raise SystemExit(failure)  # Only staff see what a run prints.
@@ -111,6 +124,26 @@ def _not_read(submission: Submission) -> dict[str, Any]:
     )
     test = {"name": "Not read", "status": "failed", "output": text, "visibility": "visible"}
     return {"output": text, "tests": [test]}
+
+
+def _why_unsettled(course: Course, submission: Submission, result: Result) -> str:
+    """A run sees no classmates, so it goes by what they had shown when it was exported."""
+    findings = json.decode(Path("source", FINDINGS).read_bytes(), type=Findings)
+    work = Work(listing(submission).code, result.problems)
+    held = Asker(load_decisions(course)).holds(work, findings)
+    if asked := dict.fromkeys(name for names in held.values() for name in names):
+        return f"Open questions hold this score: {', '.join(asked)}. {BEFORE_PUBLISHING}"
+    lost = [name for name, problem in result.problems.items() if problem.score < problem.max]
+    unused = doubts(submission, lost, (), course)
+    return " ".join(f"A file was not used: {doubt.reason}" for doubt in unused)
+
+
+def _notes(course: Course, submission: Submission) -> list[str]:
+    """Whatever the score, which would otherwise show in whether they are given."""
+    return [
+        f"A file was not used: {doubt.reason} To use it, rename it and resubmit."
+        for doubt in doubts(submission, course.coding, (), course)
+    ] + list(submission.notes)
 
 
 def _public_tests(course: Course, results: dict[str, ProblemResult]) -> list[Test]:
@@ -137,9 +170,6 @@ def _scored(
 ) -> dict[str, Any]:
     """Hidden checks wait for publication: students could otherwise probe them by resubmitting."""
     hidden, causes = [], causes_of(result.problems)
-    # A run sees no classmates, so only what the student's own result raises can be known here.
-    work = Work(listing(submission).code, result.problems)
-    held = Asker(load_decisions(course)).holds(work, Findings())
     for name, problem in result.problems.items():
         title = course.problems[name].title
         lines = [f"{mistake.title}. {mistake.hint}" for mistake in problem.mistakes]
@@ -151,29 +181,17 @@ def _scored(
         lines += [_told(course, one.checks, one.earlier) for one in causes[name] if one.checks]
         lines += [_told(course, [check]) for check in problem.checks if check.outcome == "passed"]
         lines += [f"Advice: {advice}" for advice in problem.advice]
-        if name in held:
-            lines.insert(0, "Not final: the staff have yet to confirm this score.")
         is_full = problem.attempted and all(c.score >= c.max for c in problem.checks)
         test = _test(title, is_full, lines, problem, "after_published")
         hidden.append(test | {"score": problem.score, "max_score": problem.max})
 
-    if held:
-        asked = ", ".join(question for questions in held.values() for question in questions)
-        text = f"Open questions hold this score: {asked}. {BEFORE_PUBLISHING}"
-        hidden.append(
-            {"name": "For staff", "status": "failed", "output": text, "visibility": "hidden"}
-        )
-
     notes = ["Your score, and the checks that carry the points, appear when grades are published."]
-    # Whatever the score, which would otherwise show in whether this is said.
-    for doubt in doubts(submission, course.coding, (), course):
-        notes.append(f"A file was not used: {doubt.reason} To use it, rename it and resubmit.")
     score = sum(problem.score for problem in result.problems.values())
     if percent := _late_percent(course, submission):
         notes.append(f"This submission is late, which costs {percent:g}% of its automatic points.")
     return {
         "score": round(score * (1 - percent / 100), 6),
-        "output": "\n".join([*notes, *submission.notes]),
+        "output": "\n".join([*notes, *_notes(course, submission)]),
         "tests": public + hidden,
     }
 

@@ -102,6 +102,7 @@ class Settings(Table, frozen=True, kw_only=True):
     packages: tuple[str, ...] = ("numpy",)  # Besides the standard library.
     shared_data: tuple[str, ...] = ()  # Patterns: hidden data files that are public as well.
     ship: tuple[str, ...] = ()  # Patterns: further files of `assignment/` that students get.
+    reads: tuple[str, ...] = ()  # Those of them that the code opens by itself, by their paths.
     not_leaks: tuple[str, ...] = ()  # Findings of the build's that the author has overruled.
     # To hand out, besides those that are problems' files. A Course lists them all.
     notebooks: tuple[Annotated[str, Meta(pattern=r"^\w+\.ipynb$")], ...] = ()

@@ -146,6 +146,9 @@ OBSTACLES: tuple[Fault, ...] = (
 UpTo = Literal["", "sign", "order", "sign and order"]
 
 
+Loose = Literal["", "choice", "draws", "nested", "habit"]
+
+
 class Mismatch(Record, frozen=True, kw_only=True):
     """The comparison that failed a check. It is for staff."""
 
@@ -154,6 +157,7 @@ class Mismatch(Record, frozen=True, kw_only=True):
     right: str
     key: str = ""  # Equal for results that agree. Empty for None, and for an object.
     up_to: UpTo = ""  # It would pass, if it were compared up to this.
+    is_alike: bool = False  # It is nearly right, or the right values in another order or form.
 
 
 class CheckResult(Record, frozen=True, kw_only=True):
@@ -183,8 +187,10 @@ class CheckResult(Record, frozen=True, kw_only=True):
     obstacle: str = ""  # Staff. One of the OBSTACLES and its subject: "package scipy".
     passed_on: bool = False  # Staff. It differs, but all that is computed from it is right.
     passes_helped: bool = False  # Staff. It passes with the reference's earlier problems.
+    loose: Loose = ""  # Staff. Why the case that it failed may have several right results.
     # Staff. The rest are the check's marks, from which questions arise.
-    drafted: bool = False  # No solution but the reference is known to pass it.
+    drafted: bool = False  # A machine wrote it.
+    confirmed: bool = False  # A solution that the author calls right passes it.
     disputed: bool = False  # A solution that the author calls right fails it.
     visible: bool = False  # Students can see its right result.
 

@@ -60,7 +60,7 @@ def _export(
     folder, state = site().out / "export", book().state
     if lms == "gradescope":
         files = [folder / ZIP_NAME]
-        points = write_autograder(book().course, files[0])
+        points = write_autograder(book().course, files[0], book().findings)
         export = Export(lms, f"Set Autograder Points to {points:g}. {BEFORE_PUBLISHING}")
     else:
         export = plan_pages(book()) if lms == "pages" else _plan_upload(lms, folder, sheet, column)

@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from small import edit, grade, write
 from solved import Adopted, contents, losses, marked, notebook
 
+from grader.adopt.prose import without_answers
 from grader.authoring.build import build
 from grader.checks import literals, load_case
+from grader.checks.drafted import read_check
 from grader.checks.expect import same
+from grader.gradebook.questions import Asker, Findings, Work
 from grader.model.errors import GraderError
 
 SOLVED = """
@@ -309,6 +312,117 @@ def test_no_drawn_input_is_both_public_and_hidden(adopted):
     assert shown["given"]["cosines"] not in hidden and len(json.loads(hidden)["cases"]) == 2
 
 
+FREE = """
+import numpy as np
+from pathlib import Path
+
+STOP = Path("stop.txt").read_text().split()
+
+def vote(labels):
+    #<
+    return np.bincount(labels).argmax()
+    #>
+
+def start(n):
+    #<
+    np.random.seed(3)
+    return np.random.rand(n), np.random.rand(n)
+    #>
+
+def moments(x, weights):
+    #<
+    mean = weights @ x
+    return mean, weights @ (x - mean) ** 2
+    #>
+
+def known(words):
+    #<
+    with open("lists/words.txt") as file:
+        return [w for w in words if w in file.read().split() and w not in STOP] + words[-1:]
+    #>
+
+def size(name):
+    #<
+    return len(open(name).read())
+    #>
+
+def bytes_in(name):
+    #<
+    return Path(name + ".txt").stat().st_size
+    #>
+"""
+FREE_CALLS = """
+from hw import *
+vote([4, 4, 7, 7, 1]), vote([2, 5, 5])
+start(3), known(["cat", "the"]), size("secret.txt")
+bytes_in("secret"), bytes_in("stop")
+weights = np.random.rand(6)
+moments(np.random.randn(6), weights / weights.sum())
+"""
+
+
+@pytest.fixture(scope="module")
+def free(tmp_path_factory):
+    data = {"stop.txt": "the", "lists/words.txt": "cat the", "secret.txt": "for staff alone"}
+    return Adopted(tmp_path_factory.mktemp("free"), {"hw.py": FREE, "try.py": FREE_CALLS} | data)
+
+
+def held(result):
+    """Where classmates have passed every check."""
+    passed = tuple(check.id for problem in result.problems.values() for check in problem.checks)
+    return Asker([]).holds(Work("", result.problems), Findings(confirmed=passed)).keys()
+
+
+@slow
+def test_a_lone_answer_is_held_only_where_the_result_is_not_pinned_down(free):
+    right, wrong = free.grade(
+        [
+            ("np.bincount(labels).argmax()", "max(labels[::-1], key=labels.count)"),
+            ("np.random.rand(n), np.random.rand(n)", "tuple(np.random.rand(n, 2).T)"),
+        ],
+        [("np.bincount(labels).argmax()", "min(labels)"), ("** 2", "** 4")],
+    )
+    assert losses(right) == held(right) == {"vote", "start"}
+    assert losses(wrong) == {"vote", "moments"} and not held(wrong)
+    assert wrong.problems["moments"].score == 3  # Its mean is right.
+
+
+@slow
+def test_data_that_the_solution_opens_is_handed_out_and_a_bad_case_costs_only_itself(free):
+    assert free.course.reads == ("lists/words.txt", "stop.txt")
+    assert not (free.root / "assignment/secret.txt").exists()
+    (result,) = free.grade([("+ words[-1:]", ""), ("st_size", "st_size + 1")])
+    assert losses(result) == {"known", "bytes_in"}
+
+
+@slow
+def test_probes_keep_the_rules_of_the_real_calls(free):
+    probes = [read_check(path) for path in free.root.glob("solutions/data/moments/probe-*.json")]
+    weights = [literals.read(probe.cases[0].given["weights"], {}) for probe in probes]
+    assert len(probes) and all(np.isclose(one.sum(), 1) for one in weights)
+
+
+@pytest.mark.parametrize(
+    ("cells", "kept"),
+    [
+        (["## Centring\nWhy centre?\n\nA secret reason."], "## Centring\nWhy centre?"),
+        (["## Centring\nSay why.\n**Your Answer:** A secret."], "**Your Answer:**"),
+        (["## Q\nExplain the plot.", "It is a secret, is it not? Yes.", "f(1)"], "Explain the"),
+        (["## Q\nDiscuss the plot.", "f(1)", "A secret.", "f(2)"], "Discuss the plot."),
+        (["f(1)", "We see a secret.", "## Next\nRun this.", "f(2)"], "Run this."),
+        (["### Answer", "A secret.", "And why not?"], "And why not?"),
+        (["f(1)", "Now try it on two.", "f(2)"], "Now try it on two."),
+    ],
+)
+def test_what_may_be_a_written_answer_is_left_out(cells, kept):
+    book = json.loads(notebook("> # Title", *cells))
+    for cell in book["cells"]:
+        cell["cell_type"] = "code" if cell["source"].startswith("f(") else "markdown"
+    raw, _ = without_answers(json.dumps(book).encode())
+    text = "\n".join(cell["source"] for cell in json.loads(raw)["cells"])
+    assert kept in text and "secret" not in text
+
+
 SPREAD = {
     "hw.py": """
         import numpy as np
@@ -390,6 +504,7 @@ def test_students_get_the_questions_and_the_data_but_no_answer(tmp_path):
         "> Why centre? ![](figure.png)\nBEGIN SOLUTION\nBecause of a secret reason.\nEND SOLUTION",
         "import os, numpy as np\nfrom hw import f\nx = np.loadtxt(os.path.join('Tables', 'x.txt'))",
         "f(x)\n#<\nbest = 3  # A secret remark.\n#>",
+        "> We see a secret.",
     )
     files = {"hw.py": ONE.format("x - x.mean()"), "lab.ipynb": questions, "figure.png": "picture"}
     adopted = Adopted(tmp_path, files | {"Tables/x.txt": "1.5\n2\n4\n", "grades.csv": "secret"})

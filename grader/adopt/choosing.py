@@ -3,13 +3,19 @@
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from msgspec import structs
+
+from grader.adopt.child.contrary import contrary_of
 from grader.adopt.child.keeping import LINK
 from grader.adopt.examples import Example, Examples
 from grader.adopt.probes import probes_near
 from grader.adopt.targets import Place
 from grader.adopt.trial import Trial, UnfairError
+from grader.adopt.workshop import CHILD
+from grader.authoring.stubs import stub_of
 
-MAX_CHECKS, MAX_PUBLIC, MAX_NESTED, MAX_TINY = 6, 3, 2, 100
+MAX_CHECKS, MAX_NESTED, MAX_TINY = 6, 2, 100
+STUB_SECONDS = 2
 DEAR = 20_000  # In the units of `Example.cost`.
 TINY, MAX_PUBLIC_SIZE = 200, 300_000  # Numbers in the arguments.
 
@@ -32,19 +38,38 @@ class Choice:
     def lines(self) -> set[Place]:
         return {place for example in self.scored for place in example.lines}
 
+    @property
+    def all(self) -> list[Example]:
+        return [*self.scored, *(one for group in self.public for one in group), *self.probes]
+
+    def drop(self, bad: set[Example]) -> None:
+        for groups in self.public, self.hidden:
+            kept = ([one for one in group if one not in bad] for group in groups)
+            groups[:] = [group for group in kept if group]
+        self.probes = [probe for probe in self.probes if probe not in bad]
+
 
 def choose(examples: Examples) -> dict[str, Choice]:
     """Each method is dealt with on its own. A function counts as a class with one method."""
     choices, choosers = {name: Choice() for name in examples.of}, []
-    with Trial(examples) as trial:
+    given = examples.workshop.modules
+    with Trial(examples, {one: one.text for one in given}) as trial:
         for name, found in examples.of.items():
             for method in dict.fromkeys(example.call.method for example in found):
                 own = [example for example in found if example.call.method == method]
                 own.sort(key=lambda example: (example.call.is_nested, example.cost))
                 choosers.append(_Chooser(choices[name], trial, own))
-    with Trial(examples, of_stubs=True) as stubs:
+    with Trial(examples, {one: stub_of(one.text, one.path) for one in given}) as stubs:
+        stubs.replay.process.seconds = STUB_SECONDS
         for chooser in choosers:
             chooser.settle(stubs)
+    changed = {one: contrary_of(one.text, one.blocks, CHILD) for one in given}
+    lines = {(one.name, line) for one in given for line in changed[one][1]}
+    with Trial(examples, {one: changed[one][0] for one in given}) as contrary:
+        for example in (one for choice in choices.values() for one in choice.scored):
+            contrary.replay.process.seconds = example.seconds
+            if example.lines & lines and not example.case.loose and contrary.differing(example):
+                example.case = structs.replace(example.case, loose="choice")
     return choices
 
 
@@ -63,20 +88,20 @@ class _Chooser:
             base = min(
                 steady, key=lambda one: (one.cost > DEAR, one.call.is_nested, -len(one.lines))
             )
-            self.probes += probes_near(base, trial)
+            self.probes += probes_near(base, steady, trial)
             others = {frozenset(one.lines): one for one in steady[::-1] if one.lines - base.lines}
             for other in others.values():  # Each further way through the solution gets one.
-                self.probes += probes_near(other, trial, most=1)
+                self.probes += probes_near(other, steady, trial, most=1)
         self.public = self._public(self.groups)
 
     def settle(self, stubs: Trial) -> None:
         """What the stubs pass takes no work."""
-        worked = [group for group in self.groups if not all(map(stubs.passes, group))]
+        worked = [group for group in self.groups if any([*map(stubs.takes_work, group)])]
         if worked:
             most = 1 if self.examples[0].call.method == "__init__" else MAX_CHECKS
             self.choice.hidden += _as_checks(self.groups, worked, most)
             self.choice.public += self.public
-            self.choice.probes += [probe for probe in self.probes if not stubs.passes(probe)]
+            self.choice.probes += [probe for probe in self.probes if stubs.takes_work(probe)]
         elif self.groups:
             self._note("the stub already gives its results")
 
@@ -111,7 +136,7 @@ class _Chooser:
                 nested = sum(other[0].call.is_nested for other in groups)
                 is_wanted = nested < (MAX_NESTED if direct else MAX_CHECKS)
             else:
-                is_wanted = any(group is other for other in wanted)
+                is_wanted = group in wanted
             if not is_new and not is_wanted:
                 continue
             is_many = first.call.size < TINY and not (first.call.is_nested and direct)
@@ -133,20 +158,31 @@ class _Chooser:
         return groups
 
     def _public(self, groups: list[Group]) -> list[Group]:
+        """The scored calls that students see, and a twin for each other kind that is scored."""
+        scored = [one for group in groups for one in group]
+        found = [one for one in scored if one.is_shown and one.call.size <= MAX_PUBLIC_SIZE]
+        kinds = {one.call.kind for one in scored}
         shown = [one for one in self.examples if one.is_shown and one.call.size <= MAX_PUBLIC_SIZE]
-        shown = [one for one in shown if not one.call.is_nested] or shown
-        found: list[Group] = []
-        for group in _by_kind(shown):
-            reached = {place for other in found for place in other[0].lines}
-            if len(found) < MAX_PUBLIC and not group[0].lines <= reached:
-                tried = self._tried(group[: 4 if group[0].call.size < TINY else 1])
-                tried = [one for one in tried if one.is_steady or one.is_fixed]
-                found += [tried] if tried else []
-        hidden = [one for group in groups for one in group if not one.is_shown]
+        for first, *others in _by_kind(shown):
+            is_twin = first.call.kind in kinds and all(
+                first.call.kind != o.call.kind for o in found
+            )
+            is_new = not first.lines <= {place for one in found for place in one.lines}
+            if (
+                not found
+                or (is_twin and first.cost <= DEAR)
+                or (is_new and not first.call.is_nested)
+            ):
+                tried = self._tried([first, *others[: 3 if first.call.size < TINY else 0]])
+                found += [one for one in tried if one.is_steady or one.is_fixed]
+        hidden = [one for one in scored if not one.is_shown]
         if not found and len(hidden) > 1 and hidden[0].call.size <= MAX_PUBLIC_SIZE:
             hidden[0].is_shown = True  # Students hold no call, so they are given the cheapest.
-            return [[hidden[0]]]
-        return found
+            found = hidden[:1]
+        checks: dict[object, Group] = {}
+        for one in sorted(found, key=lambda one: one.cost):
+            checks.setdefault(_way_of(one), []).append(one)
+        return list(checks.values())
 
 
 def _spread(items: list[T], count: int) -> list[T]:
@@ -195,7 +231,7 @@ def _as_checks(groups: list[Group], worked: list[Group], most: int) -> list[Grou
         most = 1
     found = list(checks.values())[:most]
     for example in (one for group in groups for one in group):
-        if not any(example is one for check in found for one in check):
+        if not any(example in check for check in found):
             alike = (check for check in found if check[0].lines == example.lines)
             next(alike, found[0]).append(example)
     plain = [one for check in found for one in check if not one.call.raises]

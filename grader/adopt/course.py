@@ -2,6 +2,7 @@
 
 import ast
 import glob
+from contextlib import suppress
 from pathlib import Path
 from textwrap import indent
 
@@ -10,7 +11,7 @@ from msgspec import structs
 from grader.adopt import notes
 from grader.adopt.choosing import choose
 from grader.adopt.examples import Example, Examples
-from grader.adopt.handout import handed_out
+from grader.adopt.handout import handed_out, placed
 from grader.adopt.ordering import drop_later_answers, in_order, passed_in
 from grader.adopt.scripts import Scripts
 from grader.adopt.source import Code
@@ -47,6 +48,7 @@ class Solved:
         choices = choose(self.examples)
         self.choices = {name: choices[name] for name in in_order(self.targets, choices)}
         drop_later_answers(self.choices)
+        self.reads = {name for one in self.scripts.recordings for name in one.opened}
         self.writer = Writer(self.examples, self.choices)
         for name in reversed(self.choices):
             self._drop_what_compares_nothing(name)
@@ -74,33 +76,41 @@ class Solved:
         return costs
 
     def write(self, folder: Path) -> Draft:
-        draft = self._draft()
         notes.progress("Building the course, and testing its checks.")
-        try:
+        draft = self._draft()
+        with suppress(GraderError):
             write_course(draft, folder)
-        except GraderError:
-            if not self._drop_failed(draft):
-                raise
-            write_course(draft := self._draft(), folder)
+            return draft
+        # A module may read data as it is imported, which costs every check time if it need not.
+        for one in self.scripts.recordings:
+            is_imported = one.script in self.source.held and not one.script.is_notebook
+            self.reads.update(one.read if is_imported else ())
+        self._drop_failed()
+        write_course(draft := self._draft(), folder)
         return draft
 
-    def _drop_failed(self, draft: Draft) -> bool:
-        """Takes out the checks that the reference fails in real grading, and says if there were."""
-        failed = failed_by_reference(draft)
+    def _drop_failed(self) -> None:
+        """Takes out the cases that the reference fails in real grading. Each is tried alone."""
+        whole = {name: (choice.public, choice.hidden) for name, choice in self.choices.items()}
+        for choice in self.choices.values():
+            choice.public, choice.hidden = (
+                [[one] for group in groups for one in group]
+                for groups in (choice.public, choice.hidden)
+            )
+        failed = failed_by_reference(self._draft())
         for name, choice in self.choices.items():
-            checks = [*self.writer.checks_of(name)]
-            for side, check, group in checks:
+            bad = set()
+            for side, check, (example,) in self.writer.checks_of(name):
                 test = f"{name}::test_{check.replace('-', '_')}"
                 if why := failed.get((name, side == "solutions", test)):
-                    choice.reasons[group[0].call.method] = f"your solution fails its check. {why}"
-                    choice.public = [other for other in choice.public if other is not group]
-                    choice.hidden = [other for other in choice.hidden if other is not group]
-                    choice.probes = [probe for probe in choice.probes if probe is not group[0]]
-        return bool(failed)
+                    choice.reasons[example.call.method] = f"your solution fails its check. {why}"
+                    bad.add(example)
+            choice.public, choice.hidden = whole[name]
+            choice.drop(bad)
 
     def _draft(self) -> Draft:
         source, draft = self.source, Draft(self.title, introduction=INTRODUCTION)
-        code = [one for one in source.held if one.definitions or not one.is_notebook]
+        code = self.examples.workshop.modules
         for one in code:
             if one.trouble:
                 raise GraderError(one.trouble)
@@ -131,6 +141,11 @@ class Solved:
         files = handed_out(self.source, self.scripts.recordings)
         draft.files |= {f"assignment/{name}": raw for name, (_, raw) in files.items()}
         draft.ship = tuple(map(glob.escape, files))
+        draft.reads = tuple(sorted(files.keys() & map(placed, self.reads)))
+        if draft.reads:
+            draft.facts.append(
+                f"Your code opens {notes.listed([*draft.reads])}: students get that."
+            )
         # A file that a script reads is public, even if a hidden case is passed a copy of it.
         public = {raw for name, raw in draft.files.items() if name.startswith("assignment/")}
         hidden = (name for name, raw in draft.files.items() if raw in public)
@@ -140,11 +155,7 @@ class Solved:
             draft.introduction += (
                 f" The questions are in {notes.listed([f'`{n}`' for n in notebooks])}."
             )
-            if not self.source.starter:
-                draft.left.append(
-                    f"Students get {notes.listed(notebooks)}, less outputs and what stood between "
-                    "markers. Take out any other answer that is written there."
-                )
+        draft.left += notes.prose_left_out(self.source)
         given = {path for path, _ in files.values()} | {one.path for one in code}
         if self.source.starter:
             given |= {self.source.root / name for name in files}

@@ -20,10 +20,11 @@ from grader.checks.replay import ASSERTS, Case, Step
 from grader.model.hashing import fingerprint
 
 MAX_STEPS = 16  # In one case.
+MOST_SECONDS = 60
 RESERVED = {"student", "setattr", "contents", ASSERTS}
 
 
-@dataclass
+@dataclass(eq=False)
 class Example:
     """A case, with what is known of the call that it came from."""
 
@@ -39,8 +40,14 @@ class Example:
     is_fixed: bool = True  # The script makes it under any seed.
     is_shown: bool = False  # Students can see it, or will in a public check.
     change: str = ""  # Of a probe: how it differs from the author's call.
-    rules: dict[str, Rule] = field(default_factory=dict)  # These two are found by trying it.
+    rules: dict[str, Rule] = field(default_factory=dict)  # These are found by trying it.
+    parts: frozenset[str] = frozenset()  # The results that could not be copied or guessed.
     is_steady: bool = True
+
+    @property
+    def seconds(self) -> int:
+        """That a student's code may take."""
+        return min(5 + self.cost // 2000, MOST_SECONDS)
 
 
 class Examples:

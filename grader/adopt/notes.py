@@ -105,6 +105,19 @@ def what_failed(source: Source, scripts: Scripts) -> list[str]:
     return notes
 
 
+def prose_left_out(source: Source) -> list[str]:
+    return [
+        f"Check the text that students get in {one.path.name}, or give it with --starter."
+        + (
+            f" What may be an answer is left out of cell {listed([*map(str, one.shortened)])}."
+            if one.shortened
+            else ""
+        )
+        for one in source.held
+        if one.is_notebook and not one.twin
+    ]
+
+
 def withheld(source: Source, given: set[Path]) -> list[str]:
     paths = [*(one.path for one in source.code), *source.others]
     names = sorted(path.relative_to(source.folder) for path in paths if path not in given)

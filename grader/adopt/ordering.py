@@ -47,10 +47,7 @@ def drop_later_answers(choices: dict[str, Choice]) -> None:
     for number, choice in enumerate(choices.values()):
         later = order[number + 1 :]
         secrets = {text for text, name in makers.items() if name in later}
-        for group in [*choice.hidden, *choice.public, choice.probes]:
-            group[:] = [one for one in group if _stands_alone(one.case, later, secrets)]
-        choice.hidden = [group for group in choice.hidden if group]
-        choice.public = [group for group in choice.public if group]
+        choice.drop({one for one in choice.all if not _stands_alone(one.case, later, secrets)})
 
 
 def _stands_alone(case: Case, later: list[str], secrets: set[str]) -> bool:

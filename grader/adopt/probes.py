@@ -9,17 +9,21 @@ import numpy as np
 from msgspec import structs
 
 from grader.adopt.examples import Example
-from grader.adopt.trial import FAULTS, Trial, UnfairError, is_data, with_arrays
+from grader.adopt.trial import FAULTS, Trial, UnfairError, arrays_in, is_data, with_arrays
 from grader.checks.literals import Built, File, written
 from grader.checks.replay import Case
 
 MAX_PROBES = 10  # Of one function.
 LARGE, SHORT = 5000, 12  # An input that costs more than this is cut to about that length.
+OTHER_VALUES = "other values"
 
 Values = dict[str, Any]
 
 
-def probes_near(base: Example, trial: Trial, most: int = MAX_PROBES) -> list[Example]:
+def probes_near(
+    base: Example, real: list[Example], trial: Trial, most: int = MAX_PROBES
+) -> list[Example]:
+    """They keep each plain rule that an argument keeps in all of the `real` calls."""
     case = _detached(base.case)
     values = {name: trial.value(text) for name, text in case.inputs.items()}
     found: list[Example] = []
@@ -27,7 +31,15 @@ def probes_near(base: Example, trial: Trial, most: int = MAX_PROBES) -> list[Exa
     shapes = _shapes_made(case, trial)
     if base.cost > LARGE and any(max(_lengths(v), default=0) > 4 * SHORT for v in values.values()):
         values = _cut(values)
+    rules = {name: _rules_of(value) for name, value in values.items()}
+    for one in real:
+        for name in rules.keys() & one.case.given.keys():
+            rules[name] &= _rules_of(trial.value(one.case.given[name]))
     for change, others in _variations(values):
+        broken = {name for name in values if not rules[name] <= _rules_of(others[name])}
+        if broken and change != OTHER_VALUES:
+            continue
+        others |= {name: values[name] for name in broken}
         with suppress(UnfairError, *FAULTS):
             varied = _fitted(case, others, shapes, trial)
             probe = trial.judged(replace(base, case=varied, change=change, is_fixed=False))
@@ -41,8 +53,11 @@ def probes_near(base: Example, trial: Trial, most: int = MAX_PROBES) -> list[Exa
 
 def _variations(values: Values) -> Iterator[tuple[str, Values]]:
     rng = np.random.default_rng(0)
-    yield "other values", {name: _other(value, rng) for name, value in values.items()}
+    yield OTHER_VALUES, {name: _other(value, rng) for name, value in values.items()}
+    lengths = [n for value in values.values() for n in _lengths(value) if n > 1]
     for label, put, number in _settings(values):
+        if number > 4 and number in lengths:  # It gives the size of another argument.
+            continue
         steps = (-1, 2) if number <= 2 else (-2, 2)  # An odd size stays odd.
         for other in [number + step for step in steps] if type(number) is int else [number or 0.5]:
             if other != number and (other >= 0 or number < 0):
@@ -53,7 +68,6 @@ def _variations(values: Values) -> Iterator[tuple[str, Values]]:
                 value, lambda a: np.concatenate([a, a[..., :2] / 2], -1).astype(a.dtype)
             )
             yield f"{name} of shape {(*shape[:-1], longer.shape[-1])}", values | {name: longer}
-    lengths = [n for value in values.values() for n in _lengths(value) if n > 1]
     for length in dict.fromkeys(lengths[:2]):
         yield f"a length of 1 in place of {length}", _resized(values, {length: 1})
     for factor in 1000, 0.001:
@@ -62,6 +76,29 @@ def _variations(values: Values) -> Iterator[tuple[str, Values]]:
             return array * factor if array.dtype.kind == "f" else array
 
         yield f"numbers that are {factor} times as large", with_arrays(values, scaled)
+
+
+def _rules_of(value: Any) -> set[str]:
+    """What an assignment may well promise of such an argument."""
+    is_numbers = isinstance(value, list) and all(type(item) in (int, float) for item in value)
+    arrays = [np.array(value)] if is_numbers else arrays_in(value)
+    if len(arrays) != 1 or arrays[0].dtype.kind not in "iuf" or not arrays[0].ndim:
+        return set()
+    array = np.nan_to_num(arrays[0].astype(float), posinf=1e9, neginf=-1e9)
+    is_symmetric = array.ndim == 2 and np.array_equal(array.round(9), array.T.round(9))
+    facts = {
+        "whole": (array == np.floor(array)).all(),
+        "at most 1": (np.abs(array) <= 1).all(),
+        "sorted": array.ndim == 1 and (np.diff(array) >= 0).all(),
+        "columns add up to 1": np.allclose(array.sum(axis=0), 1),
+        "rows add up to 1": np.allclose(array.sum(axis=-1), 1),
+        "unit rows": np.allclose((array**2).sum(axis=-1), 1),
+        # A symmetric image or kernel is mostly a weak input, and no rule.
+        "covariances": is_symmetric and (np.linalg.eigvalsh(array) > 1e-9).all(),
+        "distances": is_symmetric and not array.diagonal().any(),
+    }
+    is_constant = array.size > 1 and np.ptp(array) == 0  # Such as biases that start at 0.
+    return set() if is_constant else {name for name, holds in facts.items() if holds}
 
 
 def _other(value: Any, rng: Any) -> Any:

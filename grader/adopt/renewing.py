@@ -55,7 +55,9 @@ def _merge(fresh: Path, root: Path) -> list[str]:
             notes.append(f"solutions/src/{name} is now the source's. The old one is {old.name}~.")
         _copy(path, old)
     settings, new = (_toml(one / COURSE_FILE) for one in (root, fresh))
-    for key in "packages", "shared_data":
+    for name in new.get("reads", ()):
+        _copy(fresh / "assignment" / name, root / "assignment" / name)
+    for key in "packages", "shared_data", "ship", "reads":
         for item in (item for item in new.get(key, ()) if item not in settings.get(key, ())):
             settings.setdefault(key, []).append(item)
     for name, problem in new["problems"].items():

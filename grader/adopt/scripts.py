@@ -31,6 +31,7 @@ class Recording:
     refused: dict[str, str]
     failures: list[str]
     read: list[str]
+    opened: list[str]  # The files that a solution read, and was not passed.
 
 
 class Scripts:

@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from posixpath import basename, relpath
 
+from grader.adopt.prose import without_answers
 from grader.adopt.starter import with_markers, without_own_remarks
 from grader.authoring.markers import solution_lines
 from grader.authoring.modules import notebook_module, packages_in
@@ -37,6 +38,7 @@ class Code:
     name: str = ""  # Its path from the folder that imports start at, with `.py` at its end.
     blocks: set[int] = field(default_factory=set)
     trouble: str = ""  # Why its blocks are not known.
+    shortened: list[int] = field(default_factory=list)  # Cells that may have held an answer.
     twin: "Code | None" = None  # The same file in the starter.
 
     @property
@@ -188,6 +190,8 @@ def _read(path: Path, starter: Code | None) -> Code:
         if starter and starter.tree.body:
             code.raw = _as_in_starter(code, starter)
             code.text = _text_of(code)
+        elif code.is_notebook:
+            code.raw, code.shortened = without_answers(code.raw)
         with naming_cells(path, code.text.encode()):
             code.blocks = solution_lines(code.text, path)
     except SyntaxError as error:

@@ -9,14 +9,16 @@ import numpy as np
 from msgspec import structs
 
 from grader.adopt import draws
+from grader.adopt.child.contrary import LARGEST_STOP
 from grader.adopt.examples import Example, Examples
+from grader.adopt.source import Code
 from grader.adopt.workshop import CHILD
-from grader.authoring.stubs import stub_of
 from grader.checks import evidence
-from grader.checks.drafted import Rule, compare, holds_floats
+from grader.checks.drafted import AFTERWARDS, Rule, compare, holds_floats
 from grader.checks.fixtures import Student
 from grader.checks.literals import Built, File, read, written
 from grader.checks.replay import ASSERTS, Case, Replay, look
+from grader.model.records import Loose
 from grader.sandbox import tensors
 from grader.sandbox.host.errors import CheckFailedError, StudentError
 from grader.sandbox.values import Codec, copy_data
@@ -25,8 +27,6 @@ from grader.sandbox.wire import WireError
 FAULTS = (StudentError, CheckFailedError)
 # For double and for single precision: the tolerance, and the noise that a case must withstand.
 DOUBLE, SINGLE = (1e-5, 1e-10), (1e-3, 1e-6)
-STUB_SECONDS = 2
-LARGEST_STOP = 0.01
 
 
 class UnfairError(Exception):
@@ -36,17 +36,13 @@ class UnfairError(Exception):
 class Trial(ExitStack):
     """The workshop has room for one at a time."""
 
-    def __init__(self, examples: Examples, of_stubs: bool = False) -> None:
+    def __init__(self, examples: Examples, texts: dict[Code, str]) -> None:
+        """`texts` are the solution's files, or others in their place."""
         super().__init__()
         self.examples, self.arrays, workshop = examples, examples.arrays, examples.workshop
         self.changed: set[tuple[str, str]] = set()  # Functions, and the arguments that they change.
-        texts = {
-            one.file.replace(".ipynb", ".py"): stub_of(one.text, one.path) if of_stubs else one.text
-            for one in workshop.source.held
-            if one.definitions or not one.is_notebook
-        }
-        process = self.enter_context(workshop.process(texts))
-        process.seconds = STUB_SECONDS if of_stubs else process.seconds
+        files = {one.file.replace(".ipynb", ".py"): text for one, text in texts.items()}
+        process = self.enter_context(workshop.process(files))
         self.replay = Replay(Student(process), self.arrays, workshop.folder)
 
     def judged(self, example: Example) -> Example:
@@ -61,18 +57,27 @@ class Trial(ExitStack):
             if not example.is_fixed and not all(map(_is_finite, compared.values())):
                 raise UnfairError("its results are not finite")
             is_steady = True
-            if example.draws and (drawn := self._drawn(case, compared)):
+            loose: Loose = "nested" if example.call.is_nested else ""
+            is_random = example.draws and not draws.alike(compared, self._under_seeds(case, 1, 0))
+            if is_random and (drawn := self._drawn(case, compared)):
                 case, values = drawn[0], values | drawn[1]
             else:
-                self._allow_for_stopping(case, example, compared, rules)
+                is_allowed = self._allow_for_stopping(case, example, compared, rules)
                 is_steady = self._withstands(case, compared, rules, noise)
+                loose = "draws" if is_random else loose if is_steady and is_allowed else "choice"
         except StudentError as error:
             raise UnfairError(f"your solution fails when it is called again: {error}") from None
         except CheckFailedError as error:
             raise UnfairError(str(error)) from None
         right = {name: written(value, self.arrays) for name, value in values.items()}
-        case = structs.replace(case, right=right, looks={name: case.looks[name] for name in right})
-        return replace(example, case=case, rules=rules, is_steady=is_steady)
+        looks = {name: case.looks[name] for name in right}
+        case = structs.replace(case, right=right, looks=looks, loose=loose)
+        parts = frozenset(
+            name
+            for name, value in compared.items()
+            if any(map(_has_fractions, arrays_in(value))) and right[name] not in case.given.values()
+        )
+        return replace(example, case=case, rules=rules, parts=parts, is_steady=is_steady)
 
     def observe(self, case: Case, own: set[str] | None = None) -> dict[str, Any]:
         with evidence.collecting():
@@ -101,7 +106,7 @@ class Trial(ExitStack):
             if is_read and written(scope[name], {}) != case.given[name]:
                 self.changed.add((last.function, label))
             if (last.function, label) in self.changed:  # Some calls rightly leave it as it is.
-                looks[f"{label} afterwards"] = name
+                looks[label + AFTERWARDS] = name
             elif isinstance(scope[name], dict):
                 for key in (key for key in scope[name] if key in keys):
                     looks[f"{label}[{key!r}]"] = f"{name}[{key!r}]"
@@ -114,10 +119,13 @@ class Trial(ExitStack):
 
     def _allow_for_stopping(
         self, case: Case, example: Example, values: dict[str, Any], rules: dict[str, Rule]
-    ) -> None:
+    ) -> bool:
         """Right iterations stop at different places. Where a small number ends the loop, a result
-        may be off by some times as much as it moves when the loop goes on."""
-        call, last = example.call, case.steps[-1]
+        may be off by some times as much as it moves when the loop goes on.
+
+        It says whether that covers every result, as it does not a count of the steps.
+        """
+        call, last, is_covered = example.call, case.steps[-1], True
         for name, default in self.examples.targets[call.problem].stopping(call.method).items():
             limit = call.arguments.get(name, default)
             if not isinstance(limit, float) or not 0 < limit <= LARGEST_STOP:
@@ -140,6 +148,8 @@ class Trial(ExitStack):
                     )
                     atol = float(f"{3 * next(near, 0) * limit:.0e}")
                     rules[result] = structs.replace(rules[result], atol=atol if atol < 0.1 else 0)
+                is_covered &= all(agree(others[n], values[n], rules[n]) for n in values)
+        return is_covered
 
     def _withstands(
         self, case: Case, values: dict[str, Any], rules: dict[str, Rule], noise: float
@@ -151,7 +161,7 @@ class Trial(ExitStack):
         rng, sizes = np.random.default_rng(0), [0.0]
 
         def shaken(array: Any) -> Any:
-            if array.dtype.kind != "f" or not array.size or not _has_fractions(array):
+            if not _has_fractions(array):
                 return array
             sizes.append(float(np.abs(array[np.isfinite(array)]).max(initial=0)))
             return (array + noise * sizes[-1] * rng.uniform(-1, 1, array.shape)).astype(array.dtype)
@@ -176,9 +186,7 @@ class Trial(ExitStack):
         return True
 
     def _drawn(self, case: Case, values: dict[str, Any]) -> tuple[Case, dict[str, Any]] | None:
-        """What holds for any draw. It is None where the values themselves can be asked for."""
-        if draws.alike(values, self._under_seeds(case, 1, 0)):
-            return None
+        """What holds for any draw. It is None where only the values themselves can be asked for."""
         earlier = [name for step in case.needed(())[:-1] for name in list(step.results)[:1]]
         earlier = [name for name in earlier if name not in case.given]
         wider = structs.replace(case, looks=case.looks | {f" {name}": name for name in earlier})
@@ -186,7 +194,7 @@ class Trial(ExitStack):
             self.value(case.given[name]) for name in case.steps[-1].reads if name in case.given
         ]
         runs = (self._under_seeds(wider, shift, 0) for shift in range(1, draws.MOST + 1))
-        if found := draws.facts_of(values, runs, has_data=any(map(_arrays_in, given))):
+        if found := draws.facts_of(values, runs, has_data=any(a.ndim for a in arrays_in(given))):
             facts, leaders = found
             looks = {n: f"[{', '.join([*one, case.looks[n]])}]" for n, one in leaders.items()}
             return structs.replace(case, looks=case.looks | looks), facts
@@ -207,15 +215,27 @@ class Trial(ExitStack):
         finally:
             seeding.shift = seeding.ambient = 0
 
-    def passes(self, example: Example) -> bool:
+    def differing(self, example: Example) -> set[str] | None:
+        """The compared results that this code does not give. It is None if the code fails."""
         case, private = example.case, self.examples.private
-        names = [name for name in case.right if (example.call.problem, name) not in private]
         try:
             values = self.observe(case)
         except FAULTS:
-            return False
-        rights = (agree(values[n], self.value(case.right[n]), example.rules[n]) for n in names)
-        return bool(names) and all(rights)
+            return None
+        names = (name for name in case.right if (example.call.problem, name) not in private)
+        return {
+            n for n in names if not agree(values[n], self.value(case.right[n]), example.rules[n])
+        }
+
+    def takes_work(self, example: Example) -> bool:
+        """For the stubs. A result that they give is also taken out of the example's `parts`."""
+        if (differing := self.differing(example)) is None:
+            return True
+        example.parts &= differing
+        private = self.examples.private
+        return bool(differing) or all(
+            (example.call.problem, n) in private for n in example.case.right
+        )
 
 
 def without_asserts(case: Case) -> Case:
@@ -258,8 +278,9 @@ def with_arrays(value: Any, change: Callable[[Any], Any]) -> Any:
     return np.asarray(change(value)) if isinstance(value, np.ndarray) else value
 
 
-def _arrays_in(value: Any) -> list[Any]:
-    found: list[Any] = []
+def arrays_in(value: Any) -> list[Any]:
+    """A lone float counts as one."""
+    found: list[Any] = [np.array(value)] if isinstance(value, float) else []
 
     def noted(array: Any) -> Any:
         found.append(array)
@@ -270,9 +291,8 @@ def _arrays_in(value: Any) -> list[Any]:
 
 
 def _has_fractions(array: Any) -> bool:
-    return bool((array != np.floor(array)).any())
+    return array.dtype.kind == "f" and bool((array != np.floor(array)).any())
 
 
 def _is_finite(value: Any) -> bool:
-    arrays = [np.array(value)] if isinstance(value, float) else _arrays_in(value)
-    return all(np.isfinite(array).all() for array in arrays if array.dtype.kind in "fc")
+    return all(np.isfinite(array).all() for array in arrays_in(value) if array.dtype.kind in "fc")

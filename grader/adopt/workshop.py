@@ -31,6 +31,7 @@ class Workshop(ExitStack):
         self.packages = source.packages(source.drivers)[0]
         if any(re.search(r"(?m)^(import|from) pytest\b", one.text) for one in source.drivers):
             self.packages += ("pytest",)
+        self.modules = [one for one in source.held if one.definitions or not one.is_notebook]
         own = read_sources(Path(__file__).parent / "child")
         self.child = {f"{CHILD}/{name}": raw for name, raw in own.items()}
         draft = Draft("", {"none": DraftProblem(Problem(title="None", written=1))})

@@ -20,7 +20,6 @@ from grader.checks.replay import Case
 
 POINTS = 6  # For each problem. It divides evenly among up to six checks.
 TABLE = "assignment/checks/{}.toml"
-MOST_SECONDS = 60
 CHECKS = '''"""{about} of `{problem}`, one for each file of cases in ../data/{problem}.
 
 What they compare is in the table {problem}.toml, beside the public checks. Add your own below.
@@ -48,15 +47,17 @@ class Writer:
         files = {TABLE.format(problem): self._table(problem).encode()}
         for side, name, group in self.checks_of(problem):
             is_public = side == "assignment"
-            cases = tuple(self._case(one, is_public) for one in group)
+            cases = [self._case(one, is_public) for one in group]
+            parts = {part for one in group for part in one.parts if len(one.case.right) > 1}
             check = Check(
                 title=self._title(problem, name, group),
                 origin=group[0].origin
                 + (f", but with {group[0].change}" if group[0].change else ""),
-                seconds=min(5 + max(one.cost for one in group) // 2000, MOST_SECONDS),
+                seconds=max(one.seconds for one in group),
                 visible=not is_public and all(one.is_shown for one in group),
+                parts=tuple(sorted(parts)) if name.startswith("hidden") else (),
                 feeds=() if name.startswith("probe") else self.feeds(problem, side),
-                cases=cases,
+                cases=tuple(sorted(cases, key=lambda case: bool(case.loose))),
             )
             files |= self._check_files(f"{side}/data/{problem}", name, check)
         return files
@@ -100,7 +101,9 @@ class Writer:
         private = {name for owner, name in self.examples.private if owner == problem}
         private = private if is_public or example.cost > DEAR else set()
         right = {name: text for name, text in case.right.items() if name not in private}
-        return structs.replace(case, given=given, right=right)
+        return structs.replace(
+            case, given=given, right=right, loose="" if is_public else case.loose
+        )
 
     def _table(self, problem: str) -> str:
         rules: dict[str, Rule] = {}

@@ -40,6 +40,7 @@ class Recorder:
         self.failures: list[str] = []
         self.begun: set[int] = set()
         self.read: dict[str, None] = {}
+        self.opened: dict[str, None] = {}
         self.written: set[str] = set()
         self.statements = _statements(ast.parse(course["files"][file]), course["examples"][file])
         sys.modules["__main__"] = script = ModuleType("__main__")
@@ -124,6 +125,9 @@ class Recorder:
                 self.written.add(name)
             elif name not in self.written:
                 self.read[name] = None
+                path = Path(self.root, name)
+                if self.watcher.depth and self.watcher.paths.isdisjoint([path, *path.parents]):
+                    self.opened[name] = None
 
     def finish(self) -> int:
         """Packs all that was seen, for the host's `Recording`. Returns the number of pieces."""
@@ -147,6 +151,7 @@ class Recorder:
             "refused": watcher.refused,
             "failures": list(dict.fromkeys(self.failures)),
             "read": list(self.read),
+            "opened": list(self.opened),
         }
         tree, bulk = Codec().pack(seen)
         self.packed = len(tree).to_bytes(8, "big") + tree + bulk

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import os
 import pickle
 import sys
 import traceback
@@ -11,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import wraps
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,7 @@ class Watcher:
         self.passed: dict[tuple[str, str], tuple[list[Any], int]] = {}
         self.remembered = self.kept_size = self.depth = 0
         self.after_draw = False
+        self.paths: set[Path] = set()  # What the outermost call's arguments would name, as paths.
 
     def watch(self, thing: Any, problem: str) -> Any:
         thing.__marked__ = True
@@ -122,6 +125,9 @@ class Watcher:
                 return function(*args, **kwargs)
             inputs = _by_name(signature, args, kwargs, bool(method))
             call = Call(problem, method, *self._origin())
+            if not self.depth:
+                names = (value for value in inputs.values() if isinstance(value, str | Path))
+                self.paths = {Path(os.path.abspath(name)) for name in names if name}  # noqa: PTH100
             call.positional = len(args) - bool(method)
             self._count_repeats(call, [*args, *kwargs.values()])
             is_whole = self._copy_inputs(call, inputs, owner)

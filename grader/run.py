@@ -1,5 +1,6 @@
 """One run of `grader grade`: from submissions to the gradebook and the reports."""
 
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -61,7 +62,7 @@ def grade_class(
         total = max(expected, book.summaries.count()) if students is None else len(students)
         queue, warnings = _Queue(book, edition(course)), dict[str, str]()
         progress(0, total)
-        with _pool(course, out, jobs, scheduler, isolation) as pool:
+        with _pool(book, jobs, scheduler, isolation) as pool:
             book.set_outline(pool.outline(total))
             if students is None:
                 book.set_unfinished(True)
@@ -107,14 +108,20 @@ def isolation_for(book: Gradebook, no_sandbox: bool) -> Isolation:
     return "sandbox" if not no_sandbox and (not book.demo or available()) else "process"
 
 
-def _pool(
-    course: Course, out: Path, jobs: int | None, scheduler: str | None, isolation: Isolation
-) -> Pool:
+def cache_folder(book: Gradebook) -> Path:
+    """Student code cannot guess its name, and so cannot see it grow when points are lost."""
+    book.db.run("INSERT OR IGNORE INTO meta VALUES ('cache', ?)", [secrets.token_hex(12)])
+    folder = book.out / CACHE / str(book.db.meta("cache"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _pool(book: Gradebook, jobs: int | None, scheduler: str | None, isolation: Isolation) -> Pool:
     if scheduler is None:
-        return Pool(course, jobs, isolation, out / CACHE)
+        return Pool(book.course, jobs, isolation, cache_folder(book))
     from grader.grading.cluster import ClusterPool
 
-    return ClusterPool(course, scheduler, isolation)
+    return ClusterPool(book.course, scheduler, isolation)
 
 
 class _Queue:

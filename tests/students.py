@@ -108,6 +108,16 @@ class Client:
         return self.send("POST", page, urlencode(form), Content_Type=kind)
 
     def upload(self, *files, **headers):
+        """The answer as an idle server gives it, which has opened the upload by then."""
+        reply = self.store(*files, **headers)
+        if reply.status != 200 or '"opened":false' not in reply.text:
+            return reply
+        number = reply.json["number"]
+        eventually(lambda: (told := self.receipt(number)).get("opened", True) or "refused" in told)
+        told = self.receipt(number)
+        return reply._replace(status=400 if "refused" in told else 200, text=json.dumps(told))
+
+    def store(self, *files, **headers):
         """Each file is a name and its content."""
         body = b""
         for name, content in files:

@@ -87,7 +87,9 @@ def assert_whole_2(book):
     assert [(one.number, one.sender) for one in book.attempts("t2")] == [(1, "t1"), (2, "t2")]
     assert (book.grade("g2").name, book.grade("g2").group) == ("Member g2", "Red")
     first = book.attempts("t2")[0].id
-    assert uploads.public(book, uploads.chain(book, "t2", first)) and uploads.original(book, first)
+    assert uploads.public(book, uploads.chain(book, "t2", first)) and uploads.original(
+        book, uploads.upload(book, first)
+    )
     assert [one.text for one in requests.asked_by(book, "t1")] == ["Why?"]
     book.store.tidy()
     assert book.submission("mended").files["mean.py"] == b"m = 3\n"

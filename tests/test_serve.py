@@ -348,7 +348,7 @@ def test_fifty_kills_in_a_rush_lose_no_acknowledged_attempt(tmp_path):
         with suppress(OSError, HTTPException):
             for student in students:
                 source = f"{RIGHT}# {student} {turn}\n"
-                reply = Client(given[student]).upload(work(source))
+                reply = Client(given[student]).store(work(source))
                 if reply.text:  # Or else the kill came in the middle of the answer.
                     acknowledged.append((student, reply.json["number"], source))
 

@@ -14,7 +14,13 @@ from grader.cli import options
 @click.option(
     "--wait", type=click.FloatRange(0), default=120, help="Seconds to wait for the public checks."
 )
-def run(link: str, path: Path | None, course: Path | None, wait: float) -> None:
+@click.option(
+    "--assignment", default="", help="Its name in the term.", show_default="the hand-out's"
+)
+@click.option("--late", is_flag=True, help="Hand in late, even if that lowers your grade.")
+def run(
+    link: str, path: Path | None, course: Path | None, wait: float, assignment: str, late: bool
+) -> None:
     """Hand in your work. Exits 0 only once the server has stored it.
 
     LINK is your personal link, in quotes. PATH is a folder, zip or notebook (default: your work in
@@ -22,4 +28,4 @@ def run(link: str, path: Path | None, course: Path | None, wait: float) -> None:
     """
     from grader.student.submit import submit
 
-    submit(link, path, course, wait)
+    submit(link, path, course, wait, assignment, late)

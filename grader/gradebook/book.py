@@ -22,7 +22,7 @@ from grader.gradebook.questions import Asker, Findings, Question, Work, work_of
 from grader.gradebook.rubric import RubricItem, load_rubrics
 from grader.gradebook.rubric_edits import notice_rubrics
 from grader.gradebook.scoring import derive
-from grader.gradebook.settled import with_objections
+from grader.gradebook.settled import UNOPENED, with_objections
 from grader.gradebook.store import Store
 from grader.gradebook.summaries import Show, Sort, Summaries
 from grader.gradebook.term_link import term_link
@@ -225,7 +225,10 @@ class Gradebook:
         overrides = tuple(overrides_of(grade, self.scheme, entry, marks))
         questions = self.holds(work_of(grade, entry))
         grade = structs.replace(grade, overrides=overrides, questions=questions)
-        return with_objections(grade, entry, marks, self.scheme), entry
+        grade = with_objections(grade, entry, marks, self.scheme)
+        if self.store.has_unopened(student):
+            grade = structs.replace(grade, unsettled=(UNOPENED, *grade.unsettled))
+        return grade, entry
 
     def late_days_at_stake(self, student: str, late_days: int) -> int:
         """The most of them that any attempt would spend. It gives no score away."""

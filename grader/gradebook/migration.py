@@ -18,7 +18,10 @@ from grader.model.errors import GraderError
 from grader.model.hashing import fingerprint
 from grader.model.records import Record, Submission
 
-CHANGED = {1: ("students", "results", "totals"), 2: ("students", "attempts", "uploads")}
+CHANGED = {
+    1: ("students", "results", "totals"),
+    2: ("students", "attempts", "uploads", "originals"),
+}
 
 
 class Copy(Record, frozen=True, kw_only=True):
@@ -76,7 +79,6 @@ def _from_1(db: Database) -> None:
 
 def _from_2(db: Database) -> None:
     store, senders = Store(db), dict(db.run("SELECT attempt, sender FROM old_uploads"))
-    db.run("INSERT INTO uploads SELECT attempt, sender, file, sha256, waiting FROM old_uploads")
     copies: dict[str, list[Copy]] = {}
     for student, text in db.run(
         "SELECT student, attempt FROM old_attempts ORDER BY student, place"
@@ -122,9 +124,27 @@ def _from_2(db: Database) -> None:
             sent.setdefault(team, {}).setdefault(attempt.id, attempt)
     for sender, by_id in sent.items():
         store.put_sent(sender, list(by_id.values()))
+    _move_uploads(db)
     for team, sender in last_senders.items():  # Their marks then outlive a new name for the team.
         if store.person(sender).group_id == team.removeprefix(TEAM):
             db.run("UPDATE log SET student = ? WHERE student = ?", [sender, team])
+
+
+def _move_uploads(db: Database) -> None:
+    """Format 2 kept an upload's time and number in its attempt alone."""
+    db.run(
+        """INSERT INTO uploads SELECT old.rowid, old.sender,
+            replace(json_extract(about, '$.submitted_at'), 'Z', '+00:00'), file, sha256,
+            length(content), number, '', old.attempt,
+            coalesce(json_extract(about, '$.sought'), '[]'), waiting
+        FROM old_uploads AS old JOIN old_originals USING (attempt) JOIN (
+            SELECT sender, id, number,
+                json_extract(CAST(attempt AS TEXT), '$.upload.about') AS about
+            FROM attempts) AS new ON (new.sender, new.id) = (old.sender, old.attempt)"""
+    )
+    db.run(
+        "INSERT INTO originals SELECT id, content FROM uploads JOIN old_originals USING (attempt)"
+    )
 
 
 def _add_student(

@@ -101,12 +101,13 @@ def _attempt(
     name = fingerprint([upload.digests, about.submitted_at, about.order])
     while name in [attempt.id for attempt in others]:
         name = fingerprint(name)
-    numbers = [one.number for member in team for one in book.attempts(member)]
-    if direct and book.course.serve.groups:  # Any two students may come to be in one team.
-        numbers.append(book.db.value("SELECT max(number) FROM attempts") or 0)
+    number = max([next_number(book, team, direct), *(one.number + 1 for one in others)])
+    if direct and about.submitted_at:  # Its receipt may have given it one.
+        sql = "SELECT number FROM uploads WHERE sender = ? AND at = ?"
+        number = book.db.value(sql, [sender, about.submitted_at.isoformat()]) or number
     return Attempt(
         id=name,
-        number=max([0, *numbers, *(one.number for one in others)]) + 1,
+        number=number,
         sender=sender,
         upload=upload,
         work=upload,
@@ -114,6 +115,18 @@ def _attempt(
         direct=direct,
         folder="" if about.lms else folder,
     )
+
+
+def next_number(book: Gradebook, team: Sequence[str], direct: bool) -> int:
+    """One that no attempt and no receipt of theirs has had."""
+    numbers, sql = [0], "SELECT max(number) FROM uploads WHERE sender = ?"
+    for member in team:
+        numbers += [one.number for one in book.attempts(member)]
+        numbers.append(book.db.value(sql, [member]) or 0)
+    if direct and book.course.serve.groups:  # Any two students may come to be in one team.
+        for table in ("attempts", "uploads"):
+            numbers.append(book.db.value(f"SELECT max(number) FROM {table}") or 0)
+    return max(numbers) + 1
 
 
 def _mend(book: Gradebook, attempt: Attempt, new: Listing, folder: str, team: list[str]) -> None:

@@ -14,6 +14,7 @@ from grader.model.records import LmsStatus, answer_files, own_answers
 from grader.submissions import Doubt, doubts
 
 HELD = "a question awaits an answer"
+UNOPENED = "an upload waits for `grader serve` to open it"
 _WHOLE = {"ruling": "lateness", "attempt": "choice of attempt", "withdrawn": "withdrawal"}
 
 

@@ -50,6 +50,14 @@ class Store:
         sql = "SELECT student FROM students WHERE enrolled = ? AND enrolled != '' ORDER BY student"
         return self.db.column(sql, [team])
 
+    def team_of(self, student: str) -> list[str]:
+        """Those who have the student's uploads to the server among their attempts."""
+        return self.enrolled(self.person(student).group_id) or [student]
+
+    def has_unopened(self, student: str) -> bool:
+        senders = self.db.column("SELECT sender FROM uploads WHERE sought = '' AND size")
+        return bool(senders and set(senders) & set(self.team_of(student)))
+
     def verdict(self, work: Listing) -> Verdict | None:
         return self.any_verdict(work.about.student, work.code)
 

@@ -1,4 +1,4 @@
-"""A process that holds one engine, and grades one submission at a time.
+"""A process that does one job at a time. With a course, it holds an engine and grades.
 
 Both ends are ours, so they speak pickle. Closing its input is the only way to stop it, which also
 happens when the main process is killed.
@@ -13,9 +13,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -25,17 +25,25 @@ from grader.sandbox.python import ONE_THREAD, lower_priority, python_command, ta
 
 DEAD = (EOFError, OSError, pickle.UnpicklingError)
 
+Tell = Callable[[int, int], None]  # How much of a job is done, and how much there is.
+
+
+class Progress(NamedTuple):
+    done: int
+    total: int
+
 
 class Worker:
     def __init__(
         self,
-        course: Course,
-        isolation: Isolation,
-        cache: Path | None,
+        course: Course | None = None,
+        isolation: Isolation = "sandbox",
+        cache: Path | None = None,
         hidden: bool = True,  # Or else it knows only the public checks.
         niceness: int = 0,
         temporary: Path | None = None,  # For its temporary files, in the place of the system's.
     ) -> None:
+        self.course, self.niceness = course, niceness
         self.settings = course, isolation, cache, hidden, niceness
         self.variables = ONE_THREAD | {"MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}
         if temporary:
@@ -73,13 +81,18 @@ class Worker:
         reason = "The process that was grading it died, twice. Run `grader grade` again."
         return Result(student=submission.student, status="needs-attention", reason=reason)
 
-    def call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        """Runs `function(engine, *arguments)` there."""
+    def call(
+        self, function: Callable[..., Any], *arguments: object, tell: Tell | None = None
+    ) -> Any:
+        """Runs `function(engine, *arguments)` there. With no course, `engine` is a Tell."""
         process = self.start()
         if not self.ready:
             self.ready = self._answer(process)
         _send(process.stdin, (function, arguments))
-        return self._answer(process)
+        while isinstance(answer := self._answer(process), Progress):
+            if tell:
+                tell(*answer)
+        return answer
 
     def _answer(self, process: "subprocess.Popen[bytes]") -> Any:
         if isinstance(answer := _receive(process.stdout), GraderError):
@@ -91,7 +104,8 @@ class Worker:
         self.closed = True
         self.stop()
 
-    def stop(self) -> None:
+    def stop(self) -> int | None:
+        """Returns its exit status."""
         process, self.process = self.process, None
         if process and process.stdin:
             with suppress(OSError):
@@ -101,6 +115,7 @@ class Worker:
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
+        return process.returncode if process else None
 
 
 def _outline(engine: Any) -> Any:
@@ -137,8 +152,6 @@ def main() -> None:
 def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
     course, isolation, cache, hidden, niceness = _receive(incoming)
     lower_priority(niceness)
-    from grader.grading.engine import Engine
-
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -147,11 +160,18 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
                 jobs.put(_receive(incoming))
         os.kill(os.getpid(), signal.SIGINT)  # Ends even the job in hand, and cleans up.
 
-    try:
-        engine = Engine(course, isolation, hidden, cache=cache)
-    except (GraderError, OSError) as error:
-        return _send(outgoing, GraderError(str(error)))
-    with engine:
+    def tell(done: int, total: int) -> None:
+        _send(outgoing, Progress(done, total))
+
+    means: AbstractContextManager[Any] = nullcontext(tell)
+    if course:
+        from grader.grading.engine import Engine
+
+        try:
+            means = Engine(course, isolation, hidden, cache=cache)
+        except (GraderError, OSError) as error:
+            return _send(outgoing, GraderError(str(error)))
+    with means as engine:
         threading.Thread(target=listen, daemon=True).start()
         gc.freeze()
         gc.set_threshold(20_000)
@@ -162,5 +182,9 @@ def _serve(incoming: BinaryIO, outgoing: BinaryIO) -> None:
             try:
                 answer = function(engine, *arguments)
             except GraderError as error:  # A fault of the course's, which ends the whole run.
+                answer = GraderError(str(error))
+            except OSError as error:
+                if course:  # The engine may be broken, so a new worker tries again.
+                    raise
                 answer = GraderError(str(error))
             _send(outgoing, answer)

@@ -66,6 +66,7 @@ class Serving(Table, frozen=True, kw_only=True):
     opens: datetime | None = None  # Until then, students see only its title and dates.
     requests_until: datetime | None = None  # The last moment to ask for a regrade.
     upload_mb: Annotated[int, Meta(gt=0, le=MAX_UPLOAD_MB)] = 20
+    total_mb: Annotated[int, Meta(gt=0)] = 1000  # All of a student's or a group's uploads.
     uploads_per_minute: Annotated[int, Meta(gt=0)] = 10  # For one student.
     max_attempts: Annotated[int, Meta(gt=0, le=1000)] = 100
     scored_attempts: Annotated[int, Meta(ge=0)] = 0  # These first ones show their hidden score.

@@ -21,6 +21,8 @@ class Receipt(Record, frozen=True, kw_only=True):
     file: str = ""  # Empty, as are the next two, if the attempt came from a download.
     sha256: str = ""
     sender: str = ""  # Named only if that was another member of the group.
+    opened: bool = True  # Or else it is stored, but is no attempt, and nothing below is known.
+    refused: str = ""  # Why it will not become one.
     notes: tuple[str, ...] = ()  # How the files were read.
     unreadable: str = ""
     titles: dict[str, str]  # Of all the problems.

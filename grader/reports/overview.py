@@ -1,15 +1,17 @@
 """The files about the whole class: index.html, grades.csv and results.jsonl."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from msgspec import json
 
-from grader.gradebook import Grade, Gradebook
+from grader.gradebook import Grade, Gradebook, release, served
 from grader.gradebook.survey import survey
-from grader.model.files import PARTIAL, replacing, write_csv
+from grader.model.files import PARTIAL, draft_of, replacing, write_csv
 from grader.model.records import ProblemResult, Result
 from grader.model.search import PLAIN
 from grader.reports.pages import FOLDERS, remove_pages, write_students
@@ -47,14 +49,14 @@ def write_class_files(book: Gradebook) -> None:
     # One writer at a time, or a slow one could put older grades over newer.
     with FileLock(book.out / ".class-files.lock"), book.db.transaction(write=False):
         tally, records = Tally(), []
-        with replacing(book.out / "results.jsonl") as file:
+        with _class_file(book, "results.jsonl") as path, replacing(path) as file:
             for grade, entry in book.entries():
                 file.write(json.encode(_result_line(grade, entry.result)).decode() + "\n")
                 tally.add(grade, entry.result)
                 records.append(_record(grade))
         scheme = book.scheme
         page = environment().get_template("index.html")
-        with replacing(book.out / "index.html") as file:
+        with _class_file(book, "index.html") as path, replacing(path) as file:
             file.writelines(
                 page.generate(
                     course=book.course,
@@ -64,9 +66,19 @@ def write_class_files(book: Gradebook) -> None:
                     most=scheme.points(),
                     notices=book.notices,
                     demo=book.demo,
+                    held=served.is_served(book) and not release.released(book),
                 )
             )
-        write_csv(book.out / "grades.csv", [[*COLUMNS, *book.course.problems], *records])
+        with _class_file(book, "grades.csv") as path:
+            write_csv(path, [[*COLUMNS, *book.course.problems], *records])
+
+
+@contextmanager
+def _class_file(book: Gradebook, name: str) -> Iterator[Path]:
+    with draft_of(book.out / name) as draft:
+        yield draft
+        if served.is_served(book):
+            served.pad(draft, b"\n" if name.endswith(".csv") else b" ")
 
 
 def _record(grade: Grade) -> list[str | float | None]:

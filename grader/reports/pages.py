@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import json, structs
 
-from grader.gradebook import Grade, Gradebook
+from grader.gradebook import Grade, Gradebook, release, served
 from grader.model.causes import causes_of, passes
 from grader.model.course import Course
 from grader.model.errors import GraderError
@@ -159,7 +159,9 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
     """Brings the pages of `students`, or of everyone, up to date."""
     course = book.course
     common = [_design(), course.title, repr(course.problems)]
-    for grade, entry in book.entries(students):
+    held = hold_back_pages(book, students)
+    wanted = book.students() if students is None else students
+    for grade, entry in book.entries([one for one in wanted if one not in held]):
         # The stamp is in the page, so that a kill or a second writer cannot set the two apart.
         work = json.encode([grade, entry.submission, entry.digests])
         stamp = (
@@ -178,6 +180,17 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
         remove_pages(
             paths, book.summaries.pages()
         )  # Asked second, since a run may be adding students.
+
+
+def hold_back_pages(book: Gradebook, students: list[str] | None = None) -> set[str]:
+    """While students' code runs here, only released pages are on disk. Says whose are not."""
+    if not served.is_served(book):
+        return set()
+    wanted = book.students() if students is None else students
+    held = {one for one in wanted if not release.report_is_open(book, one)}
+    pages = [book.store.page_and_name(one)[0] for one in held]
+    remove_pages(book.out / folder / page for folder in FOLDERS for page in pages)
+    return held
 
 
 def remove_pages(paths: Iterable[Path], kept: Container[str] = ()) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 from msgspec import DecodeError, json
@@ -26,7 +27,7 @@ LINK = re.compile(r"(https?)://([\w.:\[\]-]+)([\w./~-]*)\?token=(\w+)\.(\w+)", r
 class Server:
     """The secret travels as the cookie that a browser would get, so it is in no request line."""
 
-    def __init__(self, link: str) -> None:
+    def __init__(self, link: str, assignment: str = "") -> None:
         found = LINK.fullmatch(link.replace("\\", "").strip(" \n<>\"'."))
         if not found:
             raise GraderError(
@@ -36,31 +37,39 @@ class Server:
         scheme, host, path, folder, self._secret = found.groups()
         if scheme == "http" and not LOOPBACK.fullmatch(host):
             raise GraderError(f"Your link would travel to {host} in the clear. It needs https.")
+        self.assignment = assignment
         self.origin = f"{scheme}://{host}"
         self._pages = f"{self.origin}{path.rstrip('/')}/{folder}/"
         self._opener = build_opener(ProxyHandler({} if scheme == "http" else None))
 
-    def upload(self, name: str, content: bytes) -> Receipt:
+    def upload(self, name: str, content: bytes, late: bool = False) -> Receipt:
         edge, name = secrets.token_hex(16), re.sub(r'["\\\r\n]', "_", name)
         head = f'--{edge}\r\nContent-Disposition: form-data; name="files"; filename="{name}"'
         body = f"{head}\r\n\r\n".encode(errors="replace") + content + f"\r\n--{edge}--\r\n".encode()
-        return self._ask("upload", body, f"multipart/form-data; boundary={edge}")
+        return self._ask(
+            "upload", {"late": "yes" if late else ""}, body, f"multipart/form-data; boundary={edge}"
+        )
 
     def receipt(self, number: int) -> Receipt:
-        return self._ask(f"attempt?number={number}")
+        return self._ask("attempt", {"number": str(number)})
 
-    def results(self, receipt: Receipt, wait: float) -> Receipt:
-        """As much as comes in `wait` seconds. The attempt is stored, whatever goes wrong now."""
+    def results(self, receipt: Receipt, wait: float, only_opened: bool = False) -> Receipt:
+        """As much as comes in `wait` seconds. The upload is stored, whatever goes wrong now."""
         started = time.monotonic()
         with suppress(GraderError, KeyboardInterrupt):
             while receipt.expects_more and (waited := time.monotonic() - started) < wait:
+                if only_opened and receipt.opened:
+                    break
                 time.sleep(min(max(0.1, waited / 5), 2))
                 receipt = self.receipt(receipt.number)
         return receipt
 
-    def _ask(self, page: str, body: bytes | None = None, kind: str = "text/plain") -> Receipt:
+    def _ask(
+        self, page: str, query: dict[str, str], body: bytes | None = None, kind: str = "text/plain"
+    ) -> Receipt:
         headers = {"Accept": "application/json", "Origin": self.origin, "Content-Type": kind}
-        request = Request(self._pages + page, body, headers)
+        query = {key: one for key, one in (query | {"assignment": self.assignment}).items() if one}
+        request = Request(f"{self._pages}{page}?{urlencode(query)}", body, headers)
         request.add_unredirected_header("Cookie", f"{COOKIE}={self._secret}")
         try:
             with self._opener.open(request, timeout=120) as response:
@@ -78,16 +87,24 @@ class Server:
         )
 
 
-def submit(link: str, work: Path | None, course: Path | None, wait: float) -> None:
-    server = Server(link)
-    receipt = server.upload(*_packed(work, course))
+def submit(
+    link: str, work: Path | None, course: Path | None, wait: float, assignment: str, late: bool
+) -> None:
+    with suppress(GraderError):
+        assignment = assignment or find_course(course, [str(work)] if work else []).id
+    server = Server(link, assignment)
+    receipt = server.upload(*_packed(work, course), late)
+    started = time.monotonic()
+    receipt = server.results(receipt, wait, only_opened=True)
+    if receipt.refused:
+        raise GraderError(f"Nothing was handed in. {receipt.refused}")
     say(f"Attempt {receipt.number} is handed in: {receipt.time}.", "green")
     say(f"SHA-256 of {receipt.file}: {receipt.sha256}")
     if receipt.late:
         say(f"It came {receipt.late}.", "yellow")
     for note in receipt.notes:
         say(f" {note}", "yellow", label="note")
-    _show(server.results(receipt, wait))
+    _show(server.results(receipt, started + wait - time.monotonic()))
 
 
 def _packed(work: Path | None, named: Path | None) -> tuple[str, bytes]:

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from fractions import Fraction
 from pathlib import Path
 
-from grader.gradebook import Gradebook, uploads
+from grader.gradebook import Gradebook, release
 from grader.gradebook.database import FILE_NAME
 from grader.lms.roster import plain_id
 from grader.lms.sheet import read_sheet
@@ -165,7 +165,7 @@ class Term:
         if len(rows) > 1:
             return Cell(one, "not final", f"{' and '.join(rows)} are both theirs: withdraw one")
         grade = book.grade(rows[0], offered) if rows else None
-        is_open = uploads.report_is_open(book, rows[0]) if rows else uploads.released(book)
+        is_open = release.report_is_open(book, rows[0]) if rows else release.released(book)
         cell = Cell(one, released=one.settings.released or is_open)
         if grade:
             cell.days_late, cell.late_days = grade.late.days, grade.late.covered

@@ -109,8 +109,8 @@ def download() -> Response:
 @routes.get("/grades.csv")
 @allow(*STAFF)
 def grades() -> Response:
-    site().publisher.start()
-    site().publisher.wait()
-    if site().publisher.error:
-        raise GraderError(site().publisher.error)
+    site().desk.ask("reports")
+    site().desk.wait("reports")
+    if site().desk.status("reports").error:
+        raise GraderError(site().desk.status("reports").error)
     return send_file(site().out / "grades.csv", as_attachment=True)

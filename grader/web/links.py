@@ -69,6 +69,9 @@ class Links:
                 return person
         return None
 
+    def knows(self, secret: str) -> bool:
+        return bool(self._run("SELECT 1 FROM links WHERE secret = ?", secret))
+
     def _run(self, sql: str, *parameters: str) -> list[Any]:
         try:
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as file:

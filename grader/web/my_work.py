@@ -1,35 +1,25 @@
 """A student's own pages. Whose they are is said by the link alone, never by the request."""
 
-from collections import Counter
-from pathlib import PureWindowsPath
-
 from flask import Blueprint, Response, abort, redirect, request
 from msgspec import json
-from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, ServiceUnavailable
+from werkzeug.exceptions import HTTPException, ServiceUnavailable
 from werkzeug.wrappers import Response as Reply
 
-from grader.gradebook import Gradebook, requests, uploads
-from grader.gradebook.attempts import Attempt
+from grader.gradebook import Gradebook, release, requests, uploads
 from grader.gradebook.grades import Marks
 from grader.gradebook.term_link import term_link
 from grader.model.causes import causes_of
 from grader.model.errors import GraderError
 from grader.model.handing_in import when_to_hand_in
-from grader.model.text import clean
-from grader.model.wheel import make_zip
-from grader.submissions.tree import MB
+from grader.web import intake, receipts
 from grader.web.access import allow, asker
 from grader.web.context import (
     collector,
     link,
 )
-from grader.web.receipts import receipt, told_of
 from grader.web.rendering import attachment, render, report_of
-from grader.web.server import arrival
 
 routes = Blueprint("my_work", __name__)
-
-FORM_BYTES = 2**16  # Room for what a form wraps its files in.
 
 
 @routes.get("/my-work")
@@ -41,11 +31,10 @@ def home() -> str:
 def _home(refusal: str = "", draft: str = "") -> str:
     student = asker().name
     with collector().book() as book:
-        course, attempts = book.course, told_of(book, student)
-        receipts = [receipt(book, student, attempts, n) for n in reversed(range(len(attempts)))]
+        course, told = book.course, receipts.all_of(book, student)
         extension, is_open = (
             Marks(book.log.marks(student)).extension,
-            uploads.report_is_open(book, student),
+            release.report_is_open(book, student),
         )
         asked = requests.asked_by(book, student) if is_open else []
     return render(
@@ -54,7 +43,7 @@ def _home(refusal: str = "", draft: str = "") -> str:
         student=collector().students[student],
         deadlines=when_to_hand_in(course, extension),
         extension=extension,
-        receipts=receipts,
+        receipts=told,
         is_open=is_open,
         term=term_link(book.out),
         requests=asked,
@@ -67,39 +56,20 @@ def _home(refusal: str = "", draft: str = "") -> str:
 @allow("student")
 def upload() -> Reply:
     student = asker().name
-    collector().admit(student)
-    attempt = collector().take(student, *_one_file(), arrival())
+    taken = intake.take(collector().desk, student)
+    collector().fault = ""
     with collector().book() as book:
-        attempts = told_of(book, student)
-        told = receipt(book, student, attempts, [one.id for one in attempts].index(attempt))
+        told = receipts.of_upload(book, student, taken)
     if _wants_json():
         return _as_json(told)
     return redirect(link("attempt", number=told.number, by=told.by), 303)
-
-
-def _one_file() -> tuple[str, bytes]:
-    """Several are kept as one zip, so that an upload has one hash."""
-    most = collector().course.serve.upload_mb
-    request.max_content_length = most * MB + FORM_BYTES
-    try:
-        sent = [file for file in request.files.getlist("files") if file.filename]
-    except RequestEntityTooLarge:
-        abort(413, f"An upload may have up to {most} MB, in up to 1,000 files.")
-    files, seen = {}, Counter[str]()
-    for file in sent:
-        name = " ".join(clean(PureWindowsPath(file.filename or "").name).split())[-200:]
-        seen[name] += 1  # A phone calls each photo image.jpg.
-        files[f"{seen[name]}/{name}" if seen[name] > 1 else name] = file.read()
-    if not files:
-        abort(400, "Choose your files first.")
-    return ("files.zip", make_zip(files)) if len(files) > 1 else files.popitem()
 
 
 @routes.get("/attempt")
 @allow("student")
 def attempt() -> Reply | str:
     with collector().book() as book:
-        told = receipt(book, asker().name, *_asked_for(book))
+        told = receipts.numbered(book, *_asked_for()) or abort(404, "No such attempt.")
     if _wants_json():
         return _as_json(told)
     return render(
@@ -117,20 +87,13 @@ def attempt() -> Reply | str:
 def my_file() -> Response:
     """An upload as it came. It is only ever saved, whatever it holds."""
     with collector().book() as book:
-        attempts, place = _asked_for(book)
-        found = uploads.upload(book, attempts[place].id) or abort(
-            404, "That attempt has no file here."
-        )
-        content = uploads.original(book, found.attempt)
+        found = receipts.upload_numbered(book, *_asked_for()) or abort(404, "No such file.")
+        content = uploads.original(book, found) or b""
     return attachment(content, found.file)
 
 
-def _asked_for(book: Gradebook) -> tuple[list[Attempt], int]:
-    """Two who handed in before the course had groups may have one number, so `by` says whose."""
-    attempts, number = told_of(book, asker().name), request.args.get("number", 0, type=int)
-    places = [place for place, one in enumerate(attempts) if one.number == number]
-    places.sort(key=lambda place: attempts[place].sender != request.args.get("by", asker().name))
-    return attempts, places[0] if places else abort(404, "No such attempt.")
+def _asked_for() -> tuple[str, int, str]:
+    return asker().name, request.args.get("number", 0, type=int), request.args.get("by", "")
 
 
 @routes.get("/my-report")
@@ -156,7 +119,7 @@ def ask() -> Reply | tuple[str, int]:
 
 
 def _require_report(book: Gradebook) -> None:
-    if not uploads.report_is_open(book, asker().name):
+    if not release.report_is_open(book, asker().name):
         abort(404, "Your report is not released yet.")
     if book.grade(asker().name).status in ("missing", "withdrawn"):
         abort(404, "There is no report, because no work of yours is graded here.")

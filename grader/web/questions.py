@@ -12,7 +12,6 @@ from grader.model.course import Course
 from grader.run import isolation_for
 from grader.web.access import allow, asker
 from grader.web.context import book, link, site
-from grader.web.jobs import Progress, apart
 from grader.web.links import STAFF
 from grader.web.rendering import render
 
@@ -45,16 +44,14 @@ def questions() -> Response | str:
 def answer() -> dict[str, str]:
     form = [request.form.get(name, "") for name in ("question", "answer", "subject")]
     work = partial(_answer, form=form, who=asker().name, no_sandbox=site().no_sandbox)
-    if apart(work, site().root, site().out):  # To accept a result, it runs the student's code.
-        site().regrader.start()
+    if site().desk.run(work):  # To accept a result, it runs the student's code.
+        site().desk.ask("regrade")
     else:
-        site().publisher.start()
+        site().desk.ask("reports")
     return {}
 
 
-def _answer(
-    course: Course, out: Path, _progress: Progress, form: list[str], who: str, no_sandbox: bool
-) -> bool:
+def _answer(course: Course, out: Path, form: list[str], who: str, no_sandbox: bool) -> bool:
     question, choice, subject = form
     with Gradebook(out, course) as opened:
         if choice == "undo":

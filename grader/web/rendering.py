@@ -11,7 +11,7 @@ from flask import Response, request, send_file
 from jinja2 import Environment
 from msgspec import json
 
-from grader.gradebook import Gradebook, Mark, Target, Value, requests, uploads
+from grader.gradebook import Gradebook, Mark, Target, Value, release, requests
 from grader.model.decisions import question_about
 from grader.model.hashing import fingerprint
 from grader.model.records import answer_files, own_answers
@@ -74,7 +74,7 @@ def _local(when: datetime | str) -> datetime:
 def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES, TERM_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
-    made.globals.update(request=request, asker=asker, uploads=uploads, in_view=in_view, work=work)
+    made.globals.update(request=request, asker=asker, release=release, in_view=in_view, work=work)
     made.globals.update(waiting_requests=lambda: requests.count(book(), waiting=True))
     made.filters.update(
         highlighted=highlighted,

@@ -6,8 +6,6 @@ import socket
 import threading
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from grader import sandbox
 from grader.gradebook import Gradebook
 from grader.grading.pool import core_count
@@ -38,29 +36,21 @@ def serve(
         raise GraderError(f"{course.root} has no solutions folder, so it has no hidden checks.")
     if not (site.no_sandbox or sandbox.available()):
         raise GraderError("This system has no sandbox for students' code. See docs/sandbox.md.")
-    site.out.mkdir(parents=True, exist_ok=True)
-    try:
-        only_server = FileLock(site.out / ".serve.lock").acquire(timeout=1)
-    except Timeout:
-        raise GraderError(f"Another `grader serve` is using {site.out}. Stop it first.") from None
-    with only_server, listen(host, port) as listener:
+    with listen(host, port) as listener:
         remove_leftovers(book := Gradebook(site.out, course, create=True))
         site.collector = collector = Collector(
             book,
             roster,
             _address(site, listener),
             jobs or min(core_count(), MAX_JOBS),
-            "process" if site.no_sandbox else "sandbox",
+            site.no_sandbox,
         )
         said = [f"The students' links ({len(collector.students)}) are in {site.out / LINKS_FILE}."]
         if not collector.students:
             said = ["There are no students yet. Name the class list with --roster."]
         if not course.serve.groups and any(one.group for one in collector.students.values()):
             said.append("Each student hands in alone. For groups, set groups = true under [serve].")
-        try:
-            _run(site, listener, name, *said)
-        finally:
-            collector.checker.close()
+        _run(site, listener, name, *said)
 
 
 def _address(site: Site, listener: socket.socket) -> str:
@@ -72,18 +62,18 @@ def _run(site: Site, listener: socket.socket, name: str, *said: str) -> None:
     app, lead = create_app(site), site.links.issue("lead", staff_name(name))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stopped = threading.Event()
+    site.desk.look()
     try:
         threading.Thread(target=site.watch, args=[stopped], daemon=True).start()
         if not site.collector:
-            site.publisher.start()  # A review that was killed may have left the reports behind.
-            site.grader.start()
+            site.desk.ask("reports")  # A review that was killed may have left them behind.
         print(f"Review at {_address(site, listener)}{lead.link}")
         if site.url:
             print(f"The proxy must pass its requests on to port {listener.getsockname()[1]}.")
         print(f"This link is for {lead.name} alone. Team has links for other markers.")
         print(*said, "Ctrl-C stops.", sep="\n", flush=True)
-        run_server(app, listener, site.url)
+        run_server(app, listener, site.url, site.links.knows)
     finally:
         stopped.set()
-        site.publisher.wait()
-    site.finish()
+        site.desk.queue.close()
+    site.desk.finish()

@@ -4,7 +4,8 @@ from datetime import datetime, timezone
 
 from flask import Blueprint, Response, abort, request
 
-from grader.gradebook import requests, uploads
+from grader.gradebook import requests
+from grader.gradebook.release import set_released
 from grader.lms.sheet import write_table
 from grader.model.search import search_text, search_words
 from grader.web.access import allow, asker
@@ -64,7 +65,7 @@ def reissue() -> dict[str, str]:
 @routes.post("/release")
 @allow("lead")
 def release() -> dict[str, str]:
-    uploads.set_released(book(), request.form.get("released") == "yes")
+    set_released(book(), request.form.get("released") == "yes")
     return {}
 
 

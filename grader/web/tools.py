@@ -17,16 +17,16 @@ PAIRS, REGRADES, DOUBTED = 20, 5, 50  # On one page.
 @routes.get("/similar")
 @allow(*STAFF)
 def similar() -> str:
-    comparer, state = site().comparer, book().work_state
+    desk, state = site().desk, book().work_state
     if state != site().compared:
         site().compared = state
-        comparer.start()
-    if comparer.running:
+        desk.ask("compare")
+    status, comparison = desk.status("compare"), desk.comparison
+    if status.running:
         return render("similar-pairs.html", comparison=None)
-    if comparer.result is None:
+    if status.error or comparison is None:
         site().compared = None  # The next visit tries again.
-        raise GraderError(comparer.error)
-    comparison = comparer.result
+        raise GraderError(status.error)
     paging = Paging(len(comparison.pairs), PAIRS)
     pairs = comparison.pairs[paging.offset : paging.offset + PAIRS]
     asked = (request.args.get("a"), request.args.get("b"))
@@ -39,7 +39,10 @@ def similar() -> str:
 @routes.get("/regrade")
 @allow(*STAFF)
 def regrade() -> str:
-    running, paging = site().regrader.running, Paging(moves.count_regrades(book().db), REGRADES)
+    running, paging = (
+        site().desk.status("regrade").running,
+        Paging(moves.count_regrades(book().db), REGRADES),
+    )
     return render(
         "regrade.html",
         running=running,
@@ -53,6 +56,6 @@ def regrade() -> str:
 @routes.post("/regrade")
 @allow(*STAFF)
 def start_regrade() -> dict[str, str]:
-    if not site().regrader.running:
-        site().regrader.start()
+    if not site().desk.status("regrade").running:
+        site().desk.ask("regrade")
     return {}

@@ -84,6 +84,6 @@ def add(book, student, mean=None, files=FILES, reason="", **about):
     return result
 
 
-def enter(book, kind, student="", problem="", slot="", **value):
+def enter(book, kind, student="", problem="", slot="", who="marker", **value):
     target = Target(kind=kind, student=student, problem=problem, slot=slot)
-    return entering.save(book, target, Value(**value), who="marker", seen=book.log.version(target))
+    return entering.save(book, target, Value(**value), who=who, seen=book.log.version(target))

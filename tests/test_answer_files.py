@@ -12,6 +12,7 @@ from PIL import Image
 from grader.authoring.init import create_course
 from grader.gradebook import Gradebook
 from grader.web.app import create_app
+from grader.web.queue import Queue
 from grader.web.site import Site
 
 PAGE = "<html><p>Hence it holds.</p><script>document.title = 'ran'</script>"
@@ -37,6 +38,8 @@ def course(grader, tmp_path_factory):
 
 def visit(course):
     site = Site(course.root, course.root / "reports")
+    site.start(queue := Queue(1))
+    queue.close()  # These pages need no worker.
     client = create_app(site).test_client()
     prefix = client.get(site.links.issue("marker", "A marker").link).location
     return lambda page, **query: client.get(f"{prefix}{page}?{urlencode(query)}", buffered=True)

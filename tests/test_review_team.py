@@ -260,6 +260,7 @@ def test_markers_are_handed_different_answers_and_see_what_is_left(review):
     expect(first.locator("#question-spread .tag")).to_have_text(["4 with Second marker"])
     follow(first, "Team")
     press(first, "Revoke the link of Second marker")
+    press(first, "Yes, revoke")
     expect(first.get_by_text("Second marker")).to_have_count(0)
     second.keyboard.press("1")
     expect(second.get_by_role("alert")).to_contain_text("revoked")

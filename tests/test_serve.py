@@ -105,6 +105,7 @@ def test_nothing_hidden_shows_before_the_release(served, student):
         pages = [client.get(page, number=1).text for page in ("my-work", "attempt", "my-report")]
         assert not any(str(SECRET) in page for page in pages)
         text = json.dumps([told, pages], ensure_ascii=False).replace(f"García, {name[1]}", "")
+        text = text.replace(client.folder, "")
         seen.append((grade.score, text.replace(told["time"], "").replace(told["sha256"], "")))
     assert [score for score, _ in seen] == [2, 1, None]
     assert len({text for _, text in seen}) == 1

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from routes import walk
 from students import RIGHT, Client, book_of, collecting, links, make_class, work
 
 from grader.gradebook import Gradebook, receiving
@@ -10,24 +11,12 @@ from grader.model.course import load_course
 from grader.model.errors import GraderError
 from grader.student.submit import Server
 from grader.web.access import public_address
-from grader.web.app import create_app
 from grader.web.enrolment import enrol
 from grader.web.links import Links
 from grader.web.site import Site
 
 URL = "https://grader.example.edu/ps1"
 PROXIED = {"X_Forwarded_Proto": "https", "Origin": "https://grader.example.edu"}
-ROUTES = {
-    ("lead",): """GET team, POST invite, POST revoke, POST share, GET students, GET mail-merge.csv,
-        POST reissue, POST release""",
-    ("lead", "marker"): """GET , GET groups, GET student, GET report, GET history, GET marking,
-        GET step, GET answer, GET rubric, POST take, POST give-back, GET file, POST save, POST undo,
-        POST missing, GET similar, GET regrade, POST regrade, GET export, POST export, GET download,
-        GET grades.csv, GET requests, POST reply, GET questions, POST answer-question""",
-    ("student",): """GET my-work, POST upload, GET attempt, GET my-file, GET my-report, POST ask,
-        GET my-term""",
-    ("lead", "marker", "student"): "GET style.css, GET <name>.js",
-}
 
 
 @pytest.fixture(scope="module")
@@ -51,25 +40,8 @@ def served(tmp_path_factory):
 
 def test_every_route_is_walked_as_each_role(served):
     root, clients = served
-    known = {
-        tuple(route.strip().partition(" ")[::2]): roles
-        for roles, routes in ROUTES.items()
-        for route in routes.split(",")
-    }
-    found = {
-        (method, rule.rule.removeprefix("/<folder>/"))
-        for rule in create_app(Site(root, root / "out")).url_map.iter_rules()
-        for method in rule.methods - {"HEAD", "OPTIONS"}
-    }
-    assert found == known.keys(), "Say in ROUTES who may use each new route."
     people = {"lead": clients["lead"], "marker": clients["marker"], "student": clients["s0"]}
-    for (method, page), roles in known.items():
-        page = page.replace("<name>", "review")
-        for role, client in people.items():
-            status = client.send(method, page).status
-            assert (status != 403) == (role in roles) and status < 500, (role, method, page)
-            for cookie in ("", f"review={clients['s1'].secret}"):
-                assert client.send(method, page, Cookie=cookie).status == 403
+    walk(Site(root, root / "out"), people, stranger=clients["s1"])
 
 
 def test_a_student_reaches_only_their_own_work(served):

@@ -39,8 +39,9 @@ def test_from_an_upload_to_an_answered_request(browser, tmp_path, script):
 
         lead = browser.new_page()
         lead.goto(server.link)
-        follow(lead, "Students")
+        follow(lead, "Handing in")
         press(lead, "Release the reports")
+        press(lead, "Yes, release the reports")
         expect(lead.get_by_role("button", name="Take the release back")).to_be_visible()
         follow(page, "Small", "Read your report")
         expect(page.locator(".total")).to_contain_text("2 / 3")

@@ -56,8 +56,9 @@ def run_assignment(page, root, server):
         eventually(lambda: not book.summaries.ungraded())
     before = figures(page, links(root)["ada"])
     page.goto(server.link)
-    follow(page, "Students")
+    follow(page, "Handing in")
     press(page, "Release the reports")
+    press(page, "Yes, release the reports")
     expect(page.get_by_role("button", name="Take the release back")).to_be_visible()
     return before, figures(page, links(root)["ada"])
 

@@ -21,7 +21,7 @@ def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
     STUDENT is an id, as in grades.csv, or a group's name. WHEN is like 2027-01-22 or
     '2027-01-22 17:00', or none to take the extension back.
     """
-    from grader.gradebook import Gradebook, Target, Value, entering
+    from grader.gradebook import Gradebook, Target, Value, entering, release
     from grader.gradebook.late import read_moment
     from grader.model.course import load_course
     from grader.reports import write_class_files, write_students
@@ -48,6 +48,11 @@ def run(student: str, when: str, course: Path, out: Path, early: bool) -> None:
             entering.save(book, target, value, who=getpass.getuser(), seen=book.log.version(target))
         whom = ", ".join(members) or student
         click.echo(f"{whom}: due {moment(until)}." if until else f"{whom}: no extension.")
+        if members and release.is_barred(book, members[0]):
+            click.echo(
+                "They have read the released report, so this takes no new work. To let them hand "
+                "in again all the same, open Handing in, in `grader serve`."
+            )
         if before:
             write_students(book, members)
             write_class_files(book)

@@ -9,7 +9,9 @@ from grader.cli import options
 
 
 @click.command()
-@options.course
+@click.option(
+    "--course", type=options.PATH, default=".", help="The folder of course.toml, or of term.toml."
+)
 @options.out
 @click.option(
     "--roster",
@@ -34,11 +36,17 @@ def run(
     jobs: int | None,
     no_sandbox: bool,
 ) -> None:
-    """Take in students' work, answer with the public checks, and serve the review."""
+    """Serve one assignment or a whole term: the questions, handing in, and the review."""
+    from grader.model.course import COURSE_FILE, load_course
+    from grader.term.settings import TERM_FILE
     from grader.web.access import public_address
     from grader.web.serving import serve
     from grader.web.site import Site
 
-    root = options.current_course(course).root
-    site = Site(root, out.resolve(), no_sandbox, public_address(host, url))
+    if (course / TERM_FILE).is_file() and not (course / COURSE_FILE).is_file():
+        course = course / TERM_FILE
+    is_term = course.is_file() and course.name != COURSE_FILE
+    source = course.resolve() if is_term else load_course(course).root
+    site = Site(source, out.resolve(), no_sandbox, public_address(host, url))
+    site.load = options.current_course
     serve(site, host, port, name or getpass.getuser(), roster, jobs)

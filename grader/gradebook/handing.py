@@ -60,6 +60,16 @@ def waiting_with(book: Gradebook, problem: str) -> Counter[str]:
     return Counter(dict(book.db.run(sql, [problem])))
 
 
+def count_for(book: Gradebook, marker: str) -> tuple[int, int]:
+    """Of all the questions: how many answers wait with this marker, and how many with nobody."""
+    sql = (
+        f"SELECT marker, count(*) FROM handed JOIN answers USING (problem, student) WHERE {WAITING}"
+    )
+    held = dict(book.db.run(f"{sql} GROUP BY 1"))
+    waiting = book.db.value(f"SELECT count(*) FROM answers WHERE {WAITING}")
+    return held.get(marker, 0), waiting - sum(held.values())
+
+
 def give_back(book: Gradebook, marker: str, problem: str | None = None) -> None:
     """Frees the marker's waiting answers to one question or, for one who has left, everything."""
     if problem is None:

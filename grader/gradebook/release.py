@@ -37,6 +37,12 @@ def is_barred(book: Gradebook, student: str) -> bool:
     return released(book) and has_read(book, student) and is_extended(book, student)
 
 
+def barred(book: Gradebook) -> list[str]:
+    sql = "SELECT DISTINCT student FROM log WHERE problem = '' AND kind = 'extension'"
+    extended = {member for one in book.db.column(sql) for member in book.sharing(one)}
+    return [student for student in sorted(extended) if is_barred(book, student)]
+
+
 def count_readers(book: Gradebook) -> int:
     return int(book.db.value("SELECT count(*) FROM readers"))
 

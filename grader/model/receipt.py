@@ -9,6 +9,7 @@ COOKIE = "review"  # It holds a link's secret, which travels in the clear only t
 LOOPBACK = re.compile(
     r"(127(\.\d{1,3}){3}|localhost|\[::1\])(:\d+)?"
 )  # Any port: it may be a tunnel.
+PAST_CUTOFF = "after the cut-off"
 
 
 class Receipt(Record, frozen=True, kw_only=True):
@@ -32,6 +33,10 @@ class Receipt(Record, frozen=True, kw_only=True):
     waiting: bool = False  # For the rest of them.
     scored: bool = False  # The course shows this attempt's hidden score.
     score: str = ""  # As "41 of 60", once it is known.
+
+    @property
+    def past_cutoff(self) -> bool:
+        return self.late == PAST_CUTOFF
 
     @property
     def passed(self) -> list[str]:

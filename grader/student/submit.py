@@ -27,7 +27,8 @@ LINK = re.compile(r"(https?)://([\w.:\[\]-]+)([\w./~-]*)\?token=(\w+)\.(\w+)", r
 class Server:
     """The secret travels as the cookie that a browser would get, so it is in no request line."""
 
-    def __init__(self, link: str, assignment: str = "") -> None:
+    def __init__(self, link: str, assignment: str = "", course: str = "") -> None:
+        """A term's site needs the name of the `assignment`, or else the id of its `course`."""
         found = LINK.fullmatch(link.replace("\\", "").strip(" \n<>\"'."))
         if not found:
             raise GraderError(
@@ -37,7 +38,7 @@ class Server:
         scheme, host, path, folder, self._secret = found.groups()
         if scheme == "http" and not LOOPBACK.fullmatch(host):
             raise GraderError(f"Your link would travel to {host} in the clear. It needs https.")
-        self.assignment = assignment
+        self._about = {"assignment": assignment, "course": course}
         self.origin = f"{scheme}://{host}"
         self._pages = f"{self.origin}{path.rstrip('/')}/{folder}/"
         self._opener = build_opener(ProxyHandler({} if scheme == "http" else None))
@@ -68,7 +69,7 @@ class Server:
         self, page: str, query: dict[str, str], body: bytes | None = None, kind: str = "text/plain"
     ) -> Receipt:
         headers = {"Accept": "application/json", "Origin": self.origin, "Content-Type": kind}
-        query = {key: one for key, one in (query | {"assignment": self.assignment}).items() if one}
+        query = {key: one for key, one in (query | self._about).items() if one}
         request = Request(f"{self._pages}{page}?{urlencode(query)}", body, headers)
         request.add_unredirected_header("Cookie", f"{COOKIE}={self._secret}")
         try:
@@ -90,9 +91,10 @@ class Server:
 def submit(
     link: str, work: Path | None, course: Path | None, wait: float, assignment: str, late: bool
 ) -> None:
+    course_id = ""
     with suppress(GraderError):
-        assignment = assignment or find_course(course, [str(work)] if work else []).id
-    server = Server(link, assignment)
+        course_id = find_course(course, [str(work)] if work else []).id
+    server = Server(link, assignment, course_id)
     receipt = server.upload(*_packed(work, course), late)
     started = time.monotonic()
     receipt = server.results(receipt, wait, only_opened=True)

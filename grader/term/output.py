@@ -25,16 +25,16 @@ from grader.term.standing import NOTHING, Cell, Standing, Term
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def link_assignments(term: Term) -> None:
+def link_assignments(term: Term, rewrite_pages: bool = True) -> None:
     """Each then shows the term to its students, and says that its scores are before late days."""
     for one in term.assignments:
         link = TermLink(
             file=os.path.relpath(term.path.resolve(), one.out.resolve()),
-            late_days=term.has_late_days and one.settings.max_late_days != 0,
+            late_days=term.has_late_days and one.settings.most_late_days != 0,
         )
         if one.course and link != term_link(one.out):
             write_whole(one.out / LINK_FILE, json.encode(link))
-            if one.book:
+            if one.book and rewrite_pages:
                 with Gradebook(one.out, one.course) as book:
                     write_students(book)
 

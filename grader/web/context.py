@@ -1,4 +1,4 @@
-"""What every view needs: this request's gradebook, its query, links and paging."""
+"""What every view needs: this request's assignment and gradebook, its query, links and paging."""
 
 from typing import Any, NamedTuple, cast
 from urllib.parse import urlencode
@@ -7,7 +7,8 @@ from flask import abort, current_app, g, request
 
 from grader.gradebook import Gradebook
 from grader.model.hashing import fingerprint
-from grader.web.collector import Collector
+from grader.web.access import asker
+from grader.web.assignment import Assignment
 from grader.web.site import Site
 
 
@@ -15,13 +16,41 @@ def site() -> Site:
     return cast(Site, current_app.config["SITE"])
 
 
-def collector() -> Collector:
-    return site().collector or abort(404, "Students hand in only while `grader serve` runs.")
+def assignment() -> Assignment:
+    if "assignment" not in g:
+        g.assignment = _asked_for() if site().is_term else site().assignments[""]
+    return cast(Assignment, g.assignment)
+
+
+def _asked_for() -> Assignment:
+    """A page names it in its path. `grader submit` names it, or its course's id, in the query."""
+    assignments, course = site().assignments, request.args.get("course")
+    name = g.named or request.args.get("assignment") or ("" if course else asker().assignment)
+    if name:
+        found = [assignments[name]] if name in assignments else []
+    else:
+        found = [one for one in assignments.values() if one.course.id == course]
+    if len(found) == 1:
+        return found[0]
+    if g.named:
+        abort(404, "There is no such assignment.")
+    names = ", ".join(name for name, one in assignments.items() if one.is_open) or "none"
+    abort(404, f"Hand in on the assignment's page, or name it with --assignment. Open: {names}.")
+
+
+def row() -> str:
+    """The asking student's id in the assignment's gradebook."""
+    return assignment().rows.get(asker().name) or abort(404, "Your work is not taken here.")
+
+
+def require_serving() -> None:
+    if not site().collecting:
+        abort(404, "Students hand in only while `grader serve` runs.")
 
 
 def book() -> Gradebook:
     if "book" not in g:
-        g.book = site().open()
+        g.book = assignment().open()
     return cast(Gradebook, g.book)
 
 
@@ -37,7 +66,7 @@ def choice(name: str, options: Any) -> Any:
 
 
 def link(page: str, **query: object) -> str:
-    """Every page is in one folder, so links are relative."""
+    """All of an assignment's pages are in one folder, so links are relative."""
     given = urlencode({key: value for key, value in query.items() if value})
     return f"{page or './'}?{given}" if given else page or "./"
 

@@ -1,6 +1,7 @@
 """Who may hand in, and the file of their links."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,20 +31,30 @@ def last_roster(book: Gradebook) -> Path | None:
     return path if path.is_file() else None
 
 
-def enrol(book: Gradebook, roster: Path | None) -> dict[str, Student]:
+def enrol(
+    book: Gradebook, roster: Path | None, others: Mapping[str, Student] = {}
+) -> dict[str, Student]:
     """By id. With no roster they are those of the last one, or else all in the gradebook."""
     known = {one: book.summaries.name(one) for one in (*book.students(), *book.students("missing"))}
     if roster is None:
         stored = json.decode(book.db.meta("roster") or "{}", type=dict[str, Student])
-        _follow(book, stored)
-        return stored or {one: Student(name * (name != one)) for one, name in known.items()}
-    students = _read(roster, known)
+        _follow(book, {**others, **stored})
+        found = {one: Student("" if name == one else name) for one, name in known.items()}
+        return {**others, **stored} if stored else {**found, **others}
+    listed = read_roster(roster, known)
+    students = {**others, **listed}
+    with book.db.transaction():
+        put_class(book, students)
+        book.db.put("meta", "roster", json.encode(listed))
+        book.db.put("meta", "roster file", bytes(roster.absolute()))
+    return students
+
+
+def put_class(book: Gradebook, students: dict[str, Student]) -> None:
+    """These are the whole class, by their ids in the gradebook."""
     with book.db.transaction():
         _follow(book, students)
-        book.db.put("meta", "roster", json.encode(students))
-        book.db.put("meta", "roster file", bytes(roster.absolute()))
         receiving.set_missing(book, {key: student.name for key, student in students.items()})
-    return students
 
 
 def _follow(book: Gradebook, students: dict[str, Student]) -> None:
@@ -57,7 +68,8 @@ def _follow(book: Gradebook, students: dict[str, Student]) -> None:
             )
 
 
-def _read(path: Path, known: dict[str, str]) -> dict[str, Student]:
+def read_roster(path: Path, known: Mapping[str, str] = {}) -> dict[str, Student]:
+    """`known` has the name for each id that a gradebook uses already."""
     roster = Roster(read_sheet(path), IDS + NAMES)
     # Two equal rows with no id may be namesakes, who must not share a link.
     kept = {row.cells for row in roster.rows}

@@ -18,8 +18,8 @@ from grader.model.errors import GraderError
 from grader.model.text import some_of
 from grader.web.access import allow
 from grader.web.context import (
+    assignment,
     book,
-    site,
 )
 from grader.web.links import STAFF
 from grader.web.rendering import render
@@ -57,7 +57,7 @@ def _export(
 ) -> tuple[Export, list[Path]]:
     """One that is made again may leave out nobody but those whom the `shown` one listed."""
     survey(book())  # Work may have been graded since the last.
-    folder, state = site().out / "export", book().state
+    folder, state = assignment().out / "export", book().state
     if lms == "gradescope":
         files = [folder / ZIP_NAME]
         points = write_autograder(book().course, files[0], book().findings)
@@ -69,7 +69,10 @@ def _export(
             raise GraderError(f"That file would now leave out {who}. Make it again, in Export.")
         files = export.write(folder)
     for path in files:
-        site().exports[path.name] = state, partial(_export, lms, sheet, column, shown or export)
+        assignment().exports[path.name] = (
+            state,
+            partial(_export, lms, sheet, column, shown or export),
+        )
     return export, files
 
 
@@ -96,9 +99,9 @@ def _plan_upload(lms: str, folder: Path, sheet: tuple[str, bytes] | None, column
 @allow(*STAFF)
 def download() -> Response:
     """A file of an export, which is made again if a grade has changed since."""
-    name, folder = request.args.get("name", ""), site().out / "export"
+    name, folder = request.args.get("name", ""), assignment().out / "export"
     with _exporting:
-        state, again = site().exports.get(name, ("", None))
+        state, again = assignment().exports.get(name, ("", None))
         if again and state != book().state:
             again()
         if not (again and (folder / name).is_file()):
@@ -109,8 +112,8 @@ def download() -> Response:
 @routes.get("/grades.csv")
 @allow(*STAFF)
 def grades() -> Response:
-    site().desk.ask("reports")
-    site().desk.wait("reports")
-    if site().desk.status("reports").error:
-        raise GraderError(site().desk.status("reports").error)
-    return send_file(site().out / "grades.csv", as_attachment=True)
+    assignment().desk.ask("reports")
+    assignment().desk.wait("reports")
+    if assignment().desk.status("reports").error:
+        raise GraderError(assignment().desk.status("reports").error)
+    return send_file(assignment().out / "grades.csv", as_attachment=True)

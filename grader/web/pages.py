@@ -1,21 +1,15 @@
 """The class table, the groups, one submission, and the history."""
 
-from pathlib import Path
 from typing import get_args
 
-from flask import Blueprint, Response, request, send_from_directory
+from flask import Blueprint, Response, request
 
 from grader.gradebook.summaries import Show, Sort
-from grader.reports import stylesheet
 from grader.reports.parts import parts_of
 from grader.web.access import allow
-from grader.web.context import (
-    Paging,
-    book,
-    choice,
-)
+from grader.web.context import Paging, book, choice, link
 from grader.web.links import STAFF
-from grader.web.rendering import Field, render, report_of, templates
+from grader.web.rendering import Field, render, report_of
 
 routes = Blueprint("pages", __name__)
 
@@ -110,7 +104,8 @@ def student() -> str:
 @routes.get("/report")
 @allow(*STAFF)
 def report() -> Response:
-    return report_of(book(), request.args.get("id", ""))
+    name = request.args.get("id", "")
+    return report_of(book(), name, back=link("student", id=name))
 
 
 @routes.get("/history")
@@ -120,19 +115,3 @@ def history() -> str:
     paging = Paging(book().log.history_length(name), 20)
     marks = book().log.history(name, paging.size, paging.offset)
     return render("history.html", marks=marks, paging=paging, student=name)
-
-
-@routes.get("/<name>.js")
-@allow(*STAFF, "student")
-def script(name: str) -> Response:
-    """The type is stated, since Windows would take it from its registry."""
-    folder = Path(__file__).parent / "static"
-    return send_from_directory(folder, f"{name}.js", mimetype="text/javascript")
-
-
-@routes.get("/style.css")
-@allow(*STAFF, "student")
-def style() -> Response:
-    names = ("passages.css", "review.css", "my-work.css")
-    sheets = (templates().get_template(name).render() for name in names)
-    return Response("".join((str(stylesheet()), *sheets)), mimetype="text/css")

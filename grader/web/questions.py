@@ -11,7 +11,7 @@ from grader.gradebook.survey import survey
 from grader.model.course import Course
 from grader.run import isolation_for
 from grader.web.access import allow, asker
-from grader.web.context import book, link, site
+from grader.web.context import assignment, book, link, site
 from grader.web.links import STAFF
 from grader.web.rendering import render
 
@@ -44,10 +44,10 @@ def questions() -> Response | str:
 def answer() -> dict[str, str]:
     form = [request.form.get(name, "") for name in ("question", "answer", "subject")]
     work = partial(_answer, form=form, who=asker().name, no_sandbox=site().no_sandbox)
-    if site().desk.run(work):  # To accept a result, it runs the student's code.
-        site().desk.ask("regrade")
+    if assignment().desk.run(work):  # To accept a result, it runs the student's code.
+        assignment().desk.ask("regrade")
     else:
-        site().desk.ask("reports")
+        assignment().desk.ask("reports")
     return {}
 
 

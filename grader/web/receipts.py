@@ -10,7 +10,7 @@ from grader.gradebook.grades import Marks
 from grader.gradebook.late import lateness
 from grader.gradebook.questions import Work
 from grader.gradebook.uploads import Upload
-from grader.model.receipt import Receipt
+from grader.model.receipt import PAST_CUTOFF, Receipt
 from grader.model.records import ProblemResult, Submission, own_answers
 from grader.reports.templating import points
 from grader.submissions import notes_for_student
@@ -78,7 +78,7 @@ def _stamp(book: Gradebook, student: str, work: Submission, upload: Upload | Non
         number=0,
         by=by,
         time=f"{when.day} {when:%b %Y, %H:%M:%S %Z}" if when else "",
-        late="after the cut-off" if late.past_cutoff else days,
+        late=PAST_CUTOFF if late.past_cutoff else days,
         file=upload.file if upload else "",
         sha256=upload.sha256 if upload else "",
         sender=book.summaries.name(by) if by else "",

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from flask import Response, request, send_file
+from flask import Response, g, request, send_file
 from jinja2 import Environment
+from markupsafe import Markup
 from msgspec import json
 
 from grader.gradebook import Gradebook, Mark, Target, Value, release, requests
+from grader.model.course import Course
 from grader.model.decisions import question_about
 from grader.model.hashing import fingerprint
 from grader.model.records import answer_files, own_answers
@@ -19,8 +21,9 @@ from grader.reports import environment, student_page
 from grader.reports.tally import shade
 from grader.similar.report import TEMPLATES as SIMILAR_TEMPLATES
 from grader.term.output import TEMPLATES as TERM_TEMPLATES
-from grader.web.access import asker
-from grader.web.context import book, collector, here, in_view, link, site, veiled, work
+from grader.web.access import asker, landing, top
+from grader.web.context import assignment, book, here, in_view, link, site, veiled, work
+from grader.web.links import STAFF
 from grader.web.listing import highlighted
 
 
@@ -48,11 +51,13 @@ def field(kind: Any, student: str = "", problem: str = "", slot: str = "") -> Fi
     return Field(target, book().log.mark(target))
 
 
-def report_of(book: Gradebook, student: str) -> Response:
+def report_of(book: Gradebook, student: str, back: str) -> Response:
     """The page that the student gets. It carries a policy of its own, which allows no script."""
     work = book.submission(student)
     page = student_page(book.course, book.grade(student), book.result(student), work)
-    policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    way_back = Markup('<nav><a href="{}">← Back to {}</a></nav>').format(back, book.course.title)
+    page = page.replace("<main>", f"{way_back}<main>", 1)
+    policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'"
     return Response(page, headers={"Content-Security-Policy": policy})
 
 
@@ -64,10 +69,15 @@ def attachment(content: bytes, name: str) -> Response:
     return response
 
 
-def _local(when: datetime | str) -> datetime:
-    course = collector().course if asker().role == "student" else book().course
+def waiting_for_me(book: Gradebook) -> list[requests.Request]:
+    team = {person.name for person in site().links.people(*STAFF)}
+    return requests.waiting_for(book, asker().name, team)
+
+
+def _local(when: datetime | str, course: Course | None = None) -> datetime:
+    course = course or (assignment() if asker().role == "student" else book()).course
     when = datetime.fromisoformat(when) if isinstance(when, str) else when
-    return when.astimezone(ZoneInfo(course.late.timezone))
+    return course.late.zoned(when).astimezone(ZoneInfo(course.late.timezone))
 
 
 @cache
@@ -75,7 +85,9 @@ def templates() -> Environment:
     made = environment(Path(__file__).parent / "templates", SIMILAR_TEMPLATES, TERM_TEMPLATES)
     made.globals.update(link=link, here=here, field=field, Field=Field, book=book, site=site)
     made.globals.update(request=request, asker=asker, release=release, in_view=in_view, work=work)
-    made.globals.update(waiting_requests=lambda: requests.count(book(), waiting=True))
+    made.globals.update(assignment=assignment, waiting_for_me=waiting_for_me)
+    made.globals.update(top=lambda: top(asker()), g=g)
+    made.globals.update(home=lambda name=None: landing(site(), asker(), name))
     made.filters.update(
         highlighted=highlighted,
         veiled=veiled,

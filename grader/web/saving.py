@@ -14,8 +14,8 @@ from grader.model.errors import GraderError
 from grader.model.text import CONTROL, clean
 from grader.web.access import allow, asker
 from grader.web.context import (
+    assignment,
     book,
-    site,
     veiled,
     work,
 )
@@ -79,7 +79,7 @@ def add_missing() -> dict[str, str]:
     if student in book():
         raise GraderError(f"{student} is in the gradebook already.")
     receiving.expect(book(), {student: name})
-    site().desk.ask("reports")
+    assignment().desk.ask("reports")
     return {}
 
 
@@ -142,11 +142,11 @@ def _rubric(form: Save) -> Iterator[RubricItem]:
 
 def _saved(mark: Mark) -> dict[str, object]:
     """A choice may change the work that counts, which the page is about to show."""
-    site().desk.ask("reports")
+    assignment().desk.ask("reports")
     if mark.target.kind in ("file", "attempt", "mend", "extension", "withdrawn"):
-        site().desk.ask("grade")
+        assignment().desk.ask("grade")
     if mark.target.kind == "answer":  # One was undone.
-        site().desk.ask("regrade")
+        assignment().desk.ask("regrade")
     members = book().sharing(mark.target.student)
     works = {veiled(student): work(student) for student in members}
     return {"entry": mark.id, "mine": mark.who == asker().name, "work": works}

@@ -8,10 +8,7 @@ from grader.gradebook.handing import give_back
 from grader.model.errors import GraderError
 from grader.model.text import clean
 from grader.web.access import allow
-from grader.web.context import (
-    book,
-    site,
-)
+from grader.web.context import site
 from grader.web.links import STAFF
 from grader.web.rendering import render
 
@@ -49,5 +46,7 @@ def revoke() -> dict[str, str]:
     name = request.form.get("name", "")
     for role in STAFF:
         site().links.revoke(role, name)
-    give_back(book(), name)
+    for one in site().assignments.values():
+        with one.book() as book:
+            give_back(book, name)
     return {}

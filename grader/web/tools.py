@@ -5,7 +5,7 @@ from flask import Blueprint, request
 from grader.gradebook import moves
 from grader.model.errors import GraderError
 from grader.web.access import allow
-from grader.web.context import Paging, book, site
+from grader.web.context import Paging, assignment, book
 from grader.web.links import STAFF
 from grader.web.rendering import render
 
@@ -17,15 +17,15 @@ PAIRS, REGRADES, DOUBTED = 20, 5, 50  # On one page.
 @routes.get("/similar")
 @allow(*STAFF)
 def similar() -> str:
-    desk, state = site().desk, book().work_state
-    if state != site().compared:
-        site().compared = state
+    desk, state = assignment().desk, book().work_state
+    if state != assignment().compared:
+        assignment().compared = state
         desk.ask("compare")
     status, comparison = desk.status("compare"), desk.comparison
     if status.running:
         return render("similar-pairs.html", comparison=None)
     if status.error or comparison is None:
-        site().compared = None  # The next visit tries again.
+        assignment().compared = None  # The next visit tries again.
         raise GraderError(status.error)
     paging = Paging(len(comparison.pairs), PAIRS)
     pairs = comparison.pairs[paging.offset : paging.offset + PAIRS]
@@ -40,7 +40,7 @@ def similar() -> str:
 @allow(*STAFF)
 def regrade() -> str:
     running, paging = (
-        site().desk.status("regrade").running,
+        assignment().desk.status("regrade").running,
         Paging(moves.count_regrades(book().db), REGRADES),
     )
     return render(
@@ -56,6 +56,6 @@ def regrade() -> str:
 @routes.post("/regrade")
 @allow(*STAFF)
 def start_regrade() -> dict[str, str]:
-    if not site().desk.status("regrade").running:
-        site().desk.ask("regrade")
+    if not assignment().desk.status("regrade").running:
+        assignment().desk.ask("regrade")
     return {}

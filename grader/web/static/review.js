@@ -40,7 +40,7 @@ function changeRow(button) {
 document.addEventListener("submit", event => {
   const {target: form, submitter} = event;
   if (form.dataset.target) save(form, submitter?.value || "save");
-  else if (form.method === "post") run(form, submitter);
+  else if (form.method === "post" && !("leaves" in form.dataset)) run(form, submitter);
   else return;
   event.preventDefault();
   // A box that a key led to hands the keys back, or the next ticks would be typed into it.

@@ -9,7 +9,7 @@ export const $ = (selector, within = document) => within.querySelector(selector)
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 const LISTS = ["items", "offered", "texts", "prices"];
-const STORE = `outbox ${location.pathname.split("/")[1]}`;
+const STORE = `outbox ${new URL(".", location).pathname}`; // One for each person and assignment.
 const {outbox = [], versions = {}, undoable = []} = JSON.parse(sessionStorage[STORE] ?? "{}");
 let sending = null, failures = 0, turns = 0, fading;
 

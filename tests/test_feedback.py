@@ -61,7 +61,7 @@ def test_a_syntax_error_is_told_once(graded):
 def test_a_failure_that_comes_from_an_earlier_problem_says_so(graded, grader):
     assert "on the same error as “1 Standard scores”" in card(graded, "twice", "correlate")
     assert "AttributeError" not in card(graded, "twice", "correlate")
-    assert "costs points in “2 Correlation”" in card(graded, "twice", "fix-first")
+    assert "also stops “2 Correlation”" in card(graded, "twice", "fix-first")
     assert "Follow-through credit" in card(graded, "follows", "correlate")
     assert "Correlation" not in card(graded, "follows", "fix-first")
     assert "The same error as in scale" in grader("check", "class/twice", cwd=graded).stdout
@@ -109,3 +109,15 @@ def test_a_failed_check_that_is_worth_nothing_says_so(make, grader):
     small.write(root, {f"class/{name}/work.py": code for name, code in work.items()})
     assert grader("grade", "class", "--jobs", 1, cwd=root).returncode == 0
     assert ["This costs no points" in card(root, name, "work") for name in work] == [True, False]
+
+
+def test_a_line_that_was_handed_out_is_not_called_the_students(make, grader):
+    helper = "def helper():\n    import networkx\n"
+    root = make(small.RETURNS_ONE, small.EXPECTS_ONE).root
+    small.write(root, {"assignment/src/tools.py": helper, "solutions/src/tools.py": helper})
+    work = {"given": "from tools import helper as f\n", "own": "def f():\n    import networkx\n"}
+    small.write(root, {f"class/{name}/work.py": code for name, code in work.items()})
+    assert grader("grade", "class", "--jobs", 1, cwd=root).returncode == 0
+    told = card(root, "given", "work")
+    assert "handed out in tools.py imports networkx" in told and "Your code imports" not in told
+    assert "Your code imports networkx" in card(root, "own", "work")

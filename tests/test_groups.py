@@ -42,7 +42,7 @@ def test_those_whom_one_edit_mends_are_one_group_whatever_their_values(book):
     add(book, "s3", mended("sign", (SIGN,)))
     add(book, "s4", problem("failed", message="Off.", symptom="4"))
     assert groups(book) == [
-        ("The same edit: an axis", ["s1", "s2"]),
+        ("The same edit: `m = 1` becomes `m = 2`", ["s1", "s2"]),
         (SIGN.title, ["s3"]),
         ("Off.", ["s4"]),
     ]

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from grader.checks.views import Arrays
 from grader.model.records import Loose, Plot, Series
 from grader.sandbox.host.errors import CheckFailedError
 from grader.sandbox.host.process import Activity
@@ -33,6 +34,7 @@ class Evidence(Activity):
     given: list[str] = field(default_factory=list)
     passed_on: list[bool] = field(default_factory=list)
     loose: list[Loose] = field(default_factory=list)
+    arrays: list[Arrays] = field(default_factory=list)  # Of each comparison that they failed.
     # Of a drafted check: each case that it began, and which variables were the student's own.
     cases: list[tuple[Path, int]] = field(default_factory=list)
     own: list[set[str]] = field(default_factory=list)

@@ -14,7 +14,8 @@ import numpy as np
 from grader.checks import difference
 from grader.checks.difference import Floats, Parts, show
 from grader.checks.evidence import Observation, current, fail
-from grader.checks.leeway import Comparison, MismatchError, is_allowed
+from grader.checks.leeway import Comparison, MismatchError, in_full, is_allowed
+from grader.checks.views import Arrays
 from grader.model.records import UpTo
 from grader.sandbox import tensors
 from grader.sandbox.host.errors import CheckFailedError
@@ -124,11 +125,13 @@ class Expectation:
         current().margins.append(float(errors.max(initial=0)))
         if current().margins[-1] > 1:
             current().observations.append(Observation(self.name, values, target, tolerance))
+            words, figure = difference.describe(values, target, tolerance, parts or {})
+            if not words and difference.is_near(values, target):
+                words = "it is near, but not near enough"
+            words = words or ("the values are off" if values.size > 1 else "the value is off")
             matched = f"With the {up_to} matched to the right one: " if up_to else ""
-            self._fail(
-                difference.describe(values, target, tolerance, parts or {}),
-                matched + difference.side_by_side(values, target, errors),
-            )
+            arrays = Arrays(values, target, errors > 1)
+            self._fail(words, matched + arrays.in_text(figure), arrays)
 
     def _equals(self, right: Any) -> None:
         self._check_type(right)
@@ -145,9 +148,11 @@ class Expectation:
         if not same(value, right):
             current().observations.append(Observation(self.name, value, right))
             if numeric:
-                detail = difference.side_by_side(value, right, 2.0 * (value != right))
-                self._fail("some entries differ", detail)
-            self._fail("it is not what it should be", f"Got {show(value)}, expected {show(right)}.")
+                exactly = difference.tolerance_of(right, 0, 0, False)
+                words, figure = difference.describe(value, right, exactly, {})
+                arrays = Arrays(value, right, value != right)
+                self._fail(words or "some entries differ", arrays.in_text(figure), arrays)
+            self._fail("it is not what it should be", _beside_each_other(value, right))
 
     def clue(self, right: Any, rtol: float = 1e-6, atol: float = 0) -> None:
         margins = list(current().margins)
@@ -234,16 +239,39 @@ class Expectation:
             f"Got shape {values.shape}, expected {shape}.".replace("-1", "any"),
         )
 
-    def _fail(self, complaint: str, detail: str = "") -> NoReturn:
+    def _fail(self, complaint: str, detail: str = "", arrays: Arrays | None = None) -> NoReturn:
         stop = "" if complaint.endswith("?") else "."
+        current().arrays += [arrays] if arrays else []
         fail(f"Wrong result for {self.name}: {complaint}{stop} {self.hint}".strip(), detail)
 
 
 class _Piece(Expectation):
     key: object
 
-    def _fail(self, complaint: str, detail: str = "") -> NoReturn:
-        super()._fail(complaint, f"At {self.key!r}: {detail}")
+    def _fail(self, complaint: str, detail: str = "", arrays: Arrays | None = None) -> NoReturn:
+        super()._fail(complaint, f"At {self.key!r}: {detail}", arrays)
+
+
+def _beside_each_other(value: Any, right: Any) -> str:
+    """Long values are cut short, so it also names the first place where they differ."""
+    if not difference.IS_READ.get():
+        return ""
+    text = f"Got {in_full(value)}, expected {in_full(right)}."
+    if len(text) < 80:
+        return text
+    lines = [f"Got:      {in_full(value)}", f"Expected: {in_full(right)}"]
+    value, right = _as_lists(value), _as_lists(right)
+    if isinstance(value, list | tuple) and isinstance(right, list | tuple):
+        value, right = dict(enumerate(value)), dict(enumerate(right))
+    if isinstance(value, dict) and isinstance(right, dict):
+        key = next(
+            key
+            for key in (*right, *value)
+            if key not in value or key not in right or not same(value[key], right[key])
+        )
+        got, wanted = (in_full(one[key]) if key in one else "nothing" for one in (value, right))
+        lines.insert(0, f"At [{key!r}] there is {got}, and there should be {wanted}.")
+    return "\n".join(lines)
 
 
 def same(value: Any, right: Any) -> bool:

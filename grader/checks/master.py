@@ -3,10 +3,12 @@
 `grader.masters` writes the tests to `master.json`, and beside it checks that only name them.
 """
 
+import ast
 import doctest
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,6 +19,7 @@ import pytest
 
 from grader.checks.cells import NUMPY_SCALAR
 from grader.checks.evidence import advise, credit, fail, show_input
+from grader.model.hashing import fingerprint
 from grader.sandbox.host.errors import StudentError
 from grader.sandbox.host.process import MAX_SKIPPED, StudentProcess
 from grader.source.imports import module_name
@@ -149,6 +152,7 @@ class Run:
         """In the `controlled` tests, each statement gives way to its controls."""
         self.process, self.notebook, self.controlled = process, notebook, controlled
         self.stages = stages(notebook, process.program.files[notebook.file].decode())
+        self.shows_values = side.name == "assignment"  # A test that scores runs as it is written.
         data = side / "data"
         paths = (path for path in sorted(data.rglob("*")) if path.is_file())
         self.files = {path.relative_to(data).as_posix(): path.read_bytes() for path in paths}
@@ -220,13 +224,19 @@ class Run:
 
     def _run_statement(self, statement: Statement, source: str) -> Result:
         at_prompt = statement.shows is not None or bool(statement.out_of)
+        noting, operands = _noting_operands(source) if self.shows_values else (source, {})
         try:
-            reply = self._ask("test", "run_statement", source, at_prompt)
+            reply = self._ask("test", "run_statement", noting, at_prompt)
         except StudentError as error:
             text = error.failure.text
             if statement.raises and not error.fatal and _fits(text, statement.raises, statement):
                 return Result(1)
-            return Result(0, source, text, error)
+            result = Result(0, source, text, error)
+            for name, operand in operands.items() if result.is_refusal else ():
+                with suppress(StudentError):  # The failure may have come before it had a value.
+                    value = self._ask("test", "run_statement", f"print(repr({name}))", True)
+                    text += f"\n{operand} is {str(value[0]).strip()[:600]}"
+            return result._replace(detail=text)
         is_text = type(reply) is list and [*map(type, reply)] == [str, str]
         appeared, shown = reply if is_text else ("", "")
         if statement.out_of:
@@ -237,6 +247,28 @@ class Run:
         if right is None or _fits(appeared, right, statement) or _fits(shown, right, statement):
             return Result(1)
         return Result(0, source, f"Expected {right.strip() or None}, and got {appeared or None}")
+
+
+def _noting_operands(source: str) -> tuple[str, dict[str, str]]:
+    """A statement that keeps each value that it compares, and the code of each by its new name."""
+    tree, operands = ast.parse(source), dict[str, str]()
+
+    def noted(node: ast.expr) -> ast.expr:
+        with suppress(ValueError, TypeError):
+            ast.literal_eval(node)
+            return node
+        if isinstance(node, ast.Starred | ast.GeneratorExp | ast.Lambda):
+            return node
+        name = f"_operand_{fingerprint(source)[:8]}_{len(operands)}"
+        operands[name] = ast.unparse(node)
+        return ast.NamedExpr(ast.Name(name, ast.Store()), node)
+
+    match tree.body:
+        case [ast.Assert(test=ast.Compare() as test)]:
+            test.left, *test.comparators = map(noted, [test.left, *test.comparators])
+        case [ast.Assert(test=ast.Call() as call) | ast.Expr(value=ast.Call() as call)]:
+            call.args = [noted(argument) for argument in call.args]
+    return ast.unparse(tree) if operands else source, operands
 
 
 def _fits(text: str, right: str, statement: Statement) -> bool:

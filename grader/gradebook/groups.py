@@ -44,8 +44,7 @@ def groups_of(verdict: ProblemResult, has_note: Callable[[str], object]) -> dict
         return {}
     groups = {f"mistake:{mistake.id}": mistake.title for mistake in verdict.mistakes}
     if verdict.repair:
-        kinds = " and ".join(dict.fromkeys(line.kind for line in verdict.where if line.kind))
-        groups[f"edit:{verdict.repair.key}"] = f"The same edit: {kinds or 'a small change'}"
+        groups[f"edit:{verdict.repair.key}"] = f"The same edit: {_edit_in(verdict.repair.diff)}"
     for check in failed:
         if crash := _crash_of(check):
             groups.setdefault(_crash_key(crash), crash)
@@ -55,6 +54,15 @@ def groups_of(verdict: ProblemResult, has_note: Callable[[str], object]) -> dict
     if not verdict.mistakes and (not _crash_of(first) or has_note(symptom)):
         groups[symptom] = first.message or first.title
     return groups
+
+
+def _edit_in(diff: str) -> str:
+    """The first line that it changes, as it was and as it becomes."""
+    lines = [line for line in diff.split("\n") if not line.startswith(("--- ", "+++ "))]
+    old, new = ([line[1:].strip()[:80] for line in lines if line[:1] == sign] for sign in "-+")
+    if old and new:
+        return f"`{old[0]}` becomes `{new[0]}`"
+    return f"`{old[0]}` goes" if old else f"`{''.join(new[:1])}` is added"
 
 
 def _crash_of(check: CheckResult) -> str:

@@ -41,6 +41,11 @@ def explain(error: StudentError, files: Files, course: Course, seconds: float) -
         return f"Your code imports {subject}, but that file is {elsewhere[0]}. Name its folder too."
     if failure.kind == "exception" and not failure.frames:
         return f"`{error.doing}` cannot be used as the hand-out describes ({_builtin(failure)})."
+    if given := given_line(failure, files, course):
+        lacked = f"imports {subject or 'a module'}, which is not there when work is graded"
+        trouble = lacked if failure.kind == "package" else removed
+        file = course.scripts.get(given.file, given.file)
+        return f"A line that was handed out in {file} {trouble}."
     return {
         "missing": f"`{error.doing}` is not there.",
         "syntax": "Python cannot read your file: it has a syntax error.",
@@ -57,6 +62,17 @@ def explain(error: StudentError, files: Files, course: Course, seconds: float) -
         "blocked": "Your code tried something that grading does not allow: a file outside its own "
         "folder, the network, or another process.",
     }.get(failure.kind, f"Your code raised {_builtin(failure)}.")
+
+
+def given_line(failure: Failure, files: Files, course: Course) -> Line | None:
+    """The line that needs a missing package or a removed name, if the student did not write it."""
+    if failure.kind not in ("package", "removed-name"):
+        return None
+    at = place_of(failure.frames[-1:], files, course)
+    if not at.line:
+        return None
+    given = {line.strip() for line in course.stubs().get(at.file, b"").split(b"\n")}
+    return at if files[at.file].split(b"\n")[at.line - 1].strip() in given else None
 
 
 def explain_forbidden(name: str) -> str:

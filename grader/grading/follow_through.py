@@ -68,22 +68,28 @@ def _mentions(node: ast.AST) -> set[str]:
     return mentions(node) | {part.name for part in ast.walk(node) if isinstance(part, ast.alias)}
 
 
-def better(first: list[Verdict], second: list[Verdict]) -> list[Verdict]:
-    """On a tie, the first run's results with the second's values, which name a mistake better."""
-    our_fault = any(verdict.result.outcome == "error" for verdict in second)
-    if our_fault or score_of(second) > score_of(first):
-        return [_silenced(verdict) for verdict in second]
-    same = [one.result.outcome for one in first] == [other.result.outcome for other in second]
-    if same and all(verdict.result.fault in (None, "wrong") for verdict in second):
-        pairs = zip(first, second, strict=True)
-        return [Verdict(one.result, other.evidence) for one, other in pairs]
-    return first
+def lent_counts(own: list[Verdict], lent: list[Verdict]) -> bool:
+    """Whether the run with the reference decides the points.
+
+    On a tie it does if it went otherwise, since it then shows this problem's slip and not the
+    earlier one's. A new crash is the exception: the reference may only have other conventions.
+    """
+    if any(verdict.result.outcome == "error" for verdict in lent):
+        return True
+    if [one.result.score for one in own] != [one.result.score for one in lent]:
+        return score_of(lent) > score_of(own)
+    mine, helped = ([(v.result.symptom, v.result.line) for v in run] for run in (own, lent))
+    return mine != helped and _crashes(lent) <= _crashes(own)
 
 
-def _silenced(verdict: Verdict) -> Verdict:
+def _crashes(verdicts: list[Verdict]) -> int:
+    return sum(verdict.result.fault not in (None, "wrong") for verdict in verdicts)
+
+
+def silenced(verdict: Verdict) -> Verdict:
     """The reference was within reach, so nothing that the code produced there comes out."""
     result = verdict.result
     detail = result.detail if result.outcome == "error" else ""
     advice = tuple(verdict.evidence.advice)
-    quiet = replace(result, file="", line=0, code="", cell="", output="", figures=(), plots=())
-    return Verdict(replace(quiet, detail=detail, advice=advice), verdict.evidence)
+    quiet = replace(result, output="", figures=(), plots=(), detail=detail, advice=advice)
+    return Verdict(quiet, verdict.evidence)

@@ -4,7 +4,7 @@ Public and hidden checks never share a child. So a student may read all that the
 report: their child has held neither hidden data nor the reference.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from grader.grading.baseline import Baseline
 from grader.grading.controls import with_doubts
 from grader.grading.diagnosis import diagnose
-from grader.grading.follow_through import better, lending
+from grader.grading.follow_through import lending, lent_counts, silenced
 from grader.grading.runner import Code, Runner
 from grader.grading.suite import Outcome
 from grader.grading.verdict import Check, Verdict, our_fault, score_of
@@ -70,8 +70,8 @@ def grade_problems(
     for name, run in runner.run_all(drawing, False, code, stop="timeout"):
         results[name] = replace(results[name], public=_shown(run))
     for name in lost:
-        run = runner.run(name, False, runner.checks(name, hidden=False), quick, stop="timeout")
-        results[name] = replace(results[name], public=_shown(run))
+        public = _public(runner, name, quick, results[name].follow_through)
+        results[name] = replace(results[name], public=public)
         if runner.course.where:
             results[name] = locate(baseline, name, code, results[name])
     return with_doubts(runner, code, results) if runner.course.master else results
@@ -95,6 +95,32 @@ def _graded(
     named = diagnose(verdicts, baseline.catalogue(name)) if is_telling else {}
     result = conclude(baseline, name, verdicts, named)
     return replace(result, follow_through=(*bases,), pictures=(*pictures[:MAX_PICTURES],))
+
+
+def _public(runner: Runner, name: str, code: Code, bases: Sequence[str]) -> tuple[CheckResult, ...]:
+    """A failure that a correct version of `bases` would mend is no example of this problem's."""
+    checks = runner.checks(name, hidden=False)
+    own = _shown(runner.run(name, False, checks, code, stop="timeout"))
+    if not (bases and any(check.example for check in own)):
+        return own
+    lent = _with_reference(runner, name, False, checks, code, bases, stop="timeout")
+    failing = {verdict.result.id for verdict in lent if verdict.result.outcome == "failed"}
+    return tuple(check if check.id in failing else replace(check, example=None) for check in own)
+
+
+def _with_reference(
+    runner: Runner,
+    name: str,
+    hidden: bool,
+    checks: list[Check],
+    code: Code,
+    bases: Sequence[str],
+    **options: Any,
+) -> list[Verdict]:
+    program = lending(runner.program(name, code, checks), runner.course, name, list(bases))
+    # What hung with the student's own definitions may not with these.
+    apart = Code(code.files, skips=code.skips)
+    return runner.run(name, hidden, checks, apart, program, **options).verdicts
 
 
 def _shown(run: Outcome) -> tuple[CheckResult, ...]:
@@ -139,9 +165,7 @@ def _follow_through(
 
     def with_reference(bases: list[str]) -> list[Verdict]:
         checks, forms = reference.checks, reference.forms
-        program = lending(runner.program(name, code, checks), runner.course, name, bases)
-        apart = Code(code.files)  # What hung with the student's own definitions may not with these.
-        return runner.run(name, True, checks, apart, program, right_forms=forms).verdicts
+        return _with_reference(runner, name, True, checks, code, bases, right_forms=forms)
 
     runner, reference = baseline.runner, baseline.reference_run(name)
     builds_on = list(runner.course.problems[name].builds_on)
@@ -149,7 +173,8 @@ def _follow_through(
     if any(verdict.forbidden for verdict in first):  # It may be allowed where it was used.
         bases = builds_on
     second = with_reference(bases) if bases else first
-    counted = better(first, second) if bases else first
+    is_lent = bool(bases) and lent_counts(first, second)
+    counted = [silenced(verdict) for verdict in second] if is_lent else first
     # An earlier problem may differ on an input that its own drafted checks never gave it.
     if bases != builds_on and any(one.result.drafted and not one.passed for one in counted):
         counted = [
@@ -158,7 +183,7 @@ def _follow_through(
             else own
             for own, helped in zip(counted, with_reference(builds_on), strict=True)
         ]
-    return counted, bases if score_of(second) > score_of(first) else []
+    return counted, bases if is_lent else []
 
 
 def conclude(

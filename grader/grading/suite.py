@@ -274,7 +274,7 @@ class Suite:
         process.heard = outcome.heard if self.job.listen else None
         deaths = len(process.deaths)
         self.begin_problem(problem)
-        judge = Judge(self.course, process, self.job.right_forms)
+        judge = Judge(self.course, process, self.job.right_forms, self.hidden)
         for name, after in following.items():
             sys.stdout = sys.stdout if self.folder.debug else io.StringIO()
             seen = self.run_one(self.items[name], after)

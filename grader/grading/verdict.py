@@ -14,12 +14,20 @@ from msgspec.structs import replace
 from grader.checks.difference import IS_READ
 from grader.checks.evidence import Evidence, Observation
 from grader.checks.leeway import MismatchError, in_full, mismatch_of
-from grader.grading.explain import explain, explain_forbidden, explain_survived, locate, place_of
+from grader.checks.pasting import making_the_call, running_the_checks
+from grader.grading.explain import (
+    explain,
+    explain_forbidden,
+    explain_survived,
+    given_line,
+    locate,
+    place_of,
+)
 from grader.grading.syntax import is_newer
 from grader.model.course import Course
 from grader.model.decisions import Decision
 from grader.model.hashing import fingerprint
-from grader.model.records import OBSTACLES, CheckResult, Plot
+from grader.model.records import OBSTACLES, CheckResult, Example, Plot
 from grader.model.text import clean
 from grader.sandbox.host.errors import CheckFailedError, StudentError
 from grader.sandbox.host.process import MAX_CALLS, TRIED, StudentProcess
@@ -118,10 +126,12 @@ def our_fault(result: CheckResult, detail: str) -> CheckResult:
 
 
 class Judge:
-    def __init__(self, course: Course, process: StudentProcess, right_forms: Forms | None) -> None:
+    def __init__(
+        self, course: Course, process: StudentProcess, right_forms: Forms | None, hidden: bool
+    ) -> None:
         """`right_forms` are those that the reference's values had, where it is at hand."""
         self.course, self.process, self.right_forms = course, process, right_forms
-        self.files = process.program.files
+        self.files, self.hidden = process.program.files, hidden
 
     def verdict(self, check: Check, seen: Evidence, phases: Phases) -> Verdict:
         process, course = self.process, self.course
@@ -158,6 +168,9 @@ class Judge:
                     name, value, right, _ = error.comparison
                     differing = Observation(name, copy_data(value), copy_data(right))
                     fields["mismatch"] = mismatch_of(error.comparison)
+            if not self.hidden and IS_READ.get() and fields["outcome"] == "failed":
+                fields["example"] = self._example(check, seen, fields)
+        seen.arrays = []
         seen.calls = []  # They may hold the student's objects, which cannot leave this process.
         # A notebook's failed experiments are named only where they may have cost something.
         told = process.survived if failure or not process.program.has_notebook else []
@@ -173,6 +186,19 @@ class Judge:
             result = our_fault(result, result.detail)
         skipped = any(report.skipped or hasattr(report, "wasxfail") for report, _ in phases)
         return Verdict(result, seen, skipped, tuple(process.used_forbidden), differing)
+
+    def _example(self, check: Check, seen: Evidence, fields: dict[str, Any]) -> Example:
+        problem = check.id.partition("::")[0]
+        calls = _input(seen).replace(f"{self.course.root}/", "")
+        example = Example(code=running_the_checks(problem), given=calls)
+        # The other faults are grading's own limits, which a plain call would not meet.
+        if seen.cases and fields["fault"] in ("wrong", "exception", "removed-name"):
+            example = making_the_call(*seen.cases[-1], seen.own[-1]) or example
+        for arrays in seen.arrays:  # A check may have caught some of its failures.
+            if arrays.summary() in fields["detail"]:
+                views = {"grids": arrays.grids(), "pictures": arrays.pictures()}
+                return replace(example, plot=arrays.plot(), **views)
+        return example
 
     def _obstacle(self, seen: Evidence, fault: object) -> str:
         """A check may have caught it, and a failed import may show only as a missing name."""
@@ -213,11 +239,13 @@ class Judge:
 
     def _describe(self, check: Check, seen: Evidence, error: BaseException) -> dict[str, Any]:
         if isinstance(error, StudentError):
+            at = given_line(error.failure, self.files, self.course)
+            at = at or place_of(error.failure.frames, self.files, self.course)
             return {
                 "fault": error.kind,
                 "message": explain(error, self.files, self.course, self.process.seconds),
                 "detail": error.failure.text,
-                **place_of(error.failure.frames, self.files, self.course)._asdict(),
+                **at._asdict(),
             }
         if isinstance(error, CheckFailedError):
             return {"message": error.message, "detail": error.detail}

@@ -1,5 +1,6 @@
 """Why checks failed, with each cause told once: on pages, in a terminal and on Gradescope."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Cause(NamedTuple):
         return sum(check.max - check.score for check in self.checks if check.max)
 
     @property
+    def example(self) -> CheckResult | None:
+        return min((check for check in self.public if check.example), key=_size, default=None)
+
+    @property
     def evidence(self) -> list[CheckResult]:
         """The first check to give each detail. Later ones may only repeat what it raised."""
         found: dict[str, CheckResult] = {}
@@ -45,10 +50,28 @@ def causes_of(problems: Mapping[str, ProblemResult]) -> dict[str, list[Cause]]:
                     key = check.outcome, check.message, check.file, check.line
                     # With no line, equal words are no evidence of one cause.
                     earlier = first_met.setdefault(key, name) if check.line else name
-                    cause = found.setdefault(key, Cause([], [], earlier * (earlier != name)))
+                    cause = found.setdefault(key, Cause([], [], "" if earlier == name else earlier))
                     (cause.public if is_public else cause.checks).append(check)
         causes[name] = list(found.values())
     return causes
+
+
+def example_of(result: ProblemResult) -> CheckResult | None:
+    """For a problem that lost points: the failed public check with the smallest input.
+
+    One that crashes on the line where a hidden check did comes before the others.
+    """
+    lost = [check for check in result.checks if check.score < check.max]
+    crashes = {(check.file, check.line) for check in lost if check.line}
+    return min(
+        (check for check in result.public if check.example and lost),
+        key=lambda check: ((check.file, check.line) not in crashes, _size(check)),
+        default=None,
+    )
+
+
+def _size(check: CheckResult) -> float:
+    return check.example.size if check.example and check.example.size is not None else math.inf
 
 
 def passes(result: ProblemResult) -> bool:

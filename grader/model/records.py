@@ -160,6 +160,29 @@ class Mismatch(Record, frozen=True, kw_only=True):
     is_alike: bool = False  # It is nearly right, or the right values in another order or form.
 
 
+class Grid(Record, frozen=True, kw_only=True):
+    """A few numbers of an array, under their indices. One that is off ends in a star."""
+
+    title: str
+    rows: tuple[tuple[str, ...], ...]  # The first row and the first column are headings.
+
+
+class Picture(Record, frozen=True, kw_only=True):
+    title: str
+    rows: tuple[str, ...]  # A digit for each spot: 0 is the lowest value, and 9 the highest.
+
+
+class Example(Record, frozen=True, kw_only=True):
+    """How a student can see a public check fail for themselves."""
+
+    code: str  # Python to paste.
+    given: str = ""  # The input, or else the last calls into their code.
+    size: int | None = None  # Of the input. None if `code` runs the check, and not one call.
+    grids: tuple[Grid, ...] = ()  # These three show how their array differs from the right one.
+    pictures: tuple[Picture, ...] = ()
+    plot: Plot | None = None
+
+
 class CheckResult(Record, frozen=True, kw_only=True):
     id: str
     title: str
@@ -179,6 +202,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     detail: str = ""  # Values, expected values, exception text.
     output: str = ""  # What the code printed. Kept for failed checks.
     figures: tuple[Plot, ...] = ()  # What the code drew.
+    example: Example | None = None  # Only a public check that failed has one.
     symptom: str = ""  # Staff. Equal for two students who failed in the same way.
     margin: float | None = None  # Staff. The largest error, in tolerances: above 1 fails.
     doubt: str = ""  # Why staff must decide the problem's score.

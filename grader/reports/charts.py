@@ -1,13 +1,14 @@
-"""A recorded Plot as inline SVG. Colours come from the stylesheet."""
+"""A recorded Plot or Picture as inline SVG. Colours come from the stylesheet."""
 
 import math
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 from msgspec import msgpack
 
-from grader.model.records import Plot, Series
+from grader.model.records import Picture, Plot, Series
 
 WIDTH, HEIGHT = 840, 520  # Of the plotted area. Twice its size on screen, so integers will do.
 LEFT, TOP, RIGHT, BOTTOM = 136, 16, 36, 92
@@ -68,6 +69,23 @@ def _chart(packed: bytes) -> Markup:
         f"{_frame(plot, across, up)}"
         f'<svg width="{WIDTH}" height="{HEIGHT}">{"".join(paths)}</svg></svg>'
         f'<ul class="legend">{"".join(legend)}</ul></figure>'
+    )
+
+
+def picture(drawn: Picture) -> Markup:
+    """Each run of equal spots is a stroke, in the path of its shade."""
+    strokes: dict[str, str] = {}
+    for y, row in enumerate(drawn.rows):
+        x = 0
+        for shade, spots in groupby(row):
+            length = len(list(spots))
+            strokes[shade] = strokes.get(shade, "") + f"M{x} {y}h{length}"
+            x += length
+    paths = (f'<path opacity="{int(shade) / 9:.2f}" d="{d}"/>' for shade, d in strokes.items())
+    return Markup(
+        f'<figure><svg role="img" aria-label="{escape(drawn.title)}" '
+        f'viewBox="0 -.5 {len(drawn.rows[0])} {len(drawn.rows)}">{"".join(paths)}</svg>'
+        f"<figcaption>{escape(drawn.title)}</figcaption></figure>"
     )
 
 

@@ -11,6 +11,7 @@ from msgspec import json
 
 from grader.gradebook import Grade, Gradebook, release, served
 from grader.gradebook.survey import survey
+from grader.model.causes import example_of
 from grader.model.files import PARTIAL, draft_of, replacing, write_csv
 from grader.model.records import ProblemResult, Result
 from grader.model.search import PLAIN
@@ -104,6 +105,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
         verdict = result.problems.get(name, ProblemResult(score=0, max=0, attempted=False))
         fields = ("id", "outcome", "score", "max", "message", "fault")
         checks = [*verdict.checks, *(one for one in verdict.probes if one.outcome == "failed")]
+        shown = example_of(verdict)
         problems[name] = {
             "score": problem.score,
             "max": problem.max,
@@ -112,6 +114,7 @@ def _result_line(grade: Grade, result: Result) -> dict[str, Any]:
             "advice": verdict.advice,
             "follow_through": verdict.follow_through,
             "where": [{"file": file, "line": line} for file, line in _wrong_lines(verdict)],
+            "example": shown.example.code if shown and shown.example else None,
             "checks": [{key: getattr(check, key) for key in fields} for check in checks],
             "questions": grade.questions.get(name, ()),
         }

@@ -19,6 +19,7 @@ from grader.model.records import (
     PASSED_OVER,
     CheckResult,
     ProblemResult,
+    Repair,
     Result,
     Submission,
     WrongLine,
@@ -106,6 +107,7 @@ def _for_student(problem: ProblemResult) -> ProblemResult:
         follow_through=problem.follow_through,
         where=problem.where,
         function=problem.function,
+        repair=problem.repair and Repair(diff="", key="", points=problem.repair.points),
     )
 
 

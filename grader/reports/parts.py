@@ -55,10 +55,9 @@ def parts_of(
         figures = list({msgpack.encode(figure): figure for figure in drawn}.values())
         staff_set = marks.override or marks.code_override
         points = _points(marks, written)
-        unscored = result and not coded and not marks.code_override
-        skipped = (result.max if result and unscored else 0) + written * (
-            marks.answer == "not-attempted"
-        )
+        skipped = written if marks.answer == "not-attempted" else 0
+        if not (coded or marks.code_override):
+            skipped += marks.max - written
         parts.append(
             Part(
                 id=name,

@@ -10,9 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from grader.gradebook.groups import example
-from grader.model.causes import crash_lines, place, slip
+from grader.model.causes import crash_lines, example_of, place, slip
 from grader.model.records import CheckResult
-from grader.reports.charts import chart
+from grader.reports.charts import chart, picture
 from grader.reports.markdown import render_markdown
 from grader.reports.parts import to_fix, total_of
 
@@ -31,9 +31,9 @@ def environment(*folders: Path) -> Environment:
         auto_reload=False,
     )
     made.filters.update(points=points, moment=moment, ticks=ticks, line_numbers=line_numbers)
-    made.filters.update(markdown=render_markdown, chart=chart)
+    made.filters.update(markdown=render_markdown, chart=chart, picture=picture)
     made.globals.update(stylesheet=stylesheet, place=place, slip=slip, crash_lines=crash_lines)
-    made.globals.update(total_of=total_of, to_fix=to_fix, example=example)
+    made.globals.update(total_of=total_of, to_fix=to_fix, example=example, example_of=example_of)
     made.globals.update(cached=cached, briefly=briefly)
     return made
 

@@ -54,7 +54,7 @@ def show_results(course: Course, results: dict[str, ProblemResult]) -> None:
 
 
 def _show_failure(cause: Cause) -> None:
-    check, checks = cause.first, cause.public
+    check, checks = cause.example or cause.first, cause.public
     more = f" (and {len(checks) - 1} more)" if checks[1:] else ""
     say(f"x {check.title}{more}", "red", depth=2)
     if cause.earlier:
@@ -67,7 +67,13 @@ def _show_failure(cause: Cause) -> None:
         say(f"{place(check, ':')}: {check.code.strip()}", "yellow", depth=3)
     if check.detail.strip() and check.detail not in check.message:
         say(check.detail.rstrip(), depth=3)
+    if check.example and check.example.size is not None:
+        say("The input:", depth=3)
+        say(check.example.given, depth=4)
     if lines := check.output.rstrip().splitlines():
         cut = f" (the last {SHOWN_PRINTS} lines)" if len(lines) > SHOWN_PRINTS else ""
         say(f"Your code printed{cut}:", depth=3)
         say(indent("\n".join(lines[-SHOWN_PRINTS:]), "| "), depth=3)
+    if check.example and check.example.size is not None:
+        say("To repeat it, paste this into Python:", depth=3)
+        say(f"\n{check.example.code}", "cyan")  # Python would refuse it if it were indented.

@@ -115,7 +115,10 @@ def test_a_line_that_was_handed_out_is_not_called_the_students(make, grader):
     helper = "def helper():\n    import networkx\n"
     root = make(small.RETURNS_ONE, small.EXPECTS_ONE).root
     small.write(root, {"assignment/src/tools.py": helper, "solutions/src/tools.py": helper})
-    work = {"given": "from tools import helper as f\n", "own": "def f():\n    import networkx\n"}
+    work = {
+        "given": "from tools import helper as f\n",
+        "own": "import networkx\nf = lambda: networkx\n",
+    }
     small.write(root, {f"class/{name}/work.py": code for name, code in work.items()})
     assert grader("grade", "class", "--jobs", 1, cwd=root).returncode == 0
     told = card(root, "given", "work")

@@ -80,10 +80,9 @@ largest([40417, 40417, 71993, 52361])
 Counter(np.random.rand()).add(np.random.rand(3))
 """
 SPY = """\
-    import sys
     seen = globals().setdefault("seen", [])
     seen.append(example)
-    print(seen, [vars(module) for name, module in sys.modules.items() if name == "nothing"])
+    print(seen)
     return seen"""
 SLIPS = {
     "border": ("blur", 'mode="edge"', 'mode="constant"'),
@@ -95,7 +94,7 @@ SLIPS = {
     "method": ("Counter", "amounts.sum()", "amounts.max()"),
     "package": ("largest", "return sorted", "import networkx\n    return sorted"),
 }
-ONLY_HIDDEN = {"twins": ("largest", "sorted(example,", "sorted(set(example) - {40417},")}
+ONLY_HIDDEN = {"small": ("largest", "sorted(example,", "sorted([n % 1000 for n in example],")}
 
 
 def graded(grader, root, work):
@@ -161,8 +160,8 @@ def test_only_a_problem_that_lost_points_on_an_input_like_a_public_one_has_an_ex
     for student, problems in course.results.items():
         having = [name for name, problem in problems.items() if problem["example"]]
         assert having == [*SLIPS.get(student, ())[:1]], student
-    assert course.results["twins"]["largest"]["score"] < 6
-    assert "No public check shows this" in page_of(course.root, "twins")
+    assert course.results["small"]["largest"]["score"] < 6
+    assert "No public check shows this" in page_of(course.root, "small")
 
 
 def secrets_in(text, root):

@@ -71,12 +71,13 @@ class _Work:
 
     def __init__(self, course: Course, problem: str) -> None:
         files = course.stubs() | read_work(None, course).code
-        program = make_program(files, course.packages)
+        source = course.assignment / "src"
+        program = make_program(files, course.packages, folder=f"{source}/")
         self.program = own_programs(program, course, problem, course.stubs())[0]
         self.stop = self.program.stops.get(problem, ("", END))
-        self.home = course.assignment if course.notebooks else course.assignment / "src"
-        self.loader = Loader(self.program, course.assignment / "src", any_package=True)
-        for file, text in files.items():  # So that a traceback quotes their lines.
+        self.home = course.assignment if course.notebooks else source
+        self.loader = Loader(self.program, source, any_package=True)
+        for file, text in files.items():  # A notebook's script has no file to quote from.
             lines = text.decode(errors="replace").splitlines(keepends=True)
             linecache.cache[file] = len(text), None, lines, file
 

@@ -10,6 +10,7 @@ from benchmarks.cluster import LoopbackCluster
 from benchmarks.measure import GRADER, Cost, Ratio, ratio, run, show
 from benchmarks.review import compare
 from benchmarks.setting import QUICK, ROOT, Run, Setting
+from benchmarks.site import measure, write_term
 from benchmarks.targets import SEARCH, Contest, Ratios, agree
 from benchmarks.workloads.first_year import LARGEST
 from benchmarks.workloads.solved import SOLVED, solved_assignment
@@ -82,6 +83,14 @@ def review(setting: Setting) -> Ratios:
     yield Ratio("The review's worst page or save: the large class against the small", worst)
 
 
+def site(setting: Setting) -> Ratios:
+    """The pages, by the clock, and the memory of `grader serve` on a term of ten assignments."""
+    course, out, root = setting.copy(ROOT), setting.new("out"), setting.new("term")
+    run(*GRADER, "grade", "--demo", f"--course={course}", f"--out={out}")
+    write_term(root, course, out, max(20, setting.sizes.light))
+    yield Ratio("The site's slowest page, as a share of 200 ms", measure(root) / 200, most=1)
+
+
 def adopt(setting: Setting) -> Ratios:
     """`grader adopt` on a small source and on a large one."""
     costs = []
@@ -123,4 +132,4 @@ def audit(setting: Setting) -> Ratios:
     yield from ()
 
 
-PARTS = [commands, rerun, dask, review, adopt, term, audit]
+PARTS = [commands, rerun, dask, review, site, adopt, term, audit]

@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -67,20 +68,34 @@ def hand_in(link: str, file: Path, delay: float = 0, retry: bool = False) -> Tim
     return Timed(acknowledged, time.monotonic() - started, receipt)
 
 
-def wait_until_graded(root: Path) -> None:
+def wait_until_done(root: Path, graded: bool) -> None:
     with Gradebook(root / "out", load_course(root), refresh=False) as book:
         deadline = time.monotonic() + PATIENCE
-        while book.summaries.ungraded() or uploads.waiting_uploads(book):
+        while (
+            uploads.to_open(book)
+            or uploads.waiting_uploads(book)
+            or (graded and book.summaries.ungraded())
+        ):
             if time.monotonic() > deadline:
-                raise GraderError("Some attempts were never graded.")
+                raise GraderError("Some uploads never got their results.")
             time.sleep(0.5)
+
+
+def cpu_seconds(pid: int) -> tuple[float, float, float]:
+    """Of the clients, of the server's own process, and of its workers."""
+    server, workers = psutil.Process(pid), 0.0
+    for process in server.children(recursive=True):
+        with suppress(psutil.Error):  # Its parent then counts it.
+            workers += sum(process.cpu_times()[:4])
+    times = server.cpu_times()
+    return time.process_time(), sum(times[:2]), workers + sum(times[2:4])
 
 
 def judge(label: str, value: float, most: float) -> None:
     print(f"> {label:58}{value:8.2f} at most {most:g}: {'met' if value <= most else 'MISSED'}")
 
 
-def rush(root: Path, size: int, seconds: float, kills: int) -> None:
+def rush(root: Path, size: int, seconds: float, kills: int, graded: bool) -> None:
     course, chance = load_course(root), random.Random(0)
     write_class(root / "work", course, size + IDLE, ("zips", "notebooks"))
     files = {path.stem: path for path in sorted((root / "work").iterdir())}
@@ -92,10 +107,10 @@ def rush(root: Path, size: int, seconds: float, kills: int) -> None:
             links = {row["student"]: row["link"] for row in csv.DictReader(table)}
         alone: list[Timed] = []
         for student in [] if kills else idle:
-            time.sleep(6 if alone else 10)  # The workers start, or the reports are written.
+            time.sleep(5)  # The workers start, or the reports are written.
             alone.append(hand_in(links[student], files[student]))
-            wait_until_graded(root)
-        before = sum(psutil.Process(server.pid).cpu_times()[:2])
+            wait_until_done(root, graded=True)
+        before = cpu_seconds(server.pid)
         with ThreadPoolExecutor(size) as threads:
             running = [
                 threads.submit(hand_in, links[s], files[s], chance.uniform(0, seconds), bool(kills))
@@ -107,10 +122,10 @@ def rush(root: Path, size: int, seconds: float, kills: int) -> None:
                 server.communicate()
                 server = start(root, urlsplit(links[idle[0]]).port or 0)
             found = [each.result() for each in running]
-        used = sum(psutil.Process(server.pid).cpu_times()[:2]) - before
-        ended = time.monotonic()
-        wait_until_graded(root)
-        print(f"  All were graded {time.monotonic() - ended:.0f} s after the last answer.")
+        after, ended = cpu_seconds(server.pid), time.monotonic()
+        wait_until_done(root, graded)
+        if graded:
+            print(f"  All were graded {time.monotonic() - ended:.0f} s after the last answer.")
         kept = [Server(links[s]).receipt(1) for s in others]
         lost = sum(
             (now.sha256, now.time, len(now.public))
@@ -119,7 +134,8 @@ def rush(root: Path, size: int, seconds: float, kills: int) -> None:
         )
         judge(f"Acknowledged attempts lost or unchecked, with {kills} kills", lost, 0)
         if not kills:
-            print(f"  The server's own process used {1000 * used / size:.0f} ms of CPU an upload.")
+            for who, old, new in zip(("clients", "server", "workers"), before, after, strict=True):
+                print(f"  CPU time of the {who}: {1000 * (new - old) / size:.0f} ms an upload.")
             judge("Idle: median seconds to the results", _answers(alone)[49], 1)
             judge("Idle: most seconds to the results", max(one.answered for one in alone), 1)
             judge("Rush: most seconds to a receipt", max(one.acknowledged for one in found), 1)
@@ -138,6 +154,7 @@ def main() -> None:
     parser.add_argument("--students", type=int, default=300)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--kills", type=int, default=0)
+    parser.add_argument("--graded", action="store_true", help="Also wait for the hidden checks.")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     compileall.compile_dir(ROOT / "grader", quiet=1, rx=re.compile("template"))  # As pip does.
@@ -145,7 +162,7 @@ def main() -> None:
         for folder in ("assignment", "solutions"):
             shutil.copytree(ROOT / folder, Path(scratch, folder))
         shutil.copy(ROOT / "course.toml", scratch)
-        rush(Path(scratch), options.students, options.seconds, options.kills)
+        rush(Path(scratch), options.students, options.seconds, options.kills, options.graded)
     print(f"  (load {os.getloadavg()[0]:.1f})")
 
 

@@ -344,3 +344,13 @@ def test_late_days_are_spent_as_they_would_be_one_at_a_time(term):
         assert (term.cells(student), term.standing(student).left) == (expected, left)
 
     check()
+
+
+def test_extra_credit_comes_on_top_and_leaving_it_out_costs_nothing(term):
+    term.write("late_days = 3\ndrop_lowest = 1", a="extra_credit = true")
+    term.send("a", late=1)  # It takes no late day, so it earns 90% of a third.
+    term.send("bc", files=WRONG)
+    term.send("bc", "bo")
+    rows = term.run()
+    assert (rows["ada"]["total"], rows["bo"]["total"]) == ("101.43", "100")
+    assert term.cells()[0] == (12.6, 0)

@@ -179,9 +179,8 @@ def write_students(book: Gradebook, students: list[str] | None = None) -> None:
             file.write(stamp + staff_page(course, grade, result, submission))
     if students is None:
         paths = [path for folder in FOLDERS for path in book.out.glob(f"{folder}/*")]
-        remove_pages(
-            paths, book.summaries.pages()
-        )  # Asked second, since a run may be adding students.
+        # The students are asked for second, since a run may be adding some.
+        remove_pages(paths, book.summaries.pages())
 
 
 def hold_back_pages(book: Gradebook, students: list[str] | None = None) -> set[str]:

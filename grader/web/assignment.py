@@ -38,9 +38,7 @@ class Assignment:
             raise GraderError(f"{course.root} has no solutions folder, so it has no hidden checks.")
         self.name, self.root, self.out = name, course.root, out
         self.settings = AssignmentSettings(weight=1)  # What term.toml says of it.
-        self.rows: dict[
-            str, str
-        ] = {}  # For each of the site's students, their id in the gradebook.
+        self.rows: dict[str, str] = {}  # Each student's id in the gradebook.
         self.enrolled: tuple[dict[str, Student], bool] | None = None  # See `Site._enrol`.
         self.error = ""  # Why the course or the gradebook could not be opened just now.
         self.exports: dict[str, tuple[str, Callable[[], object]]] = {}  # See `exports.py`.

@@ -7,6 +7,7 @@ with the slow tasks of its kind, at a low priority. So an endless loop holds up 
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,6 +28,7 @@ TABLE = """CREATE TABLE IF NOT EXISTS tasks (desk TEXT, kind TEXT, subject TEXT,
 AFRESH = "turn = turn + 1, slow = 0, pause = 0, error = '', due = min(due, ?1)"
 RETRY = 5  # Seconds after a fault of ours. They double each time.
 NEVER = float("inf")
+RUSH_CHECKS, RUSH_SECONDS = 10, 5  # After so many in so short a time, more are on their way.
 IDLE_SECONDS = 300  # Then a worker stops, so that memory follows the assignments in use.
 
 
@@ -55,6 +57,7 @@ class Queue:
         self._db.run("DELETE FROM tasks WHERE error != ''")
         self._changed = threading.Condition()
         self._running: set[Task] = set()
+        self._checked = deque([-NEVER] * RUSH_CHECKS, RUSH_CHECKS)  # When the last ones ended.
         self._busy: set[Worker] = set()
         self._idle: dict[Worker, float] = {}  # Since when, the longest first.
         threading.Thread(target=self._dispatch, daemon=True).start()
@@ -140,10 +143,10 @@ class Queue:
                 self._changed.wait(1)
 
     def _next(self) -> Iterator[tuple[Task, int]]:
-        """Work that no student waits for begins only while none does."""
+        """Hidden grading begins only while no student waits for the public checks."""
         sql = f"""SELECT desk, subject, turn FROM tasks WHERE kind = ? AND slow = ? AND due <= ?
             AND desk IN ({", ".join("?" * len(self.desks))}) ORDER BY due LIMIT ?"""
-        is_rush = self.count("open", "check")
+        is_rush = self.count("open", "check") or self._checked[0] > time.monotonic() - RUSH_SECONDS
         for kind in get_args(Kind):
             most = self.jobs if kind in FOR_A_STUDENT else 1
             for slow in () if kind == "grade" and is_rush else (False, True):
@@ -167,6 +170,8 @@ class Queue:
             except GraderError:  # The disk is full, so the task stays as it was.
                 self._changed.wait_for(lambda: self.closed, RETRY)
             self._running.remove(task)
+            if task.kind == "check" and task.subject:
+                self._checked.append(time.monotonic())
             self._changed.notify_all()
 
     def _settle(self, task: Task, turn: int, done: bool, why: str) -> None:

@@ -32,9 +32,8 @@ def review(site: Site, port: int, name: str) -> None:
         _start(site, Queue(1), stack)  # A missing gradebook is reported before anything listens.
         listener = stack.enter_context(listen("127.0.0.1", port))
         site.address = _address(site, listener)
-        site.assignments[""].desk.ask(
-            "reports"
-        )  # A review that was killed may have left them behind.
+        # A review that was killed may have left the reports behind.
+        site.assignments[""].desk.ask("reports")
         _run(site, listener, name, [])
 
 

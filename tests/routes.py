@@ -4,8 +4,9 @@ from grader.web.app import create_app
 
 LEAD, STAFF, STUDENT = ("lead",), ("lead", "marker"), ("student",)
 OF_THE_SITE = {
-    LEAD: "GET team, POST invite, POST revoke, GET students, GET mail-merge.csv, POST reissue",
-    STAFF: "GET home",
+    LEAD: """GET team, POST invite, POST revoke, GET students, GET mail-merge.csv, POST reissue,
+        POST lms-register, POST lms-accept, POST lms-disconnect, POST lms-match""",
+    STAFF: "GET home, GET lms, POST lms-refresh",
     STUDENT: "GET my-term",
     STAFF + STUDENT: "GET style.css, GET <name>.js, POST sign-out",
 }
@@ -20,6 +21,8 @@ OF_AN_ASSIGNMENT = {
     STUDENT: """GET my-work, GET hand-out, POST upload, GET attempt, GET my-file, GET my-report,
         POST ask""",
 }
+# They need no link. test_lti.py has what each refuses.
+OF_LTI = "GET register/<word>, GET keys, GET login, POST login, POST launch, POST pick, POST enter"
 
 
 def table(routes, prefix=""):
@@ -39,7 +42,9 @@ def walk(site, people, stranger, assignment=""):
         for rule in create_app(site).url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }
-    assert found == known.keys(), "Say above who may use each new route."
+    assert found == known.keys() | table({(): OF_LTI}, "/lti/").keys(), (
+        "Say above who may use each new route."
+    )
     replies = []
     for (method, page), roles in known.items():
         page = page.replace("<name>", "review").replace("<assignment>", assignment)

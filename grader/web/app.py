@@ -9,6 +9,8 @@ from grader.web import (
     exports,
     handing_in,
     home,
+    lti,
+    lti_staff,
     marking,
     my_work,
     pages,
@@ -24,7 +26,7 @@ from grader.web.rendering import render
 from grader.web.site import Site
 
 MAX_REQUEST = 20_000_000  # Bytes: room for an LMS's gradebook file.
-OF_THE_SITE = home, students, team
+OF_THE_SITE = home, lti_staff, students, team
 OF_AN_ASSIGNMENT = exports, handing_in, marking, my_work, pages, questions, saving, tools
 APOLOGY = "The server has a fault, such as a full disk. Try again, and tell the staff."
 
@@ -42,6 +44,7 @@ def create_app(site: Site) -> Flask:
         # `grader submit` has only the link, which names no assignment.
         app.add_url_rule(f"{PREFIX}/upload", "my_work.upload", methods=["POST"])
         app.add_url_rule(f"{PREFIX}/attempt", "my_work.attempt")
+    app.register_blueprint(lti.routes)
     guard(app, site)
     app.teardown_request(close_book)
     for kind in (GraderError, OSError, HTTPException):

@@ -79,6 +79,16 @@ class Desk:
         for kind in ("open", "check"):
             self.queue.ask(self.name, kind, [""], afresh=False)
 
+    def learn_points(self) -> None:
+        """A problem's worth is known only once the reference has run through its checks."""
+        if self._outlined != (checks := self.checks):
+            with self._worker(hidden=True, urgent=False) as worker:
+                outline = worker.outline()
+            self._require_edition(checks)
+            with self.book() as book:
+                book.set_outline(outline)
+            self._outlined = checks
+
     def run(self, function: Callable[..., Any], *arguments: object) -> Any:
         """`function(course, out, *arguments)` in a process of its own, so that no page waits."""
         return self._apart(_with_course, function, *arguments)
@@ -206,8 +216,8 @@ class Desk:
                 if not missing:
                     return True
                 work = uploads.code_of(book, student, missing[-1].id)
+            self.learn_points()
             with self._worker(hidden=True, urgent=False) as worker:
-                outline = None if self._outlined == checks else worker.outline()
                 try:
                     result = (
                         worker.call(turns.grade_in_a_hurry, work) if hurry else worker.grade(work)
@@ -217,13 +227,13 @@ class Desk:
                     return False
             if not result:
                 return False
-            if edition(course) != checks:  # The worker may have read some of each edition.
-                raise GraderError("The checks changed while they ran. They will run again.")
+            self._require_edition(checks)
             with self.book() as book:
-                if outline is not None:
-                    book.set_outline(outline)
                 receiving.store_result(book, work, result, checks)
-            self._outlined = checks
+
+    def _require_edition(self, checks: str) -> None:
+        if edition(self.course) != checks:  # The worker may have read some of each edition.
+            raise GraderError("The checks changed while they ran. They will run again.")
 
     def _worker(self, hidden: bool, urgent: bool) -> AbstractContextManager[Worker]:
         niceness = 0 if urgent else LOW

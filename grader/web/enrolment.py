@@ -1,7 +1,7 @@
 """Who may hand in, and the file of their links."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,14 +32,18 @@ def last_roster(book: Gradebook) -> Path | None:
 
 
 def enrol(
-    book: Gradebook, roster: Path | None, others: Mapping[str, Student] = {}
+    book: Gradebook,
+    roster: Path | None,
+    others: Mapping[str, Student] = {},
+    left: Container[str] = (),
 ) -> dict[str, Student]:
-    """By id. With no roster they are those of the last one, or else all in the gradebook."""
+    """By id. With no roster they are those of the last one, or else all who have not `left`."""
     known = {one: book.summaries.name(one) for one in (*book.students(), *book.students("missing"))}
     if roster is None:
         stored = json.decode(book.db.meta("roster") or "{}", type=dict[str, Student])
         _follow(book, {**others, **stored})
-        found = {one: Student("" if name == one else name) for one, name in known.items()}
+        here = {one: name for one, name in known.items() if one not in left}
+        found = {one: Student("" if name == one else name) for one, name in here.items()}
         return {**others, **stored} if stored else {**found, **others}
     listed = read_roster(roster, known)
     students = {**others, **listed}

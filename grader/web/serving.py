@@ -13,12 +13,15 @@ from filelock import FileLock, Timeout
 from grader import sandbox
 from grader.gradebook import release
 from grader.grading.pool import core_count
+from grader.lms.lti.connection import Connection
+from grader.lms.lti.sync import Sync
 from grader.model.errors import GraderError
 from grader.model.text import read_toml
 from grader.term.settings import TermSettings
 from grader.web import handout
 from grader.web.app import create_app
 from grader.web.enrolment import LINKS_FILE
+from grader.web.lti import SiteHost
 from grader.web.queue import Queue
 from grader.web.server import listen, run_server
 from grader.web.site import Site
@@ -54,6 +57,8 @@ def serve(
         site.address, site.collecting = _address(site, listener), True
         site.roster = _roster_of_term(site, roster) if site.is_term else roster
         _start(site, Queue(jobs or min(core_count(), MAX_JOBS), site.out), stack)
+        site.lms = Sync(Connection(site.out, SiteHost(site)))
+        threading.Thread(target=site.lms.run, daemon=True).start()
         _warm_the_next(site)
         news = list(_news(site))
         site.links.remember("address", site.address)
@@ -108,7 +113,7 @@ def _news(site: Site) -> Iterator[str]:
     if site.students:
         yield f"The students' links ({len(site.students)}) are in {site.out / LINKS_FILE}."
     else:
-        yield "There are no students yet. Name the class list with --roster."
+        yield "There are no students yet. Name the class list with --roster, or connect an LMS."
     if (last := site.links.recall("address")) not in ("", site.address):
         yield (
             f"Every link has changed: those that were sent begin with {last}. Start again at "

@@ -6,7 +6,7 @@ The site follows its files. Each second it looks at the term, the roster and eve
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from grader.gradebook import Gradebook, receiving
 from grader.gradebook.survey import survey
 from grader.gradebook.term_link import term_link
 from grader.lms.column import OWN_IDS
+from grader.lms.lti.sync import Sync
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.term.output import link_assignments
@@ -45,8 +46,10 @@ class Site:
         self.students: dict[str, Student] = {}  # By the id that their link has.
         self.error = ""  # With the term or the roster.
         self.fault = ""  # One that a student has met, since the last upload that was stored.
+        self.lms: Sync | None = None  # Only `grader serve` has it.
         self._people: dict[str, Person] = {}
         self._lms_students: dict[str, Student] = {}
+        self._left: Set[str] = set()  # Students whom the LMS brought, and has no more.
         self._followed: object = None
         self._lock = threading.Lock()
 
@@ -80,9 +83,9 @@ class Site:
         logging.error(fault)  # Unlike `print`, it bears a full disk.
         self.fault = fault
 
-    def set_lms_students(self, students: Mapping[str, Student]) -> None:
+    def set_lms_students(self, students: Mapping[str, Student], left: Set[str]) -> None:
         """They are in the class as well as the roster's, by the time that this returns."""
-        self._lms_students = dict(students)
+        self._lms_students, self._left = dict(students), left
         self._try_to_follow()
 
     def link_table(self) -> dict[str, str]:
@@ -161,12 +164,14 @@ class Site:
                 names = book.summaries.names() if self.is_term or not self.roster else None
                 books.append((hash(str(names)), book.course.serve.groups, book.lms))
         retry = time.monotonic() // RETRY if self.error else None
-        return [_stamp(file) for file in files if file], books, self._lms_students, retry
+        stamps = [_stamp(file) for file in files if file]
+        return stamps, books, self._lms_students, self._left, retry
 
     def _follow_course(self, only: Assignment) -> None:
         with only.book() as book:
             self.roster = self.roster or enrolment.last_roster(book)
-            work, students = book.work_state, enrolment.enrol(book, self.roster, self._lms_students)
+            work = book.work_state
+            students = enrolment.enrol(book, self.roster, self._lms_students, self._left)
             only.desk.regroup(students if work != book.work_state else ())
         only.rows, self.students = {key: key for key in students}, students
 
@@ -177,7 +182,9 @@ class Site:
         if term.roster:
             listed = enrolment.read_roster(term.roster)
         else:
-            listed = {key: Student(person.name) for key, person in people.items()}
+            listed = {
+                key: Student(one.name) for key, one in people.items() if key not in self._left
+            }
         students = self._lms_students | listed if term.roster else listed | self._lms_students
         students = {key: one for key, one in students.items() if key not in term.withdrawn}
         assignments = self._assignments_of(term)

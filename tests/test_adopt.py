@@ -532,6 +532,43 @@ def test_nothing_that_the_starter_lacks_is_handed_out(tmp_path, name):
 
 
 @slow
+def test_an_answer_that_repeats_a_given_line_is_not_handed_out(tmp_path):
+    cells = (
+        '"""By {}."""',
+        "def f(x):\n    {}",
+        "n = {}\nout = f(2)\nprint(n)",
+        "n = 1\n{}\nprint(n)",
+    )
+    starter = map(str.format, cells, ["you", "pass", "1", "raise NotImplementedError"])
+    solved = map(str.format, cells, ["me", "return 3 * x", "1\nf(5)", "out = f(2)"])
+    write(tmp_path / "starter", {"hw.ipynb": notebook(*starter)})
+    adopted = Adopted(tmp_path, {"hw.ipynb": notebook(*solved)}, starter=tmp_path / "starter")
+    shipped = json.loads((adopted.root / "assignment/hw.ipynb").read_text())["cells"]
+    texts = ["".join(cell["source"]) for cell in shipped]
+    assert ["out = f(2)" in text for text in texts if "print(n)" in text] == [True, False]
+    assert '"""By you."""' in texts
+
+
+@slow
+@pytest.mark.parametrize("start", ["x.astype(float)", "x.copy()"])
+def test_a_probe_has_integers_if_the_solution_can_take_them(tmp_path, start):
+    text = f"def f(x):\n    #<\n    y = {start}\n    y[0] = y[0] / 7\n    return y\n    #>\n"
+    script = "import numpy as np\nfrom hw import f\nf(np.random.randn(3, 4))\n"
+    adopted = Adopted(tmp_path, {"hw.py": text, "try.py": script})
+    [result] = adopted.grade([(start, "x + 0")])
+    outcomes = [one.outcome for one in result.problems["f"].probes if "integers" in one.title]
+    assert not losses(result) and outcomes == (["failed"] if "float" in start else [])
+
+
+@slow
+def test_a_refusal_begins_with_the_line_that_stopped_the_script(tmp_path):
+    files = {"hw.py": ONE.format("x + 1"), "helper.py": "def load():\n    return 1 / 0\n"}
+    files["try.py"] = "from hw import f\nfrom helper import load\nx = load()\nf(x)\n"
+    with pytest.raises(GraderError, match=r"made.\n.*ZeroDivisionError in helper.py, line 2"):
+        Adopted(tmp_path, files)
+
+
+@slow
 def test_tensors_on_a_gpu_are_run_without_one(tmp_path):
     script = "import torch, hw\nhw.f(torch.randn(4, 3, device='cuda'), torch.float64)\n"
     text = "def f(x, dtype):\n    #<\n    return x.to(dtype).sum(0)\n    #>\n"

@@ -122,10 +122,10 @@ class Solved:
                 name = problem_id(names[0], one, list(draft.problems))
                 draft.problems[name] = _problem(name, one, names, POINTS)
                 reasons[name] = "it is a variable, and only calls are checked"
-        draft.left = notes.by_hand(reasons)
+        # A script that failed comes first, since it may be why a function has no call.
+        draft.left = notes.what_failed(source, self.scripts) + notes.by_hand(reasons)
         for name, choice in self.choices.items():
             draft.left += notes.gaps(self.targets[name], choice)
-        draft.left += notes.what_failed(source, self.scripts)
         if not any(choice.hidden for choice in self.choices.values()):
             head = "Nothing was written, because no check could be made."
             raise GraderError("\n  - ".join([head, *draft.left]))

@@ -47,6 +47,11 @@ def call_of(target: Target, method: str, *more: str) -> str:
 def gaps(target: Target, choice: Choice) -> list[str]:
     """The solution's lines that no scored case runs, and the arguments that none passes."""
     notes, reached = [], {line for file, line in choice.lines if file == target.code.name}
+    if choice.hidden and not choice.public:
+        notes.append(
+            f"Students get no public check of {target.node.name}, since each of its calls carries "
+            "points. Add a small call to a file that they get."
+        )
     for method, function in target.functions.items():
         calls = [one.call for one in choice.scored if one.call.method == method]
         statements = sorted(_statements(function, target), key=lambda node: node.lineno)

@@ -15,7 +15,7 @@ from grader.checks.replay import Case
 
 MAX_PROBES = 10  # Of one function.
 LARGE, SHORT = 5000, 12  # An input that costs more than this is cut to about that length.
-OTHER_VALUES = "other values"
+OTHER_VALUES, INTEGERS = "other values", "matrices of integers"
 
 Values = dict[str, Any]
 
@@ -35,14 +35,22 @@ def probes_near(
     for one in real:
         for name in rules.keys() & one.case.given.keys():
             rules[name] &= _rules_of(trial.value(one.case.given[name]))
+
+    def tried(change: str, others: Values) -> Example:
+        varied = _fitted(case, others, shapes, trial)
+        return trial.judged(replace(base, case=varied, change=change, is_fixed=False))
+
     for change, others in _variations(values):
         broken = {name for name in values if not rules[name] <= _rules_of(others[name])}
         if broken and change != OTHER_VALUES:
             continue
         others |= {name: values[name] for name in broken}
         with suppress(UnfairError, *FAULTS):
-            varied = _fitted(case, others, shapes, trial)
-            probe = trial.judged(replace(base, case=varied, change=change, is_fixed=False))
+            probe = tried(change, others)
+            if change == INTEGERS:  # The solution itself may cut off its fractions.
+                right = tried(change, with_arrays(others, _as_floats)).case.right
+                if trial.differing(replace(probe, case=structs.replace(probe.case, right=right))):
+                    continue
             if probe.is_steady and probe.case.right not in seen:
                 seen.append(probe.case.right)
                 found.append(probe)
@@ -70,12 +78,23 @@ def _variations(values: Values) -> Iterator[tuple[str, Values]]:
             yield f"{name} of shape {(*shape[:-1], longer.shape[-1])}", values | {name: longer}
     for length in dict.fromkeys(lengths[:2]):
         yield f"a length of 1 in place of {length}", _resized(values, {length: 1})
+    yield INTEGERS, with_arrays(values, _as_integers)
     for factor in 1000, 0.001:
 
         def scaled(array: Any, factor: float = factor) -> Any:
             return array * factor if array.dtype.kind == "f" else array
 
         yield f"numbers that are {factor} times as large", with_arrays(values, scaled)
+
+
+def _as_integers(array: Any) -> Any:
+    if array.ndim != 2 or array.dtype.kind != "f" or not np.isfinite(array).all():
+        return array
+    return np.round(9 * array / (np.abs(array).max(initial=0) or 1)).astype(int)
+
+
+def _as_floats(array: Any) -> Any:
+    return array.astype(float) if array.ndim == 2 and array.dtype.kind == "i" else array
 
 
 def _rules_of(value: Any) -> set[str]:
@@ -125,9 +144,15 @@ def _settings(values: Values) -> Iterator[tuple[str, Callable[[Any], Values], An
     for name, value in values.items():
         if type(value) in (int, float):
             yield name, lambda new, name=name: values | {name: new}, value  # type: ignore[misc]
-        elif isinstance(value, dict) and len(value) < 8:
+        elif isinstance(value, dict) and len(value) < 8 and not _is_numbering(value):
             for key, put, number in _settings(value):
                 yield key, lambda new, name=name, put=put: values | {name: put(new)}, number  # type: ignore[misc]
+
+
+def _is_numbering(table: dict[Any, Any]) -> bool:
+    """Such as each state's row in a matrix."""
+    numbers = [number for number in table.values() if type(number) is int]
+    return len(table) > 1 and sorted(numbers) == list(range(len(table)))
 
 
 def _lengths(value: Any) -> tuple[int, ...]:

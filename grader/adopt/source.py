@@ -13,7 +13,7 @@ from pathlib import Path
 from posixpath import basename, relpath
 
 from grader.adopt.prose import without_answers
-from grader.adopt.starter import with_markers, without_own_remarks
+from grader.adopt.starter import statements_for, with_markers, without_own_remarks
 from grader.authoring.markers import solution_lines
 from grader.authoring.modules import notebook_module, packages_in
 from grader.model.errors import GraderError
@@ -207,7 +207,7 @@ def _text_of(code: Code) -> str:
 
 def _has_blocks_enough(code: Code, starter: Code) -> bool:
     """Whether its own markers hide all the statements that the starter lacks."""
-    compared = with_markers(code.text, code.text, starter.text)
+    compared = with_markers(code.text, code.text, starter.text, starter.tree.body)
     lines, new = code.text.split("\n"), compared.split("\n")
     differing = {new[n - 1].strip() for n in solution_lines(compared, code.path)}
     with suppress(GraderError):
@@ -220,19 +220,20 @@ def _as_in_starter(code: Code, starter: Code) -> bytes:
     """With all that the starter lacks either inside a block, or taken out."""
     is_marked = _has_blocks_enough(code, starter)
 
-    def matched(typed: str, python_in: Callable[[str], str]) -> str:
+    def matched(typed: str, python_in: Callable[[str], str], old: list[ast.stmt]) -> str:
         if not is_marked:
-            typed = with_markers(typed, python_in(typed), starter.text)
+            typed = with_markers(typed, python_in(typed), starter.text, old)
         return without_own_remarks(typed, python_in(typed), starter.text)
 
     if not code.is_notebook:
-        return matched(code.text, str).encode()
+        return matched(code.text, str, starter.tree.body).encode()
     notebook = read_notebook(code.raw)
-    prose = [cell for cell in read_notebook(starter.raw)["cells"] if cell["cell_type"] != "code"]
-    own_prose = [cell for cell in notebook["cells"] if cell["cell_type"] != "code"]
-    for cell in notebook["cells"]:
-        if cell["cell_type"] == "code":
-            cell["source"] = matched(cell["source"], python_of)
+    both = notebook["cells"], read_notebook(starter.raw)["cells"]
+    own_prose, prose = ([cell for cell in cells if cell["cell_type"] != "code"] for cells in both)
+    own_code, given = ([cell for cell in cells if cell["cell_type"] == "code"] for cells in both)
+    python = ([python_of(cell["source"]) for cell in cells] for cells in (own_code, given))
+    for cell, old in zip(own_code, statements_for(*python), strict=True):
+        cell["source"] = matched(cell["source"], python_of, old)
     texts = [[cell["source"] for cell in cells] for cells in (own_prose, prose)]
     for change, start, end, first, last in SequenceMatcher(None, texts[0], texts[1]).get_opcodes():
         if change != "equal":  # These cells may hold written answers.

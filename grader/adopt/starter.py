@@ -5,6 +5,7 @@ import io
 import tokenize
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import product
 from pathlib import Path
 
 from grader.authoring.markers import END, START, marker_of, solution_lines
@@ -15,14 +16,15 @@ Span = tuple[int, int]  # A first and a last line.
 BODIES = ("body", "orelse", "finalbody")
 
 
-def with_markers(typed: str, python: str, starter: str) -> str:
-    """`typed` is a file or a cell, and `python` the same with any magics translated."""
+def with_markers(typed: str, python: str, starter: str, old: list[ast.stmt]) -> str:
+    """`typed` is a file or a cell, and `python` the same with any magics translated.
+
+    `old` are the starter's statements that its own may stand for.
+    """
     lines, code = typed.split("\n"), python.split("\n")
     given = {line.strip() for line in starter.split("\n")}
-    old = parse(starter).body
-    spans: list[Span] = []
-    for node in parse(python).body:
-        spans += _differences(node, old, code)
+    nodes = [node for node in parse(python).body if not _is_remark(node)]
+    spans = [span for node in nodes for span in _differences(node, old, code)]
     # The old markers go, since the new blocks may lie across them.
     kept = ["\0" if line.lstrip()[:1] == "#" and marker_of(line) else line for line in lines]
 
@@ -46,6 +48,36 @@ def with_markers(typed: str, python: str, starter: str) -> str:
     for first, last, indent in reversed(blocks):
         kept[first - 1 : last] = [indent + START, *kept[first - 1 : last], indent + END]
     return "\n".join(line for line in kept if line != "\0")
+
+
+def statements_for(solved: list[str], starter: list[str]) -> list[list[ast.stmt]]:
+    """For each solved cell, the statements of the starter's cells that its own may stand for.
+
+    One that its twin cell has kept stands for no other, since an answer may repeat a given line.
+    """
+    new, old = ([_statements(cell) for cell in cells] for cells in (solved, starter))
+    # The most statements that an orderly pairing of the first cells can keep, and its pairs.
+    best = [[(0, tuple[tuple[int, int], ...]())] * (len(old) + 1) for _ in range(len(new) + 1)]
+    for (i, mine), (j, theirs) in product(enumerate(new), enumerate(old)):
+        kept, pairs = best[i][j]
+        paired = kept + len(mine.keys() & theirs.keys()), (*pairs, (i, j))
+        best[i + 1][j + 1] = max(best[i][j + 1], best[i + 1][j], paired, key=lambda one: one[0])
+    keepers = {j: i for i, j in best[-1][-1][1]}
+    return [
+        [
+            node
+            for j, cell in enumerate(old)
+            for dump, node in cell.items()
+            if keepers.get(j, i) == i
+            or dump not in new[keepers[j]]
+            or isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        for i in range(len(new))
+    ]
+
+
+def _statements(python: str) -> dict[str, ast.stmt]:
+    return {ast.dump(node): node for node in parse(python).body}
 
 
 def without_own_remarks(typed: str, python: str, starter: str) -> str:
@@ -110,8 +142,12 @@ def _in_body(new: list[ast.stmt], old: list[ast.stmt], lines: list[str]) -> Iter
     matcher = SequenceMatcher(None, [*map(ast.dump, old)], [*map(ast.dump, new)], autojunk=False)
     for change, start, end, first, last in matcher.get_opcodes():
         for node in new[first:last] if change != "equal" else ():
-            if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            if not _is_remark(node):
                 yield from _differences(node, old[start:end], lines)
+
+
+def _is_remark(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _header(node: ast.stmt) -> str:

@@ -180,7 +180,8 @@ class Asker:
     def _of_probes(self, name: str, problem: ProblemResult, work: Work) -> Iterator[Failure]:
         """For work that has full marks."""
         probes = [probe for probe in problem.probes if probe.id not in self.dropped]
-        failed = [probe for probe in probes if probe.outcome == "failed"]
+        # Where the reference's own result is arbitrary, another one is no reason to charge.
+        failed = [one for one in probes if one.outcome == "failed" and one.loose != "choice"]
         # To keep these students' points says nothing of the next who may copy the answers.
         own_key = fingerprint(name, work.code)[:12]
         all_visible = all(check.visible for check in problem.checks if check.max)

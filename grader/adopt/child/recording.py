@@ -6,6 +6,7 @@ import inspect
 import os
 import sys
 import time
+import traceback
 import unittest
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -116,7 +117,13 @@ class Recorder:
             for name in bound:  # Or later statements would mix an old value with new ones.
                 self.names.pop(name, None)
             if not isinstance(error, NameError | Cut):
-                self.failures.append(f"{type(error).__name__}: {error}"[:200])
+                self.failures.append(f"{type(error).__name__}{self._place(error)}: {error}"[:200])
+
+    def _place(self, error: BaseException) -> str:
+        """Of the last line in another of the course's files."""
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [one for one in frames if one.filename in self.tracer.files - {self.file}]
+        return f" in {own[-1].filename}, line {own[-1].lineno}" if own else ""
 
     def _note_file(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], str | os.PathLike):

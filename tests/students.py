@@ -134,3 +134,23 @@ class Client:
     def checked(self, number):
         eventually(lambda: not self.receipt(number).get("waiting"))
         return self.receipt(number)
+
+
+class Visitor(Client):
+    """Sends each request for a page to the assignment that it is `on`."""
+
+    name = query = ""
+
+    def on(self, name):
+        other = Visitor(f"http://{self.host}/?token={self.folder}.{self.secret}")
+        other.name = name
+        return other
+
+    def send(self, method, page, body=None, **headers):
+        page = page if page.startswith("/") or not self.name else f"{self.name}/{page}"
+        return super().send(method, page + self.query * (method == "POST"), body, **headers)
+
+    def asking(self, query):
+        other = self.on(self.name)
+        other.query = f"?{query}"
+        return other

@@ -13,8 +13,10 @@ from browsing import follow, press
 from lti_platform import ROLE, new_key, platform
 from playwright.sync_api import expect
 from reviewing import eventually
-from students import RIGHT, Client, book_of, collecting, links, make_class, work
+from small import make_course
+from students import HIDDEN, RIGHT, Client, Visitor, book_of, collecting, links, make_class, work
 
+from grader.model.files import write_whole
 from grader.web.links import Links
 
 HALF = "def f(x):\n    return 2\n"
@@ -60,7 +62,7 @@ class Connected:
     def client(self, reply):
         assert reply.status_code == 303, reply.text
         folder, secret = reply.headers["Location"].split("/")[1], reply.cookies["review"]
-        return Client(f"http://{self.lead.host}/?token={folder}.{secret}")
+        return Visitor(f"http://{self.lead.host}/?token={folder}.{secret}")
 
     def who(self, reply):
         client = self.client(reply)
@@ -249,6 +251,35 @@ def test_settled_released_grades_are_sent_through_changes_failures_and_a_kill(tm
             site.update(lambda: re.search(r"29\s*<span[^>]*>here: 20", site.page()))
             site.lead.post("release", released="no")
             eventually(lambda: lms.held("small") == {})
+
+
+@pytest.mark.slow
+def test_the_lms_follows_the_term_and_a_roster_that_changes(tmp_path):
+    make_course(tmp_path / "hw", RIGHT, HIDDEN)
+    term = 'roster = "roster.csv"\n[assignments.hw]\nweight = 1\n'
+    (tmp_path / "term.toml").write_text(term)
+    (tmp_path / "roster.csv").write_text(ROSTER)
+    with school(tmp_path / "unused") as lms, collecting(tmp_path) as server:
+        lms.add("c", "Cy Fox", lis_person_sourcedid="s2")
+        lms.add("g", "Gus Late", email="gus@example.edu")
+        lms.add_column("hw", 10)
+        (site := Connected(tmp_path, server, lms)).connect()
+        for user in "abg":
+            assert site.client(site.launch(user, "hw")).on("hw").upload(work(RIGHT)).status == 200
+        before = links(tmp_path)
+        write_whole(tmp_path / "roster.csv", f"{ROSTER}s3,Gus Late,gus@example.edu\n".encode())
+        said = 'released = true\nexcused = ["s1"]\nzero = ["s2"]\n'
+        write_whole(tmp_path / "term.toml", (term + said).encode())
+        eventually(lambda: lms.held("hw") == {"a": 10, "c": 0, "g": 10})
+        assert links(tmp_path) == before
+        assert "100" in site.client(site.launch("g", "hw")).get("my-term").text
+
+        write_whole(tmp_path / "roster.csv", re.sub("s0.*\n", "", ROSTER).encode())
+        site.update(lambda: "They were s0, who has been taken off" in site.page())
+        time.sleep(3)  # A round of sending.
+        assert lms.held("hw")["a"] == 10 and site.launch("a", "hw").status_code == 403
+        site.lead.post("lms-match", user="a", choice="new")
+        assert site.who(site.launch("a", "hw")) == ("student", "s0")
 
 
 @pytest.mark.slow

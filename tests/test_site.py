@@ -13,7 +13,7 @@ from books import enter
 from reviewing import eventually
 from routes import walk
 from small import edit
-from students import RIGHT, Client, book_of, collecting, links, make_class, work
+from students import RIGHT, Visitor, book_of, collecting, links, make_class, work
 
 from grader.gradebook import Gradebook, receiving
 from grader.model.course import load_course
@@ -63,26 +63,6 @@ def words(reply):
     return " ".join(
         re.sub(r"<[^>]+>", " ", re.sub(r"(?s)<style.*?</style>", "", reply.text)).split()
     )
-
-
-class Visitor(Client):
-    """Sends each request for a page to the assignment that it is `on`."""
-
-    name = query = ""
-
-    def on(self, name):
-        other = Visitor(f"http://{self.host}/?token={self.folder}.{self.secret}")
-        other.name = name
-        return other
-
-    def send(self, method, page, body=None, **headers):
-        page = page if page.startswith("/") or not self.name else f"{self.name}/{page}"
-        return super().send(method, page + self.query * (method == "POST"), body, **headers)
-
-    def asking(self, query):
-        other = self.on(self.name)
-        other.query = f"?{query}"
-        return other
 
 
 @pytest.fixture(scope="module")
@@ -212,6 +192,51 @@ def test_a_late_upload_says_its_cost_and_needs_a_second_click(site, student):
     ann.checked(number)
     assert re.search(r"counts 2 days late.* Attempt 1", words(ann.get("my-work")))
     assert ann.upload(work(RIGHT + "# Another")).status == 200  # It costs no more than the last.
+
+
+def test_an_upload_that_takes_a_late_day_from_other_work_needs_a_second_click(tmp_path):
+    (tmp_path / "roster.csv").write_text(ROSTER)
+    add_assignment(tmp_path, "first", due=-20)
+    add_assignment(tmp_path, "second", due=-2)
+    with collecting(tmp_path):
+        ann, bo = (Visitor(links(tmp_path)[name]) for name in ("ann", "bo"))
+        for one in ann, bo:
+            one.on("second").checked(one.on("second").upload(work(RIGHT)).json["number"])
+        graded(tmp_path, "second")
+        assert "takes 1 late day from work that is due later" in ann.on("first").get("my-work").text
+        assert [one.on("first").upload(work(RIGHT)).status for one in (ann, bo)] == [409, 200]
+
+
+def test_new_teams_leave_work_that_was_handed_in_with_its_team(tmp_path):
+    def teams(name):
+        with book_of(tmp_path / name) as book:
+            return sorted({"".join(sorted(book.sharing(one))) for one in "abcd"})
+
+    write_whole(roster := tmp_path / "roster.csv", b"ID,Group\na,R\nb,R\nc,B\nd,B\nbo,\n")
+    for name in "one", "two":
+        add_assignment(tmp_path, name, serve="groups = true")
+    with collecting(tmp_path) as server:
+        a = Visitor(links(tmp_path)["a"]).on("one")
+        a.checked(a.upload(work(RIGHT)).json["number"])
+        write_whole(roster, b"ID,Group\na,R\nb,B\nc,B\nd,R\nbo,\n")
+        eventually(lambda: teams("two") == ["ad", "bc"])
+        assert teams("one") == ["ab", "cd"]
+        assert "has changed for b, d." in Visitor(server.link).get("home").text
+        write_whole(roster, b"ID,Group,Group one\na,R,\nb,B,R\nc,B,\nd,R,R\nbo,,\n")
+        eventually(lambda: teams("one") == ["abd", "c"])
+        eventually(lambda: "has changed for" not in Visitor(server.link).get("home").text)
+
+
+def test_a_release_in_the_term_file_waits_for_an_extension(tmp_path):
+    (tmp_path / "roster.csv").write_text(ROSTER)
+    add_assignment(tmp_path, "old", due=-200, more=", released = true")
+    with collecting(tmp_path) as server:
+        with book_of(tmp_path / "old") as book:
+            enter(book, "extension", "ann", when=datetime.now(timezone.utc) + timedelta(1))
+            enter(book, "override", "s1", "", points=0, text="Nothing came.")
+        ann, bo = (Visitor(links(tmp_path)[name]).on("old") for name in ("ann", "bo"))
+        assert [one.upload(work(RIGHT)).status for one in (ann, bo)] == [200, 409]
+        eventually(lambda: " 1 of 11 have handed in" in words(Visitor(server.link).get("home")))
 
 
 def test_past_the_cut_off_the_receipt_is_not_green_and_the_earlier_attempt_counts(site, student):

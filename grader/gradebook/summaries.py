@@ -83,6 +83,11 @@ class Summaries:
         where, words = _matching(search, show)
         return int(self.db.value(f"SELECT count(*) FROM totals WHERE {where}", words))
 
+    def count_handed_in(self) -> int:
+        """Without those who only have a mark from staff."""
+        has_work = "EXISTS (SELECT 1 FROM works WHERE works.student = totals.student)"
+        return int(self.db.value(f"SELECT count(*) FROM totals WHERE {LISTED} AND {has_work}"))
+
     def neighbours(
         self, student: str, sort: Sort, descending: bool, search: str, show: Show
     ) -> tuple[str | None, str | None]:

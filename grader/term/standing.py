@@ -102,8 +102,8 @@ class Term:
             self._named(student, "extra_late_days"): days
             for student, days in self.settings.extra_late_days.items()
         }
-        self._listed = {
-            (key, one.name, self._named(student, f"{key} of {one.name}"))
+        self._said = {
+            (one.name, self._named(student, f"{key} of {one.name}")): key
             for one in listed
             for key in ("zero", "excused")
             for student in getattr(one.settings, key)
@@ -137,7 +137,7 @@ class Term:
         if len(alike) != 1:
             raise GraderError(
                 f"{self.path}: {where} names {student!r}, who is in no gradebook or roster of the "
-                f"term.{did_you_mean(student, ids)}"
+                f"term. If they have left, take them out there.{did_you_mean(student, ids)}"
             )
         return alike[0]
 
@@ -145,6 +145,10 @@ class Term:
         """Whose row that is, in the gradebook of the folder `out`."""
         here = next((one.name for one in self.assignments if one.out.resolve() == out), "")
         return next((one for one in self.people if student in one.rows.get(here, ())), None)
+
+    def said_of(self, person: Person, assignment: str) -> str:
+        """What term.toml lists them under: "excused", "zero" or nothing."""
+        return self._said.get((assignment, person.id), "")
 
     @property
     def has_late_days(self) -> bool:
@@ -194,7 +198,7 @@ class Term:
     def _fill(self, cell: Cell, book: Gradebook | None, person: Person, for_student: bool) -> None:
         one, cell.due = cell.assignment, cell.assignment.due
         rows = person.rows.get(one.name, [])
-        if ("excused", one.name, person.id) in self._listed:
+        if self.said_of(person, one.name) == "excused":
             cell.state = "excused"
             return
         if not book:
@@ -221,7 +225,7 @@ class Term:
             cell.state, cell.why = "not final", "a run of `grader grade` has not finished"
         elif not grade or grade.status == "missing":
             cell.state = NOTHING
-            if one.settings.extra_credit or ("zero", one.name, person.id) in self._listed:
+            if one.settings.extra_credit or self.said_of(person, one.name) == "zero":
                 cell.percent = Fraction()
         elif grade.queued or not grade.max:
             cell.state = "not graded yet"

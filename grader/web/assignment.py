@@ -40,6 +40,7 @@ class Assignment:
         self.settings = AssignmentSettings(weight=1)  # What term.toml says of it.
         self.rows: dict[str, str] = {}  # Each student's id in the gradebook.
         self.enrolled: tuple[dict[str, Student], bool] | None = None  # See `Site._enrol`.
+        self.kept_in_group: list[str] = []  # See `enrolment.with_teams`.
         self.error = ""  # Why the course or the gradebook could not be opened just now.
         self.exports: dict[str, tuple[str, Callable[[], object]]] = {}  # See `exports.py`.
         self.compared: object = None  # The state of the work when it was last compared.
@@ -86,7 +87,8 @@ class Assignment:
     @property
     def state(self) -> str:
         if self.is_open:
-            return "open"
+            with self.book() as book:
+                return "released" if self.settings.released or release.released(book) else "open"
         opens = None if self.settings.planned else self.opens
         return f"opens {moment(opens)}" if opens else "not open yet"
 
@@ -99,4 +101,6 @@ class Assignment:
 
     def is_released(self, book: Gradebook, row: str, now: datetime | None = None) -> bool:
         """Whether the student has their score, from here or from elsewhere."""
-        return self.settings.released or release.report_is_open(book, row, now)
+        if self.settings.released and not release.is_extended(book, row, now):
+            return True
+        return release.report_is_open(book, row, now)

@@ -16,8 +16,8 @@ from grader.web.site import Site
 class Outlook(NamedTuple):
     days: int = 0  # Late.
     past_cutoff: bool = False
-    costs: tuple[str, ...] = ()  # A sentence for each member of the team, the student's first.
-    lowers: bool = False  # It would take the place of an attempt that costs somebody less.
+    costs: tuple[str, ...] = ()  # Sentences for each member of the team, the student's first.
+    lowers: bool = False  # It could lower a grade that somebody has, here or elsewhere.
 
 
 def outlook(site: Site, assignment: Assignment, row: str, at: datetime) -> Outlook:
@@ -29,10 +29,13 @@ def outlook(site: Site, assignment: Assignment, row: str, at: datetime) -> Outlo
     students = {row: student for student, row in assignment.rows.items()}
     costs, lowers = [], False
     for member in members:
-        offered = site.late_days(students[member], assignment) if member in students else 0
+        offered, free = site.late_days(students.get(member, ""), assignment)
         with assignment.book() as book:
             new = _lateness(book, member, at, offered)
             costs.append(_in_words(new, "" if member == row else book.summaries.name(member)))
+            if new.covered > free:
+                costs.append(_moved_in_words(new.covered - free))
+                lowers = True
             if _would_replace(book, member):
                 old = book.grade(member, offered).late
                 lowers = lowers or new.percent > old.percent or new.covered > old.covered
@@ -57,3 +60,8 @@ def _in_words(late: Lateness, teammate: str) -> str:
     if late.percent:
         parts.append(f"{points(late.percent)}% of the whole score")
     return f"It would cost {teammate or 'you'} {' and '.join(parts) or 'nothing'}."
+
+
+def _moved_in_words(days: int) -> str:
+    count = "1 late day" if days == 1 else f"{days} late days"
+    return f"That takes {count} from work that is due later, which then gets its penalty."

@@ -10,7 +10,7 @@ from msgspec import json, structs
 from grader.gradebook import Gradebook, receiving, teams
 from grader.gradebook.attempts import TEAM
 from grader.lms.roster import Roster, plain_id
-from grader.lms.sheet import GROUPS, IDS, NAMES, read_sheet, write_table
+from grader.lms.sheet import GROUPS, IDS, NAMES, Row, read_sheet, squash, write_table
 from grader.model.errors import GraderError
 from grader.model.files import draft_of
 from grader.model.text import clean
@@ -23,6 +23,7 @@ class Student(NamedTuple):
     name: str
     email: str = ""
     group: str = ""  # As the roster has it, whether or not the course has groups hand in.
+    other_groups: tuple[tuple[str, str], ...] = ()  # By assignment, from a column as "Group hw2".
 
 
 def last_roster(book: Gradebook) -> Path | None:
@@ -72,6 +73,22 @@ def _follow(book: Gradebook, students: dict[str, Student]) -> None:
             )
 
 
+def with_teams(
+    book: Gradebook, students: dict[str, Student], assignment: str
+) -> tuple[dict[str, Student], list[str]]:
+    """Each with their group for one assignment of a term, and those who do not follow the roster.
+
+    A change in the column Group may mend a typo, or form teams for the next assignment. So only
+    the assignment's own column can change whose work is whose.
+    """
+    receiving.expect(book, {key: one.name for key, one in students.items()})
+    own = {key: dict(one.other_groups).get(squash(assignment)) for key, one in students.items()}
+    kept = teams.kept_groups(book, {k: one.group for k, one in students.items() if own[k] is None})
+    groups = kept | {key: group for key, group in own.items() if group is not None}
+    found = {key: one._replace(group=groups.get(key, one.group)) for key, one in students.items()}
+    return found, list(kept)
+
+
 def read_roster(path: Path, known: Mapping[str, str] = {}) -> dict[str, Student]:
     """`known` has the name for each id that a gradebook uses already."""
     roster = Roster(read_sheet(path), IDS + NAMES)
@@ -86,8 +103,8 @@ def read_roster(path: Path, known: Mapping[str, str] = {}) -> dict[str, Student]
                 ids[row] = key
     students, places = {}, dict[str, tuple[str, Student]]()
     for row, key in ids.items():
-        group = row.get(*GROUPS) * (row.get(*GROUPS).casefold() not in NO_GROUP)
-        student = Student(*map(clean, (row.name, row.get("email", "emailaddress"), group)))
+        name, email = clean(row.name), clean(row.get("email", "emailaddress"))
+        student = Student(name, email, _group(row.get(*GROUPS)), _other_groups(row))
         if key.startswith(TEAM) or (not row.get(*IDS) and row.columns.keys() & set(IDS)):
             raise GraderError(f"{row.place}: this student needs an id.")
         place, earlier = places.setdefault(plain_id(key), (row.place, student))
@@ -100,6 +117,15 @@ def read_roster(path: Path, known: Mapping[str, str] = {}) -> dict[str, Student]
     if not students:
         raise GraderError(f"{path} lists no students.")
     return students
+
+
+def _group(cell: str) -> str:
+    return "" if cell.casefold() in NO_GROUP else clean(cell)
+
+
+def _other_groups(row: Row) -> tuple[tuple[str, str], ...]:
+    filled = [header for header in row.columns if header.startswith("group") and row.get(header)]
+    return tuple((header.removeprefix("group"), _group(row.get(header))) for header in filled)
 
 
 def _words(name: str) -> list[str]:

@@ -123,7 +123,7 @@ def _objection(at: datetime) -> str:
     if late.lowers and request.args.get("late") not in ("yes", str(late.days)):
         how = "on your page, or with `grader submit --late`" if wants_json() else "below"
         return (
-            "It is late, and would count in the place of an earlier attempt. "
+            "It is late, and could lower a grade. "
             f"{' '.join(late.costs)} To hand it in all the same, say so {how}."
         )
     return ""

@@ -16,6 +16,7 @@ from grader.gradebook.survey import survey
 from grader.gradebook.term_link import term_link
 from grader.lms.column import OWN_IDS
 from grader.lms.lti.sync import Sync
+from grader.lms.roster import plain_id
 from grader.model.course import COURSE_FILE, Course, load_course
 from grader.model.errors import GraderError
 from grader.term.output import link_assignments
@@ -108,11 +109,13 @@ class Site:
             person = term.person_at(self.out, student)
             return (term, term.standing(person, for_student=True)) if person else None
 
-    def late_days(self, student: str, assignment: Assignment) -> int:
-        """As many as the student could spend on it."""
+    def late_days(self, student: str, assignment: Assignment) -> tuple[int, int]:
+        """How many the student could spend on it, and how many of those nothing else needs."""
         found = self.standing(student) if term_link(assignment.out).late_days else None
-        cells = found[1].cells if found else ()
-        return sum(one.offered for one in cells if one.assignment.out.resolve() == assignment.out)
+        for cell in found[1].cells if found else ():
+            if found and cell.assignment.out.resolve() == assignment.out:
+                return cell.offered, cell.late_days + found[1].left
+        return 0, 0
 
     def released_grades(self, assignment: Assignment) -> dict[str, float]:
         """The settled scores that students have been given, after their late days."""
@@ -122,14 +125,21 @@ class Site:
                 raise GraderError("A run of `grader grade` has not finished.")
             survey(book)  # Work may have been graded since the last.
             for student, row in assignment.rows.items():
-                if not assignment.is_released(book, row):
+                said = self._term_says(student, assignment)
+                if said == "excused" or not assignment.is_released(book, row):
                     continue
                 grade = book.grade(row)
                 if grade.before_late_days:
-                    grade = book.grade(row, self.late_days(student, assignment))
+                    grade = book.grade(row, self.late_days(student, assignment)[0])
                 if grade.listed and grade.score is not None and not grade.unsettled:
                     scores[student] = grade.score
+                elif grade.status == "missing" and said == "zero":
+                    scores[student] = 0
         return scores
+
+    def _term_says(self, student: str, assignment: Assignment) -> str:
+        term, person = self.term, self._people.get(student)
+        return term.said_of(person, assignment.name) if term and person else ""
 
     def _new(self, name: str, root: Path, out: Path) -> Assignment:
         return Assignment(name, self.load(root), out, self.queue, self.no_sandbox, self.collecting)
@@ -181,6 +191,11 @@ class Site:
         people = {person.id: person for person in term.people}
         if term.roster:
             listed = enrolment.read_roster(term.roster)
+            # One whom the LMS brought before the roster did keeps that id, and so their link.
+            owners = {plain_id(key): one.id for one in term.people for key in one.other_ids}
+            for key in self._lms_students.keys() - listed.keys():
+                if (owner := owners.get(plain_id(key), "")) in listed:
+                    listed[key], people[key] = listed.pop(owner), people.pop(owner)
         else:
             listed = {
                 key: Student(one.name) for key, one in people.items() if key not in self._left
@@ -189,7 +204,7 @@ class Site:
         students = {key: one for key, one in students.items() if key not in term.withdrawn}
         assignments = self._assignments_of(term)
         for one in assignments.values():
-            self._enrol(one, term, students)
+            self._enrol(one, people, students, has_roster=bool(term.roster))
         self.assignments, self.term = assignments, term
         self._people, self.students = people, students
 
@@ -210,9 +225,15 @@ class Site:
                 self.assignments[column.name].settings = column.settings
         return {name: self.assignments[name] for name in wanted if name in self.assignments}
 
-    def _enrol(self, assignment: Assignment, term: Term, students: dict[str, Student]) -> None:
+    def _enrol(
+        self,
+        assignment: Assignment,
+        people: dict[str, Person],
+        students: dict[str, Student],
+        has_roster: bool,
+    ) -> None:
         """A student keeps the row that the term finds for them, and otherwise gets a new one."""
-        found = {one.id: own for one in term.people if (own := one.rows.get(assignment.name))}
+        found = {key: own for key, one in people.items() if (own := one.rows.get(assignment.name))}
         rows = {student: found[student][0] for student in students if student in found}
         with assignment.book() as book:
             if book.lms not in OWN_IDS:  # Among an LMS's own numbers, a roster's id means nothing.
@@ -221,19 +242,25 @@ class Site:
                 by_row = {row: students[student] for student, row in rows.items()}
                 if assignment.enrolled != (by_row, book.course.serve.groups):
                     work = book.work_state
-                    _put_class(book, by_row, has_roster=bool(term.roster))
+                    assignment.kept_in_group = _put_class(book, assignment.name, by_row, has_roster)
                     assignment.desk.regroup(by_row if work != book.work_state else ())
                     assignment.enrolled = by_row, book.course.serve.groups
         assignment.rows = rows
         self.links.take_over(assignment.out, assignment.name, rows)
 
 
-def _put_class(book: Gradebook, students: dict[str, Student], has_roster: bool) -> None:
-    """With no roster, nobody is known to have left and nothing is known of groups."""
+def _put_class(
+    book: Gradebook, assignment: str, students: dict[str, Student], has_roster: bool
+) -> list[str]:
+    """Says who keeps a group. With no roster, nothing is known of groups or of who has left."""
+    kept: list[str] = []
+    if has_roster and book.course.serve.groups:
+        students, kept = enrolment.with_teams(book, students, assignment)
     if has_roster:
         enrolment.put_class(book, students)
     else:
         receiving.expect(book, {key: one.name for key, one in students.items()})
+    return kept
 
 
 def _stamp(file: Path) -> object:

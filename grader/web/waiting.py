@@ -31,7 +31,7 @@ def overview(assignment: Assignment) -> Overview:
     with assignment.book() as book:
         released = release.released(book) or assignment.settings.released
         tasks = [(f"{words}: {count}", page) for words, count, page in _counts(book) if count]
-        handed_in, queued = book.summaries.count(), book.summaries.count(show="queued")
+        handed_in, queued = book.summaries.count_handed_in(), book.summaries.count(show="queued")
         refused = len(uploads.refused(book))
     if not released and (trouble := handout.trouble(assignment.course)):
         tasks.append((trouble, "handing-in"))

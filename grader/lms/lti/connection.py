@@ -45,8 +45,18 @@ class Connection:
         self.nonces = Once[str]()
         self.tickets = Once[tuple[str, str]]()  # Each is for a person and an assignment.
         self.pickers = Once[Launch]()  # Teachers who are picking an assignment.
-        self.doubts: dict[str, str] = {}  # Why staff must say who a person is.
+        self._unmatched: dict[str, str] = {}
         self.place({})
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """Why staff must say who a person is."""
+        roster = self.host.roster()
+        return self._unmatched | {
+            user: f"They were {one.student}, who has been taken off the roster or withdrawn."
+            for user, one in self.store.members.all().items()
+            if one.role == "student" and one.student and one.student not in roster
+        }
 
     def invitation(self) -> str:
         """The secret in the address for dynamic registration."""
@@ -155,7 +165,10 @@ class Connection:
             changes = {}
             if choice == "new":
                 taken = {plain_id(one) for one in (*roster, *others)}
-                member = before if before.added else members.as_new(user, member, taken)
+                if before.added or (before.student and before.student not in roster):
+                    member = replace(before, added=True)  # Their work is under that id.
+                else:
+                    member = members.as_new(user, member, taken)
             elif choice != "ignore":
                 if student not in roster and student not in others:
                     raise GraderError(f"The roster has no student with the id {student!r}.")
@@ -180,7 +193,7 @@ class Connection:
             everyone = self.store.members.all() | changes
             added = self.store.added.all()
             roster = {key: one for key, one in self.host.roster().items() if key not in added}
-            placed, self.doubts = members.match(everyone, roster)
+            placed, self._unmatched = members.match(everyone, roster)
             self.store.members.put(changes | placed)
             self.store.added.put(
                 {one.student: True for one in (changes | placed).values() if one.added}

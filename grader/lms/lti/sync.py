@@ -84,8 +84,12 @@ class Sync:
         grades = {
             one: round(max(score, 0) * scale, 5) for one, score in self._grades[key][1].items()
         }
-        everyone = self.store.members.all().items()
-        return {user: grades.get(one.student) for user, one in everyone if one.role == "student"}
+        everyone, doubts = self.store.members.all().items(), self.connection.doubts
+        return {
+            user: grades.get(one.student)
+            for user, one in everyone
+            if one.role == "student" and not (one.student and user in doubts)
+        }
 
     def is_behind(self, column: Column, user: str, score: float | None) -> bool:
         """A grade that was never sent is never cleared, since a teacher may have entered it."""

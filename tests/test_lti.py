@@ -16,6 +16,7 @@ from reviewing import eventually
 from small import make_course
 from students import HIDDEN, RIGHT, Client, Visitor, book_of, collecting, links, make_class, work
 
+from grader.lms.lti.store import Store
 from grader.model.files import write_whole
 from grader.web.links import Links
 
@@ -179,6 +180,19 @@ def test_a_name_alone_matches_nobody_until_the_lead_says_so(site):
     assert "not matched" in site.launch("x").text
     site.lead.post("lms-match", user="x", choice="match", student="s2")
     assert cy.get("my-work").status == 403 and "not matched" in site.launch("c").text
+
+
+def test_a_teacher_who_soon_leaves_loses_access_and_an_administrator_keeps_it(site):
+    site.lms.add("brief", "Brief", "Instructor")
+    brief = site.client(site.launch("brief"))
+    eventually(lambda: Store(site.root / "out").members.get("brief").listed)
+    asked = site.begin("admin")
+    site.lms.add("admin", "Admin", "Instructor")
+    token = site.lms.id_token("admin", asked["nonce"], "small")
+    del site.lms.people["brief"], site.lms.people["admin"]
+    admin = site.client(site.post(token, asked["state"]))
+    site.update(lambda: brief.get("home").status == 403)
+    assert admin.get("home").status == 200
 
 
 def test_new_keys_are_fetched_and_an_lms_that_hangs_holds_up_no_page(site):

@@ -155,6 +155,8 @@ def launch() -> Reply:
         raise GraderError(f"Your LMS refused: {form.get('error_description') or form['error']}")
     told = verify(lms, form.get("id_token", ""), state, connection.nonces)
     member, key = connection.admit(told), told.text(f"{CLAIM}custom", "assignment")
+    if not member.listed:  # Only one who has been in the list can be seen to leave it.
+        sync().read_class_soon()
     if told.kind == "LtiDeepLinkingRequest":
         if member.role != "staff" or not told.picking:
             raise GraderError("Only a teacher can add an assignment.")

@@ -22,7 +22,9 @@ def students() -> str:
     found = [
         (key, student)
         for key, student in site().students.items()
-        if all(word in search_text(key, *student) for word in words)
+        if all(
+            word in search_text(key, student.name, student.email, student.group) for word in words
+        )
     ]
     paging = Paging(len(found), ROWS)
     rows = found[paging.offset :][:ROWS]

@@ -1,6 +1,7 @@
 """The site's connection to one course of one LMS, and who comes in through it."""
 
 import secrets
+import time
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -15,6 +16,7 @@ from grader.lms.roster import plain_id
 from grader.model.errors import GraderError
 
 GRADES, CLASS_LIST = f"{SPEC}lti-ags/claim/endpoint", f"{SPEC}lti-nrps/claim/namesroleservice"
+UNLISTED_HOURS = 8  # For which a launch lets in one whom the class list has never had.
 
 
 class Host(Protocol):
@@ -131,7 +133,7 @@ class Connection:
                 raise GraderError("You are neither a student nor a teacher in this course.")
             if context.members_url or context.columns_url:  # Not every launch names them.
                 self.store.contexts.put({key: context})
-            self.place({launch.sub: member})
+            self.place({launch.sub: replace(member, launched=time.time())})
             return self.member(launch.sub) or member
 
     def member(self, user: str) -> Member | None:
@@ -141,8 +143,12 @@ class Connection:
         """The whole class list. Whoever was in it before, and is not now, has left."""
         with self.store.lock:
             known = self.store.members.all()
-            listed = {user: one for user, one in known.items() if one.listed}
-            changes = {user: replace(one, role="none", listed="") for user, one in listed.items()}
+            since = time.time() - 3600 * UNLISTED_HOURS
+            changes = {
+                user: replace(one, role="none", listed="")
+                for user, one in known.items()
+                if one.listed or one.launched < since
+            }
             for person in people:
                 before = known.get(str(person.user_id))
                 member = members.updated(before, person)

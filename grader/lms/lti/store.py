@@ -46,6 +46,7 @@ class Member(Struct, frozen=True):
     ids: tuple[str, ...]  # Those that a roster may have.
     role: Literal["student", "staff", "none"]
     listed: str = ""  # Their role in the class list. An administrator may never be in it.
+    launched: float = 0  # When they last did, in seconds since 1970.
     student: str = ""  # Their id here.
     added: bool = False  # They are on the roster only because the LMS has them.
     ignored: bool = False  # Staff have left them out.

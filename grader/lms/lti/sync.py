@@ -39,6 +39,7 @@ class Sync:
         self._due: dict[str, float] = {}  # When each task that succeeded is next to be done.
         self._grades: dict[str, tuple[object, dict[str, float]]] = {}  # Each with its state.
         self._wake, self._afresh = threading.Event(), False
+        self._has_newcomer = False
 
     def run(self) -> None:
         while True:
@@ -58,6 +59,10 @@ class Sync:
     def afresh(self) -> None:
         """Reads everything again at once, and tries what has failed."""
         self._afresh = True
+        self._wake.set()
+
+    def read_class_soon(self) -> None:
+        self._has_newcomer = True
         self._wake.set()
 
     def link(self, url: str, assignment: str) -> None:
@@ -117,6 +122,9 @@ class Sync:
 
     def _round(self, client: Client, course: Context) -> None:
         self._try(KEYS, client.fetch_keys, REFRESH)
+        if self._has_newcomer:
+            self._has_newcomer = False
+            self._due.pop(CLASS, None)
         self._try(CLASS, partial(self._read_class, client, course), REFRESH)
         self._try(COLUMNS, partial(self._read_columns, client, course), REFRESH)
         columns = {column.url: column for column in self.columns if self.assignment_of(column)}

@@ -264,7 +264,7 @@ def test_markers_are_handed_different_answers_and_see_what_is_left(review):
     expect(first.get_by_text("Second marker")).to_have_count(0)
     second.keyboard.press("1")
     expect(second.get_by_role("alert")).to_contain_text("revoked")
-    follow(first, "Marking")
+    follow(first, "Class", "Marking")
     expect(first.locator("#question-proof .tag")).to_have_text(["2 yours", "2 free"])
 
 

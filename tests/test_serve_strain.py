@@ -54,6 +54,7 @@ def sizes_seen(root, source):
             client.checked(client.upload(work(source)).json["number"])
         results = root / "out/results.jsonl"
         eventually(lambda: results.read_text().count('"status":"graded"') == 2)
+        eventually(lambda: all((root / "out" / name).exists() for name in names[:4]))
         scores = [json.loads(line)["score"] for line in results.read_text().splitlines()[:2]]
         looker.upload(work(LOOKER.format(paths=[str(root / "out" / name) for name in names])))
         return scores, re.search(r"SIZES (.*?) END", json.dumps(looker.checked(1)))[1]

@@ -342,7 +342,7 @@ def test_a_full_disk_is_never_acknowledged(tmp_path):
 
 @pytest.mark.slow
 def test_fifty_kills_in_a_rush_lose_no_acknowledged_attempt(tmp_path):
-    root, chance = make_class(tmp_path, size=20), random.Random(0)
+    root, chance = make_class(tmp_path, "uploads_per_minute = 60", 20), random.Random(0)
     acknowledged = []
 
     def hand_in(students, turn):

@@ -6,6 +6,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 import pytest
@@ -341,5 +342,5 @@ def test_a_restart_keeps_the_links_or_says_that_they_changed(tmp_path):
     with collecting(root) as server:
         assert links(root) == first
     with socket.create_server(("127.0.0.1", port)), collecting(root) as server:
-        server.terminate()
-        assert f"begin with http://127.0.0.1:{port}" in server.stdout.read()
+        said = "".join(takewhile(lambda line: "Ctrl-C" not in line, server.stdout))
+        assert f"begin with http://127.0.0.1:{port}" in said

@@ -52,7 +52,7 @@ def kept_groups(book: Gradebook, groups: Mapping[str, str]) -> dict[str, str]:
 
     Teams that are first formed before the release are formed from all the work so far.
     """
-    people = {one: book.store.person(one) for one in groups if one in book}
+    people = {one: book.store.person(one) for one in groups}
     if not (release.released(book) or any(person.group_id for person in people.values())):
         return {}
     return {

@@ -85,10 +85,19 @@ class Assignment:
         return not (self.settings.planned or is_early)
 
     @property
+    def has_release(self) -> bool:
+        """Whether the class has been given its scores, from here or from elsewhere."""
+        with self.book() as book:
+            return self.settings.released or release.released(book)
+
+    @property
+    def takes_work(self) -> bool:
+        return self.is_open and not self.has_release
+
+    @property
     def state(self) -> str:
         if self.is_open:
-            with self.book() as book:
-                return "released" if self.settings.released or release.released(book) else "open"
+            return "released" if self.has_release else "open"
         opens = None if self.settings.planned else self.opens
         return f"opens {moment(opens)}" if opens else "not open yet"
 

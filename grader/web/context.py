@@ -34,7 +34,7 @@ def _asked_for() -> Assignment:
         return found[0]
     if g.named:
         abort(404, "There is no such assignment.")
-    names = ", ".join(name for name, one in assignments.items() if one.state == "open") or "none"
+    names = ", ".join(name for name, one in assignments.items() if one.takes_work) or "none"
     abort(404, f"Hand in on the assignment's page, or name it with --assignment. Open: {names}.")
 
 

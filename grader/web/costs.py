@@ -34,7 +34,10 @@ def outlook(site: Site, assignment: Assignment, row: str, at: datetime) -> Outlo
             new = _lateness(book, member, at, offered)
             costs.append(_in_words(new, "" if member == row else book.summaries.name(member)))
             if new.covered > free:
-                costs.append(_moved_in_words(new.covered - free))
+                days = _late_days(new.covered - free)
+                costs.append(
+                    f"That takes {days} from work that is due later, which then gets its penalty."
+                )
                 lowers = True
             if _would_replace(book, member):
                 old = book.grade(member, offered).late
@@ -56,12 +59,11 @@ def _would_replace(book: Gradebook, row: str) -> bool:
 def _in_words(late: Lateness, teammate: str) -> str:
     parts = []
     if late.covered:
-        parts.append(f"{late.covered} late {'day' if late.covered == 1 else 'days'}")
+        parts.append(_late_days(late.covered))
     if late.percent:
         parts.append(f"{points(late.percent)}% of the whole score")
     return f"It would cost {teammate or 'you'} {' and '.join(parts) or 'nothing'}."
 
 
-def _moved_in_words(days: int) -> str:
-    count = "1 late day" if days == 1 else f"{days} late days"
-    return f"That takes {count} from work that is due later, which then gets its penalty."
+def _late_days(count: int) -> str:
+    return "1 late day" if count == 1 else f"{count} late days"

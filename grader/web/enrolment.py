@@ -81,6 +81,7 @@ def with_teams(
     A change in the column Group may mend a typo, or form teams for the next assignment. So only
     the assignment's own column can change whose work is whose.
     """
+    # A newcomer gets a row with no group first, and so is kept out of a group that has work.
     receiving.expect(book, {key: one.name for key, one in students.items()})
     own = {key: dict(one.other_groups).get(squash(assignment)) for key, one in students.items()}
     kept = teams.kept_groups(book, {k: one.group for k, one in students.items() if own[k] is None})

@@ -11,7 +11,6 @@ from joserfc.jwk import KeySet
 from msgspec.structs import replace
 from werkzeug.wrappers import Response as Reply
 
-from grader.gradebook import release
 from grader.lms.lti import client
 from grader.lms.lti.client import Client
 from grader.lms.lti.connection import GRADES, Connection
@@ -59,7 +58,7 @@ class SiteHost:
         """An extension ends and late days move with no change here, so time counts too."""
         one, term = _assignments(self.site)[assignment], self.site.term
         with one.book() as book:
-            if not (one.settings.released or release.released(book)):
+            if not one.has_release:
                 return None
             return book.state, one.rows, term and term.settings, time.monotonic() // REFRESH
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from grader import sandbox
-from grader.gradebook import release
 from grader.grading.pool import core_count
 from grader.lms.lti.connection import Connection
 from grader.lms.lti.sync import Sync
@@ -99,9 +98,8 @@ def _start(site: Site, queue: Queue, stack: ExitStack) -> None:
 def _warm_the_next(site: Site) -> None:
     """The first upload then finds a worker ready, even if no page was opened before it."""
     for one in site.assignments.values():
-        with one.book() as book:
-            if one.is_open and not (one.settings.released or release.released(book)):
-                return one.desk.warm()
+        if one.takes_work:
+            return one.desk.warm()
 
 
 def _address(site: Site, listener: socket.socket) -> str:

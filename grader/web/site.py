@@ -111,10 +111,11 @@ class Site:
 
     def late_days(self, student: str, assignment: Assignment) -> tuple[int, int]:
         """How many the student could spend on it, and how many of those nothing else needs."""
-        found = self.standing(student) if term_link(assignment.out).late_days else None
-        for cell in found[1].cells if found else ():
-            if found and cell.assignment.out.resolve() == assignment.out:
-                return cell.offered, cell.late_days + found[1].left
+        if term_link(assignment.out).late_days and (found := self.standing(student)):
+            _, standing = found
+            for cell in standing.cells:
+                if cell.assignment.out.resolve() == assignment.out:
+                    return cell.offered, cell.late_days + standing.left
         return 0, 0
 
     def released_grades(self, assignment: Assignment) -> dict[str, float]:
@@ -253,13 +254,13 @@ def _put_class(
     book: Gradebook, assignment: str, students: dict[str, Student], has_roster: bool
 ) -> list[str]:
     """Says who keeps a group. With no roster, nothing is known of groups or of who has left."""
-    kept: list[str] = []
-    if has_roster and book.course.serve.groups:
-        students, kept = enrolment.with_teams(book, students, assignment)
-    if has_roster:
-        enrolment.put_class(book, students)
-    else:
+    if not has_roster:
         receiving.expect(book, {key: one.name for key, one in students.items()})
+        return []
+    kept: list[str] = []
+    if book.course.serve.groups:
+        students, kept = enrolment.with_teams(book, students, assignment)
+    enrolment.put_class(book, students)
     return kept
 
 

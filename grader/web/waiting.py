@@ -29,7 +29,7 @@ class Overview(NamedTuple):
 
 def overview(assignment: Assignment) -> Overview:
     with assignment.book() as book:
-        released = release.released(book) or assignment.settings.released
+        released = assignment.has_release
         tasks = [(f"{words}: {count}", page) for words, count, page in _counts(book) if count]
         handed_in, queued = book.summaries.count_handed_in(), book.summaries.count(show="queued")
         refused = len(uploads.refused(book))

@@ -89,11 +89,11 @@ class Sync:
         grades = {
             one: round(max(score, 0) * scale, 5) for one, score in self._grades[key][1].items()
         }
-        everyone, doubts = self.store.members.all().items(), self.connection.doubts
+        roster = self.host.roster()  # The grades of one who was taken off it stay as they are.
         return {
             user: grades.get(one.student)
-            for user, one in everyone
-            if one.role == "student" and not (one.student and user in doubts)
+            for user, one in self.store.members.all().items()
+            if one.role == "student" and (not one.student or one.student in roster)
         }
 
     def is_behind(self, column: Column, user: str, score: float | None) -> bool:

@@ -228,6 +228,15 @@ def test_new_teams_leave_work_that_was_handed_in_with_its_team(tmp_path):
         eventually(lambda: "has changed for" not in Visitor(server.link).get("home").text)
 
 
+def test_first_teams_leave_work_that_the_term_file_released_with_its_sender(tmp_path):
+    (tmp_path / "roster.csv").write_text("ID,Group\nann,R\nbo,R\n")
+    add_assignment(tmp_path, "old", due=-200, serve="groups = true", more=", released = true")
+    Gradebook(tmp_path / "old/out", load_course(tmp_path / "old"), create=True).close()
+    in_time(tmp_path, "old", "ann", RIGHT)
+    with collecting(tmp_path), book_of(tmp_path / "old") as book:
+        assert [len(book.attempts(one)) for one in ("ann", "bo")] == [1, 0]
+
+
 def test_a_release_in_the_term_file_waits_for_an_extension(tmp_path):
     (tmp_path / "roster.csv").write_text(ROSTER)
     add_assignment(tmp_path, "old", due=-200, more=", released = true")

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import json, structs
 
-from grader.gradebook import release
 from grader.gradebook.attempts import TEAM, Attempt, with_receipt, with_standing
 from grader.gradebook.book import Gradebook
 from grader.gradebook.grades import Marks
@@ -47,13 +46,13 @@ def follow_roster(book: Gradebook, groups: Mapping[str, str]) -> None:
         derive(book, changed)
 
 
-def kept_groups(book: Gradebook, groups: Mapping[str, str]) -> dict[str, str]:
+def kept_groups(book: Gradebook, groups: Mapping[str, str], released: bool) -> dict[str, str]:
     """The present group of each student whose move to that in `groups` would change who has work.
 
     Teams that are first formed before the release are formed from all the work so far.
     """
     people = {one: book.store.person(one) for one in groups}
-    if not (release.released(book) or any(person.group_id for person in people.values())):
+    if not (released or any(person.group_id for person in people.values())):
         return {}
     return {
         student: person.group

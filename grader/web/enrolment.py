@@ -74,7 +74,7 @@ def _follow(book: Gradebook, students: dict[str, Student]) -> None:
 
 
 def with_teams(
-    book: Gradebook, students: dict[str, Student], assignment: str
+    book: Gradebook, students: dict[str, Student], assignment: str, released: bool
 ) -> tuple[dict[str, Student], list[str]]:
     """Each with their group for one assignment of a term, and those who do not follow the roster.
 
@@ -84,7 +84,8 @@ def with_teams(
     # A newcomer gets a row with no group first, and so is kept out of a group that has work.
     receiving.expect(book, {key: one.name for key, one in students.items()})
     own = {key: dict(one.other_groups).get(squash(assignment)) for key, one in students.items()}
-    kept = teams.kept_groups(book, {k: one.group for k, one in students.items() if own[k] is None})
+    general = {key: one.group for key, one in students.items() if own[key] is None}
+    kept = teams.kept_groups(book, general, released)
     groups = kept | {key: group for key, group in own.items() if group is not None}
     found = {key: one._replace(group=groups.get(key, one.group)) for key, one in students.items()}
     return found, list(kept)

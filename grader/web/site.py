@@ -243,7 +243,7 @@ class Site:
                 by_row = {row: students[student] for student, row in rows.items()}
                 if assignment.enrolled != (by_row, book.course.serve.groups):
                     work = book.work_state
-                    assignment.kept_in_group = _put_class(book, assignment.name, by_row, has_roster)
+                    assignment.kept_in_group = _put_class(book, assignment, by_row, has_roster)
                     assignment.desk.regroup(by_row if work != book.work_state else ())
                     assignment.enrolled = by_row, book.course.serve.groups
         assignment.rows = rows
@@ -251,7 +251,7 @@ class Site:
 
 
 def _put_class(
-    book: Gradebook, assignment: str, students: dict[str, Student], has_roster: bool
+    book: Gradebook, assignment: Assignment, students: dict[str, Student], has_roster: bool
 ) -> list[str]:
     """Says who keeps a group. With no roster, nothing is known of groups or of who has left."""
     if not has_roster:
@@ -259,7 +259,9 @@ def _put_class(
         return []
     kept: list[str] = []
     if book.course.serve.groups:
-        students, kept = enrolment.with_teams(book, students, assignment)
+        students, kept = enrolment.with_teams(
+            book, students, assignment.name, assignment.has_release
+        )
     enrolment.put_class(book, students)
     return kept
 
